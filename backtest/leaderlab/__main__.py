@@ -1,0 +1,3 @@
+from leaderlab.cli import main
+
+raise SystemExit(main())

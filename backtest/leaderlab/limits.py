@@ -1,0 +1,7 @@
+"""The largest inputs accepted. docs/reference.md states them for users."""
+
+MAX_STEPS = 20_000_000
+MAX_EXPERTS = 10_000
+MAX_CELLS = 100_000_000  # steps × experts
+MAX_QUADRATIC_STEPS = 10_000  # fbm's Hosking and Cholesky methods
+MAX_TRIALS = 100_000

@@ -1,0 +1,1 @@
+"""Where prices come from: fractional Brownian motion and price files."""

@@ -1,0 +1,63 @@
+"""Numbers and users' text, made fit for a terminal, a page or a spreadsheet."""
+
+import unicodedata
+from collections.abc import Sequence
+
+_BIDI_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+def printable(text: object) -> str:
+    """`text` on one line, with control characters spelled out so that nothing can act on them."""
+    return "".join(
+        ascii(char)[1:-1]
+        if unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") or char in _BIDI_CONTROLS
+        else char
+        for char in str(text)
+    )
+
+
+def cell_text(text: object) -> str:
+    """`text` for a CSV cell. A leading apostrophe stops a spreadsheet from running it as a formula."""
+    plain = printable(text)
+    return f"'{plain}" if plain.lstrip().startswith(("=", "+", "-", "@")) else plain
+
+
+def shorten(text: str, width: int) -> str:
+    """Cut from the middle: names in a family often differ only at the end."""
+    if len(text) <= width:
+        return text
+    tail = (width - 1) // 2
+    return f"{text[: width - 1 - tail]}…{text[-tail:]}"
+
+
+def amount(value: float | None) -> str:
+    """A figure to about four significant digits, at any magnitude."""
+    if value is None:
+        return "n/a"
+    size = abs(value)
+    if size == 0:
+        return "0"
+    if 1000 <= size < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:,.2f}" if 1 <= size < 1000 else f"{value:.3g}"
+
+
+def percent(share: float | None, digits: int = 0) -> str:
+    return "n/a" if share is None else f"{share:,.{digits}%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def columns(rows: Sequence[Sequence[object]], left: int = 1) -> str:
+    """Rows as aligned terminal text: the first `left` columns flush left, the others flush right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if place < left else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    )

@@ -1,0 +1,1 @@
+"""Positions to gains and costs, risk figures, luck and the vectorbt ledger."""
