@@ -1,0 +1,85 @@
+"""Prices to positions: the built-in experts, users' own, and pools of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from leaderlab import checks, user_code
+from leaderlab.errors import InputError
+from leaderlab.experts.base import Expert
+from leaderlab.experts.breakout import Breakout
+from leaderlab.experts.constant import Cash, Hold
+from leaderlab.experts.crossover import Crossover
+from leaderlab.experts.momentum import Contrarian, Momentum
+from leaderlab.experts.negation import PREFIX, Opposite
+from leaderlab.experts.own import OwnExpert, rules_in_file
+from leaderlab.experts.reversion import Reversion
+from leaderlab.experts.trend import Trend
+from leaderlab.inputs import distinct_names
+from leaderlab.specs import expand
+
+EXPERTS: dict[str, type[Expert]] = {
+    rule.name: rule for rule in (Momentum, Contrarian, Trend, Crossover, Breakout, Reversion, Hold, Cash)
+}
+
+POOLS = {
+    "pair": ("momentum", "contrarian"),
+    "trend": (
+        "trend:lookback=5,20,60,120,250",
+        "crossover:fast=5,slow=20",
+        "crossover:fast=10,slow=50",
+        "crossover:fast=20,slow=100",
+        "crossover:fast=50,slow=200",
+        "breakout:lookback=20,55,120",
+        "reversion:lookback=5,10,20,60",
+        "opposite:trend:lookback=1,5",
+        "hold",
+        "cash",
+    ),
+}
+
+
+def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
+    """The named `pool` and then `experts`: one expert, a list, or a dict from names. By default, the pair."""
+    ready = POOLS[checks.one_of("pool", pool or "pair", POOLS)] if pool or experts is None else ()
+    named = [(expert.spec, expert) for spec in ready for expert in _expand(spec)]
+    if isinstance(experts, Mapping) or hasattr(experts, "columns"):
+        for name, rule in experts.items():
+            found = _expand(rule, str(name))
+            named += [(f"{name}:{expert.spec}" if len(found) > 1 else name, expert) for expert in found]
+    elif experts is not None:
+        for rule in experts if isinstance(experts, list | tuple) else [experts]:
+            named += [(expert.spec, expert) for expert in _expand(rule)]
+    if not named:
+        raise InputError("There are no experts. Give at least one.")
+    names = distinct_names(name for name, _ in named)
+    return dict(zip(names, (expert for _, expert in named), strict=True))
+
+
+def opposite(expert: Any) -> Expert:
+    """The expert that holds minus what `expert` holds."""
+    found = _expand(expert)
+    if len(found) > 1:
+        raise InputError(f"{expert!r} names several experts. Write {PREFIX}{expert} to turn them all around.")
+    return Opposite(found[0])
+
+
+def _expand(rule: Any, name: str | None = None) -> list[Expert]:
+    if isinstance(rule, Expert):
+        return [rule]
+    if not isinstance(rule, str):
+        name = name or getattr(rule, "__name__", None) or getattr(rule, "name", None)
+        if name is None:
+            raise InputError("This expert has no name. Pass it in a dict, as in experts={'mine': rule}.")
+        return [OwnExpert(rule, str(name))]
+    if rule.startswith(PREFIX):
+        return [Opposite(inner) for inner in _expand(rule.removeprefix(PREFIX))]
+    if source := user_code.file_and_name(rule):
+        found: list[Expert] = []
+        for key, function in rules_in_file(*source).items():
+            found.append(OwnExpert(function, key))
+            found[-1].file_spec = f"{source[0]}:{key}"
+        return found
+    return expand(rule, "expert", EXPERTS)
+
+
+__all__ = ["EXPERTS", "POOLS", "Expert", "as_pool", "opposite"]

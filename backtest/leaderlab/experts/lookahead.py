@@ -1,0 +1,101 @@
+"""Catching a user's expert that reads prices from after the bar it decides on.
+
+The expert is rerun with the future cut off, and with other futures. No earlier position may change.
+"""
+
+import time
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.arrays import Floats, Ints
+from leaderlab.errors import InputError, LookAheadError
+from leaderlab.experts.base import Expert
+from leaderlab.experts.own import WrongLengthError
+from leaderlab.inputs import bar_text
+
+_CUTS_OF_EACH_KIND = 12
+_SECONDS_FOR_FURTHER_CUTS = 1.0
+
+
+def check_lookahead(name: str, expert: Expert, prices: Floats, times: pd.Index) -> bool:
+    """Raise if the expert looks ahead. False if its positions were computed elsewhere, out of reach."""
+    positions = expert.positions(prices, times)
+    trial = _Trial(name, expert, prices, times, positions)
+    if (bar := _first_change(positions, expert.positions(prices, times))) is not None:
+        raise InputError(
+            f"The expert {name!r} gives other positions on the same prices, first at {bar_text(times, bar)}. "
+            "Seed its random numbers inside the function, and keep no state between calls."
+        )
+    changes = np.flatnonzero(np.nan_to_num(np.diff(positions[:-1], prepend=0.0), nan=0.0))
+    suspects = _suspects(prices, positions, changes)
+    for cut in suspects:
+        trial.truncate(cut)
+        trial.alter(cut)
+    if trial.fixed_length:
+        return trial.reacted
+    deadline = time.monotonic() + _SECONDS_FOR_FURTHER_CUTS
+    others = np.setdiff1d(np.arange(len(prices) - 1), changes, assume_unique=True)
+    for cut in np.concatenate([changes, others]):
+        if time.monotonic() > deadline:
+            break
+        trial.truncate(cut)
+    return True
+
+
+def _suspects(prices: Floats, positions: Floats, changes: Ints) -> Ints:
+    """The bars at which a peek would show, or would pay most."""
+    held, moves = np.nan_to_num(positions[:-1], posinf=0.0, neginf=0.0), np.diff(prices)
+    trades, count = np.diff(held, prepend=0.0), _CUTS_OF_EACH_KIND
+    ready = int(np.argmin(np.isnan(positions)))
+    kinds = [
+        np.arange(ready, ready + 3),
+        np.linspace(0, len(moves) - 1, count).astype(np.int64),
+        changes[:count],
+        *(np.argsort(-merit, kind="stable")[:count] for merit in (np.abs(trades), trades * moves, np.abs(moves))),
+    ]
+    cuts = np.unique(np.concatenate(kinds))
+    return cuts[cuts < len(moves)]
+
+
+def _first_change(before: Floats, after: Floats) -> int | None:
+    if np.array_equal(before, after, equal_nan=True):
+        return None
+    sizes = np.abs(before[np.isfinite(before)])
+    same = np.isclose(before, after, rtol=1e-9, atol=1e-9 * sizes.mean() if sizes.size else 0.0, equal_nan=True)
+    return None if same.all() else int(np.argmin(same))
+
+
+class _Trial:
+    def __init__(self, name: str, expert: Expert, prices: Floats, times: pd.Index, positions: Floats) -> None:
+        self._name, self._expert = name, expert
+        self._prices, self._times, self._positions = prices, times, positions
+        self.fixed_length = self.reacted = False
+
+    def truncate(self, cut: int) -> None:
+        self._compare(self._prices[: cut + 1], cut, "cut off")
+
+    def alter(self, cut: int) -> None:
+        """Two futures, one that jumps up and climbs, and one that drops and sinks. Positive prices stay so."""
+        prices = self._prices
+        ramp = np.linspace(0.5, 1.0, len(prices) - cut - 1) * (1 + 0.1 * np.cos(np.arange(len(prices) - cut - 1)))
+        for shock in (ramp, -ramp):
+            future = prices[cut] * np.exp(shock) if prices.min() > 0 else prices[cut] + np.ptp(prices) * shock
+            self._compare(np.concatenate([prices[: cut + 1], future]), cut, "changed")
+
+    def _compare(self, prices: Floats, cut: int, what: str) -> None:
+        try:
+            positions = self._expert.positions(prices, self._times[: len(prices)])
+        except WrongLengthError as error:
+            self.fixed_length |= error.found == self._positions.shape
+            return
+        except InputError:
+            return  # an honest rule may fail on too few prices
+        if len(prices) == len(self._prices):
+            self.reacted |= not np.array_equal(positions, self._positions, equal_nan=True)
+        if (bar := _first_change(self._positions[: cut + 1], positions[: cut + 1])) is not None:
+            raise LookAheadError(
+                f"The expert {self._name!r} looks ahead: its position at {bar_text(self._times, bar)} goes from "
+                f"{self._positions[bar]:.6g} to {positions[bar]:.6g} when the prices after bar {cut} are {what}. "
+                "Use only prices up to each bar: no shift(-1), centred window or whole-sample statistic."
+            )

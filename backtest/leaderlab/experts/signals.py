@@ -1,0 +1,24 @@
+"""vectorbt's entry and exit signals, as a position of 1, 0 or −1."""
+
+import numpy as np
+
+from leaderlab.arrays import Floats
+from leaderlab.compiled import kernel
+
+
+@kernel
+def signal_positions(signals: Floats) -> Floats:
+    """Rows: entries, exits, short entries, short exits. The rules are `Portfolio.from_signals`' defaults.
+
+    Signals that contradict each other are ignored, and an entry on the other side reverses the position.
+    """
+    positions, side = np.empty(signals.shape[1]), 0.0
+    for t in range(signals.shape[1]):
+        enter_long, leave_long = signals[0, t] > signals[1, t], signals[1, t] > signals[0, t]
+        enter_short, leave_short = signals[2, t] > signals[3, t], signals[3, t] > signals[2, t]
+        if enter_long != enter_short:
+            side = 1.0 if enter_long else -1.0
+        elif (side > 0 and leave_long) or (side < 0 and leave_short):
+            side = 0.0
+        positions[t] = side
+    return positions

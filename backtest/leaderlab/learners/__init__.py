@@ -1,0 +1,62 @@
+"""Gains to weights: one rule a file, each with its bound."""
+
+from inspect import isabstract, isclass
+from pathlib import Path
+
+from leaderlab import user_code
+from leaderlab.errors import InputError
+from leaderlab.learners.adahedge import AdaHedge
+from leaderlab.learners.base import Learner
+from leaderlab.learners.fpl import Fpl
+from leaderlab.learners.fpl_fixed import FplFixed
+from leaderlab.learners.fpl_leader import FplLeader
+from leaderlab.learners.ftl import Ftl
+from leaderlab.learners.mlpol import MlPol
+from leaderlab.learners.poly import Poly
+from leaderlab.learners.uniform import Uniform
+from leaderlab.specs import single
+
+LEARNERS: dict[str, type[Learner]] = {
+    rule.name: rule for rule in (Fpl, FplLeader, FplFixed, Ftl, Uniform, Poly, AdaHedge, MlPol)
+}
+
+
+def as_learner(learner: object) -> Learner:
+    """The learner that an object, a spec, `FILE.py` or `FILE.py:Class` stands for."""
+    if isinstance(learner, Learner):
+        return learner
+    if isclass(learner) and issubclass(learner, Learner):
+        with user_code.blamed_on(f"The learner {learner.__name__}"):
+            return learner()
+    if not isinstance(learner, str):
+        raise InputError(f"A learner is a spec such as 'fpl' or a leaderlab.Learner, not {learner!r}.")
+    if source := user_code.file_and_name(learner):
+        return _from_file(*source)
+    return built_in(learner)
+
+
+def built_in(spec: str) -> Learner:
+    return single(spec, "learner", LEARNERS)
+
+
+def _from_file(path: Path, name: str | None) -> Learner:
+    module = user_code.load(path)
+    classes = {
+        key: value
+        for key, value in vars(module).items()
+        if isclass(value) and issubclass(value, Learner) and value.__module__ == module.__name__
+    }
+    complete = [key for key, value in classes.items() if not isabstract(value)] or list(classes)
+    if name is None and len(complete) == 1:
+        name = complete[0]
+    if name not in classes:
+        raise InputError(
+            f"Name a subclass of leaderlab.Learner, as in {path}:Name. "
+            f"The file defines: {', '.join(classes) or 'none'}."
+        )
+    learner = as_learner(classes[name])
+    learner.file_spec = f"{path}:{name}"
+    return learner
+
+
+__all__ = ["LEARNERS", "Learner", "as_learner", "built_in"]

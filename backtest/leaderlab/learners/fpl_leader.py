@@ -1,0 +1,51 @@
+"""V'yugin's FPL (arXiv:0806.4391): η_t = μ·v_t−1, with v = max_i(start + Σ(g_i − min g)).
+
+For two experts the paper promises, with c = exp(−2/μ)·(1 − μ):
+
+    gain >= c·v_T − start + Σ min g
+"""
+
+import math
+from functools import partial
+from typing import ClassVar
+
+from leaderlab import checks
+from leaderlab.arrays import Floats
+from leaderlab.compiled import kernel
+from leaderlab.learners.base import CompiledLearner
+from leaderlab.learners.perturbation import ETA, OWN, STANDINGS, absorb, decide, perturbed_state
+from leaderlab.learners.vectors import extremes
+from leaderlab.specs import Parameter
+
+_MU, _LEADER, _WORST_TOTAL = OWN, OWN + 1, OWN + 2
+
+
+@kernel
+def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
+    bound, _, growth = absorb(state, gains)
+    state[_LEADER] += growth
+    state[_WORST_TOTAL] += extremes(gains)[0]
+    state[ETA] = state[_MU] * state[_LEADER]
+    return bound
+
+
+class FplLeader(CompiledLearner):
+    """The paper's own FPL, with noise scaled by the leader's total."""
+
+    name = "fpl-leader"
+    parameters: ClassVar = {
+        "mu": Parameter(0.5, "noise per unit of the leader's total", partial(checks.number, above=0, below=1)),
+        "start": Parameter(1.0, "each expert's total before the game", partial(checks.number, above=0)),
+    }
+    scale_free = False
+    kernels = (decide, update)
+
+    def start(self, experts: int) -> Floats:
+        mu, start = self.setting("mu"), self.setting("start")
+        return perturbed_state(experts, mu * start, mu, start)
+
+    def floor(self, state: Floats) -> float | None:
+        if len(state) - STANDINGS != 2:
+            return None
+        factor = math.exp(-2 / state[_MU]) * (1 - state[_MU])
+        return float(factor * state[_LEADER] - self.setting("start") + state[_WORST_TOTAL])

@@ -1,0 +1,22 @@
+"""What it costs to change a blend of experts, in terms that say nothing of prices.
+
+Before each step a game with costs gives a learner one flat row: the toll per unit for raising and for
+lowering a level, each expert's level, and the toll already taken out of each expert's gain. A blend's
+level is the weighted sum of the experts' levels. A game without costs gives an empty row.
+"""
+
+import numpy as np
+
+from leaderlab.arrays import Floats
+from leaderlab.compiled import inlined
+
+RAISING, LOWERING, LEVELS = 0, 1, 2
+
+
+def friction_rows(raising: Floats, lowering: Floats, levels: Floats, tolls_paid: Floats) -> Floats:
+    return np.ascontiguousarray(np.column_stack([raising, lowering, levels, tolls_paid]))
+
+
+@inlined
+def toll(change: float, raising: float, lowering: float) -> float:
+    return change * raising if change > 0 else -change * lowering

@@ -1,0 +1,124 @@
+"""The look of every figure, and the plumbing from matplotlib to a report's block."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from leaderlab.arrays import Floats
+from leaderlab.report.document import Block
+from leaderlab.text import printable, shorten
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
+PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED)
+INK, GREY, PALE = "#1c2430", "#7a8391", "#d5d9e0"
+
+_WIDTH_INCHES = 6.7
+_BUCKETS = 600
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "leaderlab",
+    "font.family": "DejaVu Sans",
+    "font.size": 7.5,
+    "text.color": INK,
+    "axes.titlesize": 8.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.xmargin": 0.01,
+    "axes.formatter.limits": (-4, 7),
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e8eaee",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.0,
+    "legend.frameon": False,
+    "legend.fontsize": 7,
+}
+_STYLE_IN_USE = threading.RLock()
+
+
+@contextmanager
+def chart(
+    alt: str, heights: Sequence[float], columns: int = 1, sharex: bool = True
+) -> Iterator[tuple[Block, list[Axes]]]:
+    """Panels to draw on, with their heights in inches, and the block that holds the figure afterwards."""
+    block: Block = {"kind": "figure", "alt": alt}
+    with _STYLE_IN_USE, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # typst finds such glyphs in other fonts
+        figure = Figure(figsize=(_WIDTH_INCHES, sum(heights)), layout="constrained")
+        panels = figure.subplots(len(heights), columns, sharex=sharex, height_ratios=heights, squeeze=False)
+        yield block, list(panels.flat)
+        svg = io.StringIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    block["svg"] = svg.getvalue()
+
+
+def legend(panel: Axes, entries: Sequence[tuple[Any, str]], columns: int = 4) -> None:
+    """Below the panel, where it hides nothing. Labels are plain text, whatever they hold."""
+    labels = [shorten(printable(label), 34) for _, label in entries]
+    columns = min(columns, 3) if max(map(len, labels)) > 22 else columns
+    drawn = panel.legend(
+        [artist for artist, _ in entries],
+        labels,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=3.2 if panel.get_xlabel() else 1.9,
+        ncols=columns,
+    )
+    for label in drawn.get_texts():
+        label.set_parse_math(False)
+
+
+def time_axis(panels: Sequence[Axes], times: pd.Index, label: str, first: int = 0) -> Floats:
+    """The x of each row: its date, or else its number from `first`. Sets the panels' ticks to match."""
+    if isinstance(times, pd.DatetimeIndex) and times[0] < times[-1]:
+        locator = dates.AutoDateLocator(minticks=4, maxticks=10)
+        panels[-1].xaxis.set_major_locator(locator)
+        panels[-1].xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        clock = times if times.tz is None else times.tz_convert(None) + (times[0].utcoffset() or pd.Timedelta(0))
+        return np.asarray(dates.date2num(clock.to_numpy()))
+    panels[-1].set_xlabel(label)
+    panels[-1].xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    return np.arange(first, first + len(times), dtype=np.float64)
+
+
+def line(panel: Axes, x: Floats, y: Floats, **style: Any) -> Any:
+    """A line of any length at a bounded size. Each bucket keeps its lowest and highest point."""
+    if len(y) > 4 * _BUCKETS:
+        width = -(-len(y) // _BUCKETS)
+        buckets = np.pad(y, (0, -len(y) % width), mode="edge").reshape(-1, width)
+        starts = np.arange(len(buckets)) * width
+        kept = np.concatenate([[0, len(y) - 1], starts + buckets.argmin(axis=1), starts + buckets.argmax(axis=1)])
+        kept = np.unique(np.minimum(kept, len(y) - 1))
+        x, y = x[kept], y[kept]
+    if len(y) == 1:
+        style = {"marker": "o", "markersize": 3, **style}
+    return panel.plot(x, y, **style)[0]
+
+
+def bucket_means(x: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Each bucket's first x, and its mean of each column."""
+    starts = np.linspace(0, len(x), min(len(x), _BUCKETS), endpoint=False).astype(np.int64)
+    return x[starts], np.add.reduceat(values, starts, axis=0) / np.diff(starts, append=len(x))[:, np.newaxis]
+
+
+def zero_line(panel: Axes) -> None:
+    panel.axhline(0, color=GREY, linewidth=0.6)
+
+
+def percent_axis(axis: Any) -> None:
+    axis.set_major_formatter(ticker.PercentFormatter(1.0))

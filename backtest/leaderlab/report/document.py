@@ -1,0 +1,99 @@
+"""A report's building blocks, and their typesetting. document.typ lays them out."""
+
+import json
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+from typing import Any
+
+import matplotlib
+
+from leaderlab import __version__
+from leaderlab.text import printable
+
+Block = dict[str, Any]
+Section = dict[str, Any]
+
+
+def section(title: str, *blocks: Block | None) -> Section:
+    """A part that starts on a new page. Blocks that are None are left out."""
+    return {"title": title, "blocks": [block for block in blocks if block is not None]}
+
+
+def heading(text: str) -> Block:
+    return {"kind": "heading", "text": printable(text)}
+
+
+def paragraph(text: str) -> Block:
+    return {"kind": "paragraph", "text": printable(text)}
+
+
+def note(text: str) -> Block:
+    return {"kind": "note", "text": printable(text)}
+
+
+def code(text: str) -> Block:
+    return {"kind": "code", "text": printable(text)}
+
+
+def verdict(sentences: Iterable[str]) -> Block:
+    return {"kind": "verdict", "sentences": [printable(sentence) for sentence in sentences]}
+
+
+def key_figures(items: Iterable[tuple[str, str]]) -> Block:
+    return {"kind": "key_figures", "items": [[printable(label), printable(value)] for label, value in items]}
+
+
+def table(
+    rows: Iterable[Sequence[object]],
+    header: Sequence[str] | None = None,
+    *,
+    left: int = 1,
+    stretch: int | None = 0,
+    marked: Iterable[int] = (),
+    size: float = 8,
+) -> Block:
+    """The first `left` columns are flush left. Column `stretch` takes the spare width; None shares it."""
+    return {
+        "kind": "table",
+        "rows": [[printable(cell) for cell in row] for row in rows],
+        "header": header and [printable(cell) for cell in header],
+        "left": left,
+        "stretch": stretch,
+        "marked": list(marked),
+        "size": size,
+    }
+
+
+def side_by_side(*sides: Sequence[Block]) -> Block:
+    return {"kind": "side_by_side", "sides": [list(side) for side in sides]}
+
+
+def versions() -> str:
+    packages = ("numpy", "pandas", "numba", "scipy", "fbm", "vectorbt", "arch", "matplotlib", "typst")
+    return ", ".join(
+        [
+            f"leaderlab {__version__}",
+            f"Python {python_version()}",
+            *(f"{name} {version(name)}" for name in packages),
+        ]
+    )
+
+
+def typeset(title: str, subtitle: str, sections: Iterable[Section | None]) -> bytes:
+    import typst
+
+    document = {
+        "title": printable(title),
+        "subtitle": printable(subtitle),
+        "footer": f"leaderlab {__version__}",
+        "sections": [part for part in sections if part is not None],
+    }
+    return bytes(
+        typst.compile(
+            str(Path(__file__).with_name("document.typ")),
+            font_paths=[str(Path(matplotlib.get_data_path(), "fonts", "ttf"))],
+            sys_inputs={"document": json.dumps(document)},
+        )
+    )

@@ -1,0 +1,70 @@
+// Lays out a document given as JSON. All text arrives as strings, so none of it is ever markup.
+#let doc = json(bytes(sys.inputs.document))
+#let ink = rgb("#1c2430")
+#let quiet = rgb("#566070")
+#let accent = rgb("#005a8f")
+#let hairline = 0.5pt + rgb("#c9ced6")
+#let sans = "DejaVu Sans"
+
+#set document(title: doc.title, date: none)
+#set text(font: ("Libertinus Serif", sans), size: 10.5pt, fill: ink, hyphenate: false, ligatures: false)
+#set par(leading: 0.55em, spacing: 0.75em)
+#set page(
+  paper: "a4",
+  margin: (x: 20mm, top: 18mm, bottom: 20mm),
+  footer: context text(font: sans, size: 7pt, fill: quiet)[
+    #doc.footer #h(1fr) #counter(page).display("1 / 1", both: true)
+  ],
+)
+#show heading: set text(font: sans, weight: "bold")
+#show heading.where(level: 1): it => block(below: 0.9em, text(size: 13pt, fill: accent, it.body))
+#show heading.where(level: 2): it => block(above: 1.5em, below: 0.7em, sticky: true, text(size: 9pt, it.body))
+
+// A long run of characters with no space may break anywhere, and is never cut off at the margin.
+#show regex("[^\s]{45,}"): it => it.text.clusters().map(box).join()
+
+#let draw-table(it) = {
+  let count = it.rows.at(0).len()
+  set text(font: sans, size: it.size * 1pt)
+  table(
+    columns: range(count).map(i => if it.stretch == none or it.stretch == i { 1fr } else { auto }),
+    align: (x, _) => if x < it.left { left } else { right },
+    inset: (x: it.size * 0.4pt, y: it.size * 0.42pt),
+    stroke: (_, y) => (bottom: hairline),
+    fill: (_, y) => if y - int(it.header != none) in it.marked { rgb("#eaf2f8") },
+    ..if it.header != none { (table.header(..it.header.map(cell => text(fill: quiet, cell))),) },
+    ..it.rows.flatten(),
+  )
+}
+
+#let draw(it) = {
+  if it.kind == "heading" { heading(level: 2, it.text) }
+  else if it.kind == "paragraph" { par(it.text) }
+  else if it.kind == "note" { par(text(size: 9.5pt, fill: quiet, it.text)) }
+  else if it.kind == "verdict" {
+    block(width: 100%, inset: (left: 9pt, y: 2pt), stroke: (left: 2pt + accent), for line in it.sentences { par(text(size: 11pt, line)) })
+  } else if it.kind == "key_figures" {
+    block(above: 1.2em, below: 1.2em, grid(
+      columns: it.items.map(_ => 1fr), column-gutter: 4pt,
+      ..it.items.map(((label, value)) => block(width: 100%, inset: 6pt, fill: rgb("#f2f4f7"), text(font: sans, stack(
+        spacing: 5pt,
+        text(size: 6.5pt, fill: quiet, label),
+        box(height: 9pt, align(bottom, text(size: if value.len() > 10 { 7.5pt } else { 10.5pt }, weight: "bold", value))),
+      )))),
+    ))
+  } else if it.kind == "figure" { block(image(bytes(it.svg), format: "svg", width: 100%, alt: it.alt)) }
+  else if it.kind == "table" { draw-table(it) }
+  else if it.kind == "code" {
+    block(width: 100%, inset: 7pt, fill: rgb("#f2f4f7"), text(font: "DejaVu Sans Mono", size: 8pt, it.text.split(" ").map(word => if word.len() < 45 { box(word) } else { word }).join(" ")))
+  } else if it.kind == "side_by_side" {
+    grid(columns: it.sides.map(_ => 1fr), column-gutter: 16pt, ..it.sides.map(side => side.map(draw).join()))
+  }
+}
+
+#text(font: sans, size: 17pt, weight: "bold", doc.title)
+#block(above: 0.9em, below: 1.6em, text(fill: quiet, doc.subtitle))
+#for (number, section) in doc.sections.enumerate() {
+  if number > 0 { pagebreak() }
+  heading(level: 1, section.title)
+  section.blocks.map(draw).join()
+}

@@ -1,0 +1,61 @@
+"""Would the whole pipeline do as well on prices that nothing can predict?
+
+A no-edge copy keeps the size of every move and draws its sign. The test compares Sharpe ratios, not
+gains: copies wander to other price levels, and their gains would mostly measure that.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.arrays import Floats
+from leaderlab.errors import InputError
+from leaderlab.trading import risk
+from leaderlab.trading.pipeline import Setup, place_orders, trade
+
+_CELLS_TO_RERUN = 60_000_000
+
+
+def default_trials(cells: int) -> int:
+    """199 copies. A very large run gets 99 or 39, which still can reach the 5% level."""
+    return next((trials for trials in (199, 99) if trials * cells <= _CELLS_TO_RERUN), 39)
+
+
+def no_edge_copy(prices: Floats, generator: np.random.Generator) -> Floats:
+    """Moves are log returns where all prices are positive, and differences where they are not."""
+    signs = 2.0 * generator.integers(0, 2, len(prices) - 1) - 1
+    if prices.min() > 0:
+        return np.asarray(prices[0] * np.exp(np.cumsum(np.append(0.0, signs * np.diff(np.log(prices))))))
+    return np.asarray(prices[0] + np.cumsum(np.append(0.0, signs * np.diff(prices))))
+
+
+def rerun_on_copies(
+    prices: Floats, times: pd.Index, setup: Setup, gains: Floats, year: float, trials: int, seed: int
+) -> dict[str, Any]:
+    generator = np.random.default_rng([seed, 0x6C75636B])
+    sharpes, totals = np.empty(trials), np.empty(trials)
+    for trial in range(trials):
+        copy = no_edge_copy(prices, generator)
+        try:
+            rerun = trade(copy, place_orders(copy, times, setup), setup).played.actual
+        except InputError as error:
+            raise InputError(f"The luck test stopped on no-edge copy {trial + 1}. {error}") from error
+        sharpes[trial], totals[trial] = _merit(rerun, year), rerun.sum()
+    own = _merit(gains, year)
+    # A tie, or a copy that overflows, counts against the run.
+    as_good = np.count_nonzero(~(sharpes < own - 1e-9))
+    return {
+        "p_value": (1 + as_good) / (1 + trials),
+        "trials": trials,
+        "seed": seed,
+        "copies_as_good": as_good,
+        "sharpe": own,
+        "copy_sharpes": sharpes,
+        "copy_gains": totals,
+    }
+
+
+def _merit(gains: Floats, year: float) -> float:
+    ratio = risk.sharpe(gains, year)
+    return float(np.sign(gains.sum()) * np.inf if gains.any() else 0.0) if ratio is None else ratio
