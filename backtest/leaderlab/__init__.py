@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from leaderlab.learners import Learner as Learner
     from leaderlab.markets.files import read_prices as read_prices
     from leaderlab.markets.files import read_table as read_table
+    from leaderlab.markets.hurst_estimate import hurst as hurst
     from leaderlab.markets.simulation import simulate as simulate
     from leaderlab.trading.backtest import backtest as backtest
     from leaderlab.trading.result import Backtest as Backtest
@@ -30,6 +31,7 @@ _HOMES = {
     "LedgerError": "errors",
     "ContractError": "errors",
     "simulate": "markets.simulation",
+    "hurst": "markets.hurst_estimate",
     "read_prices": "markets.files",
     "read_table": "markets.files",
     "backtest": "trading.backtest",

@@ -16,6 +16,7 @@ from leaderlab.game.scores import mixed_gains
 from leaderlab.inputs import Table, time_text
 from leaderlab.learners import Learner, as_learner
 from leaderlab.limits import MAX_TRIALS
+from leaderlab.markets.hurst_estimate import hurst, rolling_hurst
 from leaderlab.trading import ledger, risk, significance
 from leaderlab.trading.fee_sweep import FeeSweep, sweep_fees
 from leaderlab.trading.luck import default_trials, rerun_on_copies
@@ -103,6 +104,15 @@ class Backtest(Game):
             }
             self._lucks[key] = outputs.strict(found)
         return copy.deepcopy(self._lucks[key])
+
+    def hurst(self) -> tuple[dict[str, Any], pd.DataFrame]:
+        """The prices' estimated Hurst exponent, overall and on rolling windows."""
+        prices = pd.Series(self.source.values[:, 0], index=self.source.index)
+        return hurst(prices), rolling_hurst(prices)
+
+    def trade_statistics(self) -> dict[str, Any]:
+        """Orders and round trips, from vectorbt's records."""
+        return ledger.trade_statistics(self.portfolio())
 
     @cached_property
     def _holding(self) -> tuple[float, Floats]:
