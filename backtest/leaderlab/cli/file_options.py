@@ -1,0 +1,41 @@
+"""The options that say how to read a file, the same in every command that reads one."""
+
+import argparse
+from typing import Any
+
+_PRICES: dict[str, dict[str, Any]] = {
+    "column": {"metavar": "NAME", "help": "the price column, by name or by number from 1"},
+    "symbol": {"metavar": "NAME", "help": "the symbol to take from a file that has several"},
+    "symbol_column": {"metavar": "NAME", "help": "the column of symbols, or 'none'"},
+    "keep_zeros": {"action": "store_const", "const": True, "help": "take 0 for a price, not a suspended day"},
+}
+_TABLES: dict[str, dict[str, Any]] = {
+    "start": {"metavar": "DATE", "help": "the first date to use: 2024, 2024-03 or 2024-03-15"},
+    "end": {"metavar": "DATE", "help": "the last date to use, included"},
+    "date_column": {"metavar": "NAME", "help": "the date column, by name or number, or 'none'"},
+    "date_format": {
+        "metavar": "FORMAT",
+        "help": "dmy, mdy, ymd, ym, excel, an epoch's unit (s, ms, us, ns) or a pattern like %%d.%%m.%%Y",
+    },
+    "timezone": {"metavar": "ZONE", "help": "convert epochs and times with offsets to this zone: Asia/Tokyo"},
+    "decimal": {"metavar": "MARK", "help": "point or comma"},
+    "separator": {"metavar": "MARK", "help": "comma, semicolon, tab, bar, space or any one character"},
+    "encoding": {"metavar": "NAME", "help": "the text's encoding, such as cp1251"},
+    "header_line": {"metavar": "N", "type": int, "help": "the line with the column names, or 0 for none"},
+    "sheet": {"metavar": "NAME", "help": "the sheet of a workbook"},
+    "duplicates": {
+        "choices": ("first", "last"),
+        "help": "the row to keep where one time has different values",
+    },
+}
+
+
+def add(parser: argparse.ArgumentParser, prices: bool) -> None:
+    group = parser.add_argument_group("reading the file", "Most files need none of these.")
+    for name, settings in (_PRICES | _TABLES if prices else _TABLES).items():
+        group.add_argument(f"--{name.replace('_', '-')}", **settings)
+
+
+def chosen(options: argparse.Namespace) -> dict[str, Any]:
+    """The reader's keyword arguments that the user set."""
+    return {name: value for name in _PRICES | _TABLES if (value := getattr(options, name, None)) is not None}

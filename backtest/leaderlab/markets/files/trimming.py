@@ -1,0 +1,58 @@
+"""Rows that are not data: blank ones, repeated headers, totals and footnotes."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leaderlab.errors import InputError
+from leaderlab.markets.files import cells, names, vocabulary
+from leaderlab.markets.files.grid import Grid, Mask, mask
+from leaderlab.markets.files.request import Account
+from leaderlab.text import counted, shorten
+
+_LONGEST_FOOTER = 50
+
+
+def trim(grid: Grid, account: Account) -> Grid:
+    blank = _rows_equal_to(grid, [""] * len(grid.columns))
+    repeated = _rows_equal_to(grid, grid.names) & ~blank
+    if repeated.any():
+        account.note(f"Skipped {counted(int(repeated.sum()), 'row')} repeating the header.")
+    keep = ~(blank | repeated)
+    footer = []
+    for row in np.flatnonzero(keep)[: -_LONGEST_FOOTER - 1 : -1]:
+        if not (label := _footer_label(grid, int(row))):
+            break
+        keep[row] = False
+        footer = [f"from {grid.unit} {grid.lines[row]} on ({shorten(label, 40)!r})"]
+    if footer:
+        account.note(f"Skipped the footer {footer[0]}.")
+    if not keep.any():
+        raise InputError("it has a header but no rows. Export a period that has data.")
+    if len(grid.columns) == 1:  # here a blank line between two rows is a missing value
+        kept = np.flatnonzero(keep)
+        account.missing_dropped += int(blank[kept[0] : kept[-1]].sum())
+    return grid.take(keep)
+
+
+def _rows_equal_to(grid: Grid, wanted: list[str]) -> Mask:
+    same = np.ones(len(grid.lines), dtype=bool)
+    for column, cell in zip(grid.columns, wanted, strict=True):
+        if not same.any():
+            break
+        if pa.types.is_string(column.type):
+            same &= mask(pc.equal(pc.utf8_trim(column.fill_null(""), " \t\xa0\ufeff\x1a"), cell))
+        else:
+            same &= mask(column.is_null()) & (not cell)
+    return same
+
+
+def _footer_label(grid: Grid, row: int) -> str | None:
+    values = (column[row].as_py() for column in grid.columns)
+    filled = [text for value in values if value is not None and (text := str(value).strip())]
+    words = [cell for cell in filled if cells.kind(cell) == "text"]
+    if words and names.is_one_of(words[0], vocabulary.TOTALS + " grand"):
+        above = {str(column[row - 1].as_py()).strip() for column in grid.columns}
+        return None if words[0] in above else words[0]  # Total is a company too
+    is_remark = len(words) == len(filled) and (len(grid.columns) > 1 or words[0].startswith(("# ", "```")))
+    return words[0] if is_remark else None
