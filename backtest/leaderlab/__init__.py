@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from leaderlab.markets.simulation import simulate as simulate
     from leaderlab.trading.backtest import backtest as backtest
     from leaderlab.trading.result import Backtest as Backtest
+    from leaderlab.verification.result import Verification as Verification
+    from leaderlab.verification.run import verify as verify
 
 __version__ = "0.1.0"
 
@@ -43,6 +45,8 @@ _HOMES = {
     "Forecast": "game.forecasts",
     "Online": "game.online",
     "Learner": "learners",
+    "verify": "verification.run",
+    "Verification": "verification.result",
 }
 __all__ = list(_HOMES)
 

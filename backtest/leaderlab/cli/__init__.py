@@ -16,6 +16,7 @@ from leaderlab.errors import InputError, LedgerError
 from leaderlab.text import printable
 
 _COMMANDS = {
+    "verify": "run the theorems and adversaries on real learners",
     "inspect": "show how a price file will be read",
 }
 

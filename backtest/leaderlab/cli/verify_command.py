@@ -1,0 +1,51 @@
+"""Run the adversaries and the theorems on real learners. Exits with 1 if a claim fails."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from leaderlab import outputs
+from leaderlab.cli import output_options
+from leaderlab.text import columns
+
+if TYPE_CHECKING:
+    from leaderlab.verification.result import Verification
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--learner",
+        action="append",
+        metavar="SPEC",
+        help="a learner to verify, such as fpl:mu=0.5 or FILE.py; repeatable (default: every built-in one)",
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="draws the random games (default: 0)")
+    output_options.add(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    with output_options.working(options.out, "verify") as folder:
+        from leaderlab.verification.run import verify
+
+        result = verify(options.learner, seed=options.seed)
+        summary, pdf = result.summary(), None
+        if not options.no_report:
+            from leaderlab.report.verification import verification_pdf
+
+            pdf = verification_pdf(result)
+        outputs.write_result(folder, summary, {"claims.csv": result.table()}, pdf)
+    output_options.show(options, folder, summary, _text(result), result.tally())
+    return 0 if result.ok else 1
+
+
+def _text(result: "Verification") -> str:
+    from leaderlab.verification.result import HEADER, cells
+
+    groups = result.by_statement()
+    # One table, cut up afterwards, so that the columns line up all the way down.
+    rows = [HEADER, *(cells(claim) for claims in groups.values() for claim in claims)]
+    header, *lines = (f"  {line}" for line in columns(rows, left=3).split("\n"))
+    parts, remaining = [], iter(lines)
+    for statement, claims in groups.items():
+        own = (next(remaining) for _ in claims)
+        parts.append("\n".join([f"{statement.name}: {statement.formula}", statement.text, header, *own]))
+    return "\n\n".join(parts)

@@ -1,0 +1,98 @@
+"""The PDF of `leaderlab verify`: the verdicts, then each statement with its figures and curves."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from leaderlab.report import charts, document
+from leaderlab.report.document import Block, Section
+from leaderlab.text import counted, printable, shorten
+from leaderlab.verification.claims import FAIL, NOT_APPLICABLE, PASS, Claim, Statement
+from leaderlab.verification.result import HEADER, Verification, cells
+
+_PANELS_ACROSS = 4
+
+
+def verification_pdf(result: Verification) -> bytes:
+    topics = groupby(result.by_statement().items(), key=lambda group: group[0].topic)
+    sections = [
+        document.section(topic, *(block for group in groups for block in _statement(*group)))
+        for topic, groups in topics
+    ]
+    subtitle = f"{counted(len(result.learners), 'learner')}, with random games from seed {result.seed}"
+    return document.typeset("The theorems, run as experiments", subtitle, [_overview(result), *sections])
+
+
+def _overview(result: Verification) -> Section:
+    groups = result.by_statement()
+    failures = {
+        statement: [cells(claim)[0] for claim in claims if claim.verdict == FAIL]
+        for statement, claims in groups.items()
+    }
+    rows = [
+        [
+            statement.name,
+            statement.formula,
+            *(sum(claim.verdict == verdict for claim in claims) for verdict in (PASS, FAIL, NOT_APPLICABLE)),
+        ]
+        for statement, claims in groups.items()
+    ]
+    return document.section(
+        "Verdict",
+        document.verdict(
+            [result.tally(), *(f"“{key.name}” fails for {', '.join(who)}." for key, who in failures.items() if who)]
+        ),
+        document.table(
+            rows,
+            ["claim", "what must hold", "pass", "fail", "n/a"],
+            left=2,
+            stretch=1,
+            marked=[row for row, who in enumerate(failures.values()) if who],
+        ),
+        document.heading("How to read this report"),
+        document.paragraph(
+            "A claim is checked at every step of every game that it covers. Its row gives the closest call, or the "
+            "worst breach. Its chart shows that game: the measured figure in blue (red if the claim fails), the "
+            "bound dashed, and a ring at that step. A pass is evidence from these games, and not a proof."
+        ),
+        document.paragraph(
+            "“Best” is the best expert's total so far. V is the volume: half the gap between the best and the "
+            "worst gain of each step, summed. Dividing by them keeps the figures readable as the gains grow."
+        ),
+        document.note(f"Learners: {', '.join(result.learners)}."),
+        document.note(document.versions()),
+    )
+
+
+def _statement(statement: Statement, claims: Sequence[Claim]) -> Iterator[Block]:
+    yield document.heading(f"{statement.name}: {statement.formula}")
+    yield document.paragraph(statement.text)
+    failed = [row for row, claim in enumerate(claims) if claim.verdict == FAIL]
+    yield document.table(map(cells, claims), HEADER, left=3, stretch=None, marked=failed, size=7)
+    drawn = [claim for claim in claims if claim.curve is not None]
+    across = min(len(drawn), _PANELS_ACROSS) or 1
+    # A figure for each row of panels, so that any number of learners can flow over the pages.
+    for first in range(0, len(drawn), across):
+        with charts.chart(f"{statement.formula}, step by step", [1.35], across, sharex=False) as (block, panels):
+            row = drawn[first : first + across]
+            for panel, claim in zip(panels, row, strict=False):
+                _draw(panel, claim, 84 // across)
+            for spare in panels[len(row) :]:
+                spare.set_axis_off()
+        yield block
+
+
+def _draw(panel: Axes, claim: Claim, title_width: int) -> None:
+    curve = claim.curve
+    assert curve is not None and claim.step is not None and claim.measured is not None
+    steps, colour = curve.steps.astype(np.float64), charts.RED if claim.verdict == FAIL else charts.BLUE
+    charts.line(panel, steps, curve.measured, color=colour, linewidth=0.8)
+    charts.line(panel, steps, curve.bound, color=charts.INK, linestyle="--", linewidth=0.7)
+    panel.plot(claim.step, claim.measured, "o", color=charts.INK, markerfacecolor="none", clip_on=False)
+    panel.set_title(shorten(printable(claim.learner or claim.name), title_width), parse_math=False, fontsize=7.5)
+    panel.set_xlabel(f"step of “{curve.game}”", fontsize=6.5)
+    panel.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True))
+    panel.yaxis.set_major_locator(ticker.MaxNLocator(4))

@@ -1,0 +1,1 @@
+"""The theorems and the adversaries, run as experiments on real learners."""
