@@ -16,8 +16,11 @@ from leaderlab.errors import InputError, LedgerError
 from leaderlab.text import printable
 
 _COMMANDS = {
+    "run": "backtest on a price file or a simulated path",
+    "combine": "combine a table of gains or of forecasts",
     "verify": "run the theorems and adversaries on real learners",
     "inspect": "show how a price file will be read",
+    "list": "list the learners and experts",
 }
 
 

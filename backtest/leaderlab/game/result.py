@@ -125,6 +125,7 @@ class Game:
             "seed": self.player.seed,
             "steps": count,
             "experts": dict(zip(self.names, scores.totals, strict=True)),
+            "ranking": list(self.ranking().index),
             "best_expert": self.names[best],
             "best_gain": scores.totals[best],
             "gain": scores.gain[-1],

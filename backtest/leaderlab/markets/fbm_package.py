@@ -12,7 +12,7 @@ METHODS = ("daviesharte", "hosking", "cholesky")
 _GLOBAL_GENERATOR = threading.Lock()
 
 
-def fbm_path(hurst: float, steps: int, seed: int, method: str = "daviesharte") -> Floats | None:
+def fbm_path(hurst: float, steps: int, seed: int | list[int], method: str = "daviesharte") -> Floats | None:
     """What `np.random.seed(seed); fbm.FBM(steps, hurst).fbm()` gives.
 
     None where fbm would give up Davies–Harte for a quadratic method, as it does at high H.

@@ -1,7 +1,6 @@
-"""Would the whole pipeline do as well on prices that nothing can predict?
+"""Would the whole pipeline gain as much on prices that nothing can predict?
 
-A no-edge copy keeps the size of every move and draws its sign. The test compares Sharpe ratios, not
-gains: copies wander to other price levels, and their gains would mostly measure that.
+A no-edge copy keeps the size of every move and draws its sign.
 """
 
 from typing import Any
@@ -11,7 +10,6 @@ import pandas as pd
 
 from leaderlab.arrays import Floats
 from leaderlab.errors import InputError
-from leaderlab.trading import risk
 from leaderlab.trading.pipeline import Setup, place_orders, trade
 
 _CELLS_TO_RERUN = 60_000_000
@@ -31,31 +29,25 @@ def no_edge_copy(prices: Floats, generator: np.random.Generator) -> Floats:
 
 
 def rerun_on_copies(
-    prices: Floats, times: pd.Index, setup: Setup, gains: Floats, year: float, trials: int, seed: int
+    prices: Floats, times: pd.Index, setup: Setup, gains: Floats, trials: int, seed: int
 ) -> dict[str, Any]:
     generator = np.random.default_rng([seed, 0x6C75636B])
-    sharpes, totals = np.empty(trials), np.empty(trials)
+    totals, own_moves = np.empty(trials), np.abs(np.diff(prices)).sum()
     for trial in range(trials):
         copy = no_edge_copy(prices, generator)
         try:
-            rerun = trade(copy, place_orders(copy, times, setup), setup).played.actual
+            totals[trial] = trade(copy, place_orders(copy, times, setup), setup).played.actual.sum()
         except InputError as error:
             raise InputError(f"The luck test stopped on no-edge copy {trial + 1}. {error}") from error
-        sharpes[trial], totals[trial] = _merit(rerun, year), rerun.sum()
-    own = _merit(gains, year)
+        if setup.stake is None and own_moves > 0:
+            # A copy wanders to other price levels, where a share gains more or less for that reason alone.
+            totals[trial] *= own_moves / np.abs(np.diff(copy)).sum()
     # A tie, or a copy that overflows, counts against the run.
-    as_good = np.count_nonzero(~(sharpes < own - 1e-9))
+    as_good = np.count_nonzero(~(totals < gains.sum() - 1e-9 * np.abs(gains).sum()))
     return {
         "p_value": (1 + as_good) / (1 + trials),
         "trials": trials,
         "seed": seed,
         "copies_as_good": as_good,
-        "sharpe": own,
-        "copy_sharpes": sharpes,
         "copy_gains": totals,
     }
-
-
-def _merit(gains: Floats, year: float) -> float:
-    ratio = risk.sharpe(gains, year)
-    return float(np.sign(gains.sum()) * np.inf if gains.any() else 0.0) if ratio is None else ratio

@@ -10,6 +10,7 @@ import pandas as pd
 
 from leaderlab import checks, outputs
 from leaderlab.arrays import Floats
+from leaderlab.errors import InputError
 from leaderlab.experts import as_pool
 from leaderlab.game.result import Game, Player
 from leaderlab.game.scores import mixed_gains
@@ -92,9 +93,7 @@ class Backtest(Game):
         key = checks.whole("trials", trials, 1, MAX_TRIALS), checks.seed_or_fresh(seed)
         if key not in self._lucks:
             actual, gains, draws = self.played.actual, self.played.gains, key[1]
-            found = rerun_on_copies(
-                self.source.values[:, 0], self.source.index, self.setup, actual, self.year.bars, *key
-            )
+            found = rerun_on_copies(self.source.values[:, 0], self.source.index, self.setup, actual, *key)
             cash, best = np.zeros(len(actual)), int(np.argmax(self.scores.totals))
             found |= {
                 "gain_interval": significance.gain_interval(actual, draws),
@@ -104,6 +103,13 @@ class Backtest(Game):
             }
             self._lucks[key] = outputs.strict(found)
         return copy.deepcopy(self._lucks[key])
+
+    def luck_or_reason(self, trials: int | None = None) -> dict[str, Any]:
+        """`luck`, or under "unavailable" why not: a user's expert may fail on prices it was not written for."""
+        try:
+            return self.luck(trials)
+        except InputError as reason:
+            return {"unavailable": str(reason)}
 
     def hurst(self) -> tuple[dict[str, Any], pd.DataFrame]:
         """The prices' estimated Hurst exponent, overall and on rolling windows."""

@@ -1,0 +1,52 @@
+"""exp, log, sine and cosine on lanes, each good to about 1e-14 and with no special cases."""
+
+import math
+
+import numpy as np
+
+from leaderlab.compiled import inlined
+from leaderlab.markets.batches.lanes import Lanes, bits_of, filled, from_bits, larger
+
+_LN2 = math.log(2)
+_ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves the nearest integer, plus a float's bias, in the low bits
+_TWO_TO_52_BITS = np.float64(2.0**52).view(np.uint64)
+_SQRT_HALF_BITS = np.float64(math.sqrt(0.5)).view(np.uint64)
+_SQRT_HALF_TO_ONE = np.float64(1.0).view(np.uint64) - _SQRT_HALF_BITS
+_MANTISSA = np.uint64(2**52 - 1)
+_EXP = tuple(1 / math.factorial(k) for k in range(4, 12))
+_LOG = tuple(2 / (2 * k + 1) for k in range(8))
+_SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(8))
+_COS = tuple((-1) ** k / math.factorial(2 * k) for k in range(8))
+
+
+@inlined
+def _polynomial(c: tuple[float, ...], x: Lanes) -> Lanes:
+    x2 = x * x
+    return ((c[0] + c[1] * x) + (c[2] + c[3] * x) * x2) + ((c[4] + c[5] * x) + (c[6] + c[7] * x) * x2) * (x2 * x2)
+
+
+@inlined
+def exp(x: Lanes) -> Lanes:
+    """e^x for x <= 709. Below -600 it stays at e^-600, so that products with it are never slow subnormals."""
+    x = larger(x, filled(-600.0))
+    rounded = x * (1 / _LN2) + _ROUNDER
+    r = x - (rounded - _ROUNDER) * _LN2
+    r2 = r * r
+    series = ((1.0 + r) + (0.5 + r * (1 / 6)) * r2) + _polynomial(_EXP, r) * (r2 * r2)
+    return series * from_bits(bits_of(rounded) << 52)
+
+
+@inlined
+def log(x: Lanes) -> Lanes:
+    """ln x for a positive normal float."""
+    shifted = bits_of(x) + _SQRT_HALF_TO_ONE
+    twos = from_bits((shifted >> 52) | _TWO_TO_52_BITS) - (2.0**52 + 1023)
+    mantissa = from_bits((shifted & _MANTISSA) + _SQRT_HALF_BITS)
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    return twos * _LN2 + s * _polynomial(_LOG, s * s)
+
+
+@inlined
+def sin_and_cos(angle: Lanes) -> tuple[Lanes, Lanes]:
+    """For angles within ±π/4."""
+    return angle * _polynomial(_SIN, angle * angle), _polynomial(_COS, angle * angle)
