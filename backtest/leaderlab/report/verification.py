@@ -13,7 +13,7 @@ from leaderlab.text import counted, printable, shorten
 from leaderlab.verification.claims import FAIL, NOT_APPLICABLE, PASS, Claim, Statement
 from leaderlab.verification.result import HEADER, Verification, cells
 
-_PANELS_ACROSS = 4
+_PANELS_ACROSS = 5
 
 
 def verification_pdf(result: Verification) -> bytes:
@@ -55,8 +55,8 @@ def _overview(result: Verification) -> Section:
         document.heading("How to read this report"),
         document.paragraph(
             "A claim is checked at every step of every game that it covers. Its row gives the closest call, or the "
-            "worst breach. Its chart shows that game: the measured figure in blue (red if the claim fails), the "
-            "bound dashed, and a ring at that step. A pass is evidence from these games, and not a proof."
+            "worst breach. Its chart shows that game step by step: the measured figure in blue (red if the claim "
+            "fails), the bound dashed, and a ring at that step. A pass is evidence from these games, and not a proof."
         ),
         document.paragraph(
             "“Best” is the best expert's total so far. V is the volume: half the gap between the best and the "
@@ -71,15 +71,15 @@ def _statement(statement: Statement, claims: Sequence[Claim]) -> Iterator[Block]
     yield document.heading(f"{statement.name}: {statement.formula}")
     yield document.paragraph(statement.text)
     failed = [row for row, claim in enumerate(claims) if claim.verdict == FAIL]
-    yield document.table(map(cells, claims), HEADER, left=3, stretch=None, marked=failed, size=7)
+    yield document.table(map(cells, claims), HEADER, left=3, stretch=2, marked=failed, size=7)
     drawn = [claim for claim in claims if claim.curve is not None]
     across = min(len(drawn), _PANELS_ACROSS) or 1
     # A figure for each row of panels, so that any number of learners can flow over the pages.
     for first in range(0, len(drawn), across):
-        with charts.chart(f"{statement.formula}, step by step", [1.35], across, sharex=False) as (block, panels):
+        with charts.chart(f"{statement.formula}, step by step", [1.17], across, sharex=False) as (block, panels):
             row = drawn[first : first + across]
             for panel, claim in zip(panels, row, strict=False):
-                _draw(panel, claim, 84 // across)
+                _draw(panel, claim, 90 // across)
             for spare in panels[len(row) :]:
                 spare.set_axis_off()
         yield block
@@ -89,10 +89,11 @@ def _draw(panel: Axes, claim: Claim, title_width: int) -> None:
     curve = claim.curve
     assert curve is not None and claim.step is not None and claim.measured is not None
     steps, colour = curve.steps.astype(np.float64), charts.RED if claim.verdict == FAIL else charts.BLUE
-    charts.line(panel, steps, curve.measured, color=colour, linewidth=0.8)
-    charts.line(panel, steps, curve.bound, color=charts.INK, linestyle="--", linewidth=0.7)
+    charts.line(panel, steps, curve.bound, color=charts.GREY, linestyle="--", linewidth=1.3)
+    charts.line(panel, steps, curve.measured, color=colour, linewidth=0.7)
     panel.plot(claim.step, claim.measured, "o", color=charts.INK, markerfacecolor="none", clip_on=False)
-    panel.set_title(shorten(printable(claim.learner or claim.name), title_width), parse_math=False, fontsize=7.5)
-    panel.set_xlabel(f"step of “{curve.game}”", fontsize=6.5)
-    panel.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True))
+    panel.set_title(shorten(printable(claim.learner or claim.name), title_width), parse_math=False, fontsize=7)
+    panel.set_xlabel(curve.game, fontsize=6.5)
+    panel.tick_params(labelsize=6.5)
+    panel.xaxis.set_major_locator(ticker.MaxNLocator(3, integer=True))
     panel.yaxis.set_major_locator(ticker.MaxNLocator(4))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from leaderlab.game.adversaries import AMBUSH_DOUBT, AMBUSH_SHARE, HALVING_SLACK
 from leaderlab.learners.ftl import Ftl
 from leaderlab.text import percent
@@ -9,12 +11,12 @@ from leaderlab.verification.arena import Arena
 from leaderlab.verification.bound_claims import NO_BOUND, regret_curve
 from leaderlab.verification.claims import Claim, Curve, Statement
 
-_TOPIC = "The adversaries"
+_TURNS, _PRIZES, _TRAPS = "The alternating game", "The halving and rewarding games", "The ambush and zero-sum games"
 _HALF_AND_SLACK = (1 + HALVING_SLACK) / 2
 
 WRONG_LEADER = Statement(
     "alternating",
-    _TOPIC,
+    _TURNS,
     "When two experts take turns to lose, Follow the Leader is wrong at every step after the first.",
     "weight on the step's loser",
     "=",
@@ -22,7 +24,7 @@ WRONG_LEADER = Statement(
 )
 ALTERNATING = Statement(
     "alternating-bound",
-    _TOPIC,
+    _TURNS,
     "In the alternating game, a learner keeps the bound that it reports.",
     "regret / V",
     "≤",
@@ -30,7 +32,7 @@ ALTERNATING = Statement(
 )
 HALVING = Statement(
     "halving",
-    _TOPIC,
+    _PRIZES,
     "When a growing prize goes to the less favoured expert, no learner gains much over half of the best.",
     "gain / best",
     "≤",
@@ -38,7 +40,7 @@ HALVING = Statement(
 )
 REWARDING = Statement(
     "rewarding",
-    _TOPIC,
+    _PRIZES,
     "When that prize goes to the more favoured expert, every learner gains at least half of the best.",
     "gain / best",
     "≥",
@@ -46,7 +48,7 @@ REWARDING = Statement(
 )
 AMBUSH = Statement(
     "ambush",
-    _TOPIC,
+    _TRAPS,
     f"A learner that puts {percent(1 - AMBUSH_DOUBT)} on one expert is left far behind by a prize to the other.",
     "gain / best after a strike",
     "≤",
@@ -54,12 +56,19 @@ AMBUSH = Statement(
 )
 ZERO_SUM = Statement(
     "zero-sum",
-    _TOPIC,
+    _TRAPS,
     "When the more favoured expert pays the other, no learner gains anything.",
     "gain / V",
     "≤",
     "0",
 )
+
+
+def ftl_claims(arena: Arena) -> Iterator[Claim]:
+    if isinstance(arena.learner, Ftl):
+        played = arena.games["alternating"].played
+        on_loser = (played.weights[:-1] * (played.gains < 0)).sum(axis=1)
+        yield WRONG_LEADER.judge(arena.label, [Curve("alternating", on_loser, 1.0, np.arange(len(on_loser)) > 0)])
 
 
 def adversary_claims(arena: Arena) -> Iterator[Claim]:
@@ -68,10 +77,6 @@ def adversary_claims(arena: Arena) -> Iterator[Claim]:
     def share_of_best(name: str, bound: float, where: object = True) -> list[Curve]:
         return [Curve(name, games[name].scores.gain / games[name].scores.best_gain, bound, where)]
 
-    if isinstance(arena.learner, Ftl):
-        played = games["alternating"].played
-        on_loser = (played.weights[:-1] * (played.gains < 0)).sum(axis=1)
-        yield WRONG_LEADER.judge(label, [Curve("alternating", on_loser, 1.0, played.gains.min(axis=1) == -1)])
     yield ALTERNATING.judge(label, [regret_curve("alternating", games["alternating"])], NO_BOUND)
     yield HALVING.judge(label, share_of_best("halving", _HALF_AND_SLACK))
     yield REWARDING.judge(label, share_of_best("rewarding", 0.5))

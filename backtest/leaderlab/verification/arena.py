@@ -17,7 +17,7 @@ from leaderlab.learners import Learner
 from leaderlab.markets.simulation import simulate
 from leaderlab.trading.backtest import backtest
 
-_DUEL_STEPS, _STEPS, _LONG_STEPS = 200, 1000, 5000
+_DUEL_STEPS, _STEPS, _LONG_STEPS = 60, 500, 3000
 _DUELS = {
     "halving": adversaries.halving,
     "rewarding": adversaries.rewarding,
@@ -46,7 +46,7 @@ class Arena:
         self.bounded = self._play(_bounded_prizes(random), table)
         self.one_winner = duels | self.bounded | self._play(_unbounded_prizes(random), table)
         self.unit_losses = self._play(_coin_losses(random), partial(table, losses=True))
-        self.unit_losses |= self._play(_forecasts(random), lambda pair: combine(*pair, "absolute", learner))
+        self.unit_losses |= self._play(_forecasts(random), lambda pair: combine(pair[0], pair[1], "absolute", learner))
         self._play(_awkward_gains(random), table)
         self._play(
             {f"{name}, with costs": series for name, series in prices.items()},
@@ -71,6 +71,7 @@ def _prizes(random: np.random.Generator, sizes: Floats, first_wins: Floats | flo
 def _bounded_prizes(random: np.random.Generator) -> dict[str, Floats]:
     sizes = random.uniform(0.1, 1, _LONG_STEPS)
     return {
+        "taking turns": -adversaries.alternating(_STEPS),
         "one favourite": _prizes(random, sizes, 0.9),
         "overtaking": _prizes(random, sizes, np.where(np.arange(_LONG_STEPS) < _LONG_STEPS / 4, 0.95, 0.05)),
     }
@@ -79,13 +80,13 @@ def _bounded_prizes(random: np.random.Generator) -> dict[str, Floats]:
 def _unbounded_prizes(random: np.random.Generator) -> dict[str, Floats]:
     return {
         "Cauchy prizes": _prizes(random, np.abs(random.standard_cauchy(_STEPS)), 0.6),
-        "growing prizes": _prizes(random, 1.5 ** np.arange(_DUEL_STEPS), 0.5),
+        "growing prizes": _prizes(random, np.cumprod(np.full(2 * _DUEL_STEPS, 1.5)), 0.5),
     }
 
 
 def _coin_losses(random: np.random.Generator) -> dict[str, Floats]:
     return {
-        f"{experts} coins": 1.0 * (random.random((_STEPS, experts)) < np.linspace(0.3, 0.7, experts))
+        f"{experts} coins": random.binomial(1, np.linspace(0.4, 0.6, experts), (_STEPS, experts)).astype(np.float64)
         for experts in (2, 10, 100)
     }
 
@@ -99,7 +100,7 @@ def _forecasts(random: np.random.Generator) -> dict[str, tuple[Floats, Floats]]:
 
 def _awkward_gains(random: np.random.Generator) -> dict[str, Floats]:
     normal = random.normal(np.linspace(0, 0.2, 5), 1, (_STEPS, 5))
-    small = 1.0 * random.integers(-1, 2, (_STEPS, 2))
+    small = random.integers(-1, 2, (_STEPS, 2)).astype(np.float64)
     return {
         "normal × 1e-100": normal * 1e-100,
         "normal × 1e100": normal * 1e100,

@@ -45,6 +45,7 @@ class Statement:
             measured=float(curve.measured[place]),
             bound=float(curve.bound[place]),
             step=int(curve.steps[place]),
+            last=float(curve.measured[-1]),
             curve=curve,
             steps_checked=sum(len(each.steps) for each in tested),
         )
@@ -84,6 +85,8 @@ class Claim:
     measured: float | None = None
     bound: float | None = None
     step: int | None = None
+    last: float | None = None
+    """The measured figure at the end of that game."""
     curve: Curve | None = None
     steps_checked: int = 0
     note: str = ""
@@ -101,6 +104,7 @@ class Claim:
             "bound": self.bound,
             "game": self.curve and self.curve.game,
             "step": self.step,
+            "last": self.last,
             "steps_checked": self.steps_checked,
             "formula": self.statement.formula,
             "note": self.note or None,

@@ -12,19 +12,19 @@ from leaderlab.verification.arena import Arena
 from leaderlab.verification.claims import Claim, Curve, Statement
 from leaderlab.verification.ifpl import ifpl_gains
 
-_TOPIC = "V'yugin's theorems"
+_FORESIGHT, _FLOORS = "FPL against IFPL, which sees one step ahead", "V'yugin's floor"
 
 STEP = Statement(
     "ifpl-step",
-    _TOPIC,
-    "At each step, FPL wins a known share of what IFPL wins by seeing the prize s in advance.",
-    "FPL's step gain / s",
+    _FORESIGHT,
+    "At each step, FPL wins a known share of what IFPL wins. s is the prize, and v the leader's total.",
+    "FPL's step gain / IFPL's",
     "≥",
-    "exp(−2s/(μv)) × IFPL's",
+    "exp(−2s/(μv))",
 )
 TOTAL = Statement(
     "ifpl-total",
-    _TOPIC,
+    _FORESIGHT,
     "In total too, FPL wins a known share of what IFPL wins.",
     "FPL's gain / v",
     "≥",
@@ -32,7 +32,7 @@ TOTAL = Statement(
 )
 IFPL_FLOOR = Statement(
     "ifpl-floor",
-    _TOPIC,
+    _FORESIGHT,
     "IFPL stays close to the leader's total v.",
     "(IFPL's gain + start) / v",
     "≥",
@@ -40,7 +40,7 @@ IFPL_FLOOR = Statement(
 )
 FLOOR = Statement(
     "floor",
-    _TOPIC,
+    _FLOORS,
     "However large the prizes, FPL keeps a fixed share of the leader's total.",
     "(gain + start) / v",
     "≥",
@@ -48,15 +48,15 @@ FLOOR = Statement(
 )
 LIMIT = Statement(
     "floor-limit",
-    _TOPIC,
-    "When the prizes are bounded, the deviation goes to 0 and that share rises to 1 − μ.",
+    _FLOORS,
+    "When the prizes are bounded, the deviation goes to 0 and that floor rises to 1 − μ.",
     "(gain + start) / v",
     "≥",
     "max(0, 1 − μ − 2Σ(s²/v)/(μv))",
 )
 ZERO_SUM_FLOOR = Statement(
     "floor-zero-sum",
-    _TOPIC,
+    _FLOORS,
     "On a zero-sum pair, whose better expert has the total |G|, the floor limits the loss.",
     "gain / V",
     "≥",
@@ -74,8 +74,10 @@ def paper_claims(arena: Arena) -> Iterator[Claim]:
         gains, gain = game.played.gains, game.scores.gain
         prize, leader = gains.max(axis=1), start + game.scores.best_gain
         foreseen = ifpl_gains(gains, mu * leader)
-        factor = np.exp(-2 * prize / (mu * leader))
-        curves[STEP].append(Curve(name, game.played.actual / prize, factor * foreseen / prize))
+        # With a tiny μ, both chances of the prize can underflow, and then their ratio says nothing.
+        precise = foreseen / prize > 1e-100
+        ratio = game.played.actual / np.where(precise, foreseen, 1.0)
+        curves[STEP].append(Curve(name, ratio, np.exp(-2 * prize / (mu * leader)), precise, rounding=1e-100))
         curves[TOTAL].append(Curve(name, gain / leader, math.exp(-2 / mu) * np.cumsum(foreseen) / leader))
         curves[IFPL_FLOOR].append(Curve(name, (np.cumsum(foreseen) + start) / leader, 1 - mu))
         curves[FLOOR].append(Curve(name, (gain + start) / leader, share))

@@ -10,7 +10,7 @@ from leaderlab import outputs
 from leaderlab.text import amount, counted
 from leaderlab.verification.claims import FAIL, NOT_APPLICABLE, PASS, Claim, Statement
 
-HEADER = ("learner", "verdict", "closest call", "measured", "bound")
+HEADER = ("learner", "verdict", "closest call", "measured", "bound", "at the end")
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +36,7 @@ class Verification:
     def table(self) -> pd.DataFrame:
         """A row for each claim, as in claims.csv."""
         rows = pd.DataFrame([claim.figures() for claim in self.claims])
-        return rows.astype({"measured": float, "bound": float, "step": "Int64"})
+        return rows.astype({"measured": float, "bound": float, "last": float, "step": "Int64"})
 
     def summary(self) -> dict[str, Any]:
         """The verdicts, as `--json` prints them."""
@@ -71,5 +71,6 @@ def cells(claim: Claim) -> tuple[str, ...]:
     """A claim in words, under `HEADER`."""
     learner, verdict = claim.learner or "any", claim.verdict.upper() if claim.verdict == FAIL else claim.verdict
     if claim.curve is None:
-        return learner, verdict, claim.note, "", ""
-    return learner, verdict, f"{claim.curve.game}, step {claim.step:,}", amount(claim.measured), amount(claim.bound)
+        return learner, verdict, claim.note, "", "", ""
+    place = f"{claim.curve.game}, step {claim.step:,}"
+    return learner, verdict, place, *map(amount, (claim.measured, claim.bound, claim.last))

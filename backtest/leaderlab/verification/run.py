@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from leaderlab import checks
 from leaderlab.errors import InputError
 from leaderlab.learners import LEARNERS, Learner, as_learner
-from leaderlab.verification.adversary_claims import adversary_claims
+from leaderlab.verification.adversary_claims import adversary_claims, ftl_claims
 from leaderlab.verification.arena import Arena
 from leaderlab.verification.bound_claims import bound_claims
 from leaderlab.verification.identity_claims import identity_claims
@@ -27,7 +27,7 @@ def verify(learner: str | Learner | Sequence[str | Learner] | None = None, *, se
     arenas = [Arena(rule, label, seed) for label, rule in learners.items()]
     claims = [
         claim
-        for topic in (adversary_claims, bound_claims, paper_claims, poly_claims)
+        for topic in (ftl_claims, adversary_claims, bound_claims, paper_claims, poly_claims)
         for arena in arenas
         for claim in topic(arena)
     ]
