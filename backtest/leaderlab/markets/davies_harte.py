@@ -22,11 +22,17 @@ def autocovariance(hurst: float, lags: int) -> Floats:
     )
 
 
+def amplitudes(hurst: float, half: int) -> Floats:
+    """The FFT of these times 2·`half` complex normals begins with `half` steps of unit fGn, in each of its parts."""
+    covariance = autocovariance(hurst, half)
+    eigenvalues = fft.fft(np.concatenate([covariance, covariance[-2:0:-1]])).real
+    roots: Floats = np.sqrt(np.maximum(eigenvalues, 0) / (2 * half))  # only rounding can make one negative
+    return roots
+
+
 def own_path(hurst: float, steps: int, seed: int) -> Floats:
     """B_H at t = 0, 1/steps, ..., 1."""
     half = fft.next_fast_len(steps)
-    covariance = autocovariance(hurst, half)
-    eigenvalues = fft.fft(np.concatenate([covariance, covariance[-2:0:-1]])).real
     normals = np.random.default_rng(seed).standard_normal(4 * half).view(np.complex128)
-    noise = fft.fft(np.sqrt(np.maximum(eigenvalues, 0) / (2 * half)) * normals).real[:steps]
+    noise = fft.fft(amplitudes(hurst, half) * normals).real[:steps]
     return np.concatenate([[0.0], np.cumsum(noise * steps**-hurst)])
