@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from leaderlab.markets.files import read_table as read_table
     from leaderlab.markets.hurst_estimate import hurst as hurst
     from leaderlab.markets.simulation import simulate as simulate
+    from leaderlab.studies.result import Study as Study
+    from leaderlab.studies.run import study as study
     from leaderlab.trading.backtest import backtest as backtest
     from leaderlab.trading.result import Backtest as Backtest
     from leaderlab.verification.result import Verification as Verification
@@ -38,6 +40,8 @@ _HOMES = {
     "read_table": "markets.files",
     "backtest": "trading.backtest",
     "Backtest": "trading.result",
+    "study": "studies.run",
+    "Study": "studies.result",
     "opposite": "experts",
     "play": "game.tables",
     "Game": "game.result",

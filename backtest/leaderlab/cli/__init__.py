@@ -17,6 +17,7 @@ from leaderlab.text import printable
 
 _COMMANDS = {
     "run": "backtest on a price file or a simulated path",
+    "study": "play learners on many simulated paths",
     "combine": "combine a table of gains or of forecasts",
     "verify": "run the theorems and adversaries on real learners",
     "inspect": "show how a price file will be read",

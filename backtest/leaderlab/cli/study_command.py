@@ -1,0 +1,96 @@
+"""Play learners on many simulated paths, over a grid of Hurst values, learners and fees."""
+
+import argparse
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from leaderlab import outputs
+from leaderlab.cli import file_options, game_options, output_options
+from leaderlab.errors import InputError
+from leaderlab.report import study_words
+from leaderlab.text import columns, printable
+
+_SETTINGS = ("hurst", "paths", "steps", "learners", "seed", "fees", "experts", "pool", "stake", "slippage")
+_MARKET_AND_WORK = ("market", "volatility", "generator", "workers", "scheduler", "resume")
+
+
+def numbers(text: str) -> list[float]:
+    return [float(item) for item in text.split(",")]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the grid")
+    group.add_argument("--hurst", metavar="H,...", help="values or regimes such as 0.7/0.3 (default: 0.3,0.5,0.7)")
+    group.add_argument(
+        "--learner",
+        action="append",
+        dest="learners",
+        metavar="SPEC",
+        help="such as fpl (the default) or fpl:mu=0.1,0.5; repeatable",
+    )
+    group.add_argument("--fees", type=numbers, metavar="FEE,...", help="0.001 is 10 basis points (default: 0)")
+
+    group = parser.add_argument_group("paths")
+    group.add_argument("--paths", type=int, metavar="N", help="for each H (default: 1000)")
+    group.add_argument("--steps", type=int, metavar="N", help="in each path (default: 2520)")
+    group.add_argument("--seed", type=int, help="default: drawn, and recorded")
+    group.add_argument("--market", help="geometric (the default) or arithmetic")
+    group.add_argument("--volatility", type=float, help="over the whole path (default: 0.3)")
+    group.add_argument("--generator", help="leaderlab (the default), or fbm for that package's far slower paths")
+    group.add_argument("--like", metavar="PRICES.csv", help="take H, volatility and length from a price file")
+
+    group = parser.add_argument_group("experts and trading")
+    group.add_argument("--expert", action="append", dest="experts", metavar="SPEC", help="a built-in; repeatable")
+    group.add_argument("--pool", help="a ready pool of experts: pair (the default) or trend")
+    group.add_argument("--stake", type=float, metavar="AMOUNT", help="the money that a position of 1 stands for")
+    group.add_argument("--slippage", type=float, help="a share of the price")
+
+    group = parser.add_argument_group("work")
+    group.add_argument("--workers", type=int, metavar="N", help="threads (default: one for each core)")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    group.add_argument("--resume", metavar="DIR", help="finish the study in this folder, with its settings")
+
+    file_options.add(parser, prices=True)
+    output_options.add(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    with output_options.working(options.out or options.resume, "study") as folder:
+        from leaderlab.studies.run import study
+
+        given = {key: getattr(options, key) for key in (*_SETTINGS, *_MARKET_AND_WORK)}
+        try:
+            result = study(**given, like=_like(options, folder), out=folder, progress=True)
+            summary, pdf = result.summary(), None
+            if not options.no_report:
+                from leaderlab.report.study import study_pdf
+
+                pdf = study_pdf(result)
+            outputs.write_result(folder, summary, {"paths.csv": result.paths, "cells.csv": result.cells}, pdf)
+        except KeyboardInterrupt:
+            if (folder / "study.json").exists():
+                again = shlex.join(["leaderlab", "study", f"--resume={folder}"])
+                print(printable(f"Finished blocks are kept. To go on: {again}"), file=sys.stderr)
+            raise
+    table = columns(study_words.cell_table(summary), left=len(study_words.cell_keys(summary)[0]))
+    sentence, command = study_words.worst(summary)
+    subject, verdict = map(
+        game_options._wrapped, ([study_words.subject(summary)], [*study_words.verdict(summary), sentence])
+    )
+    output_options.show(options, folder, summary, f"{subject}\n\n{table}\n\n{verdict}\n  {command}")
+    return 0
+
+
+def _like(options: argparse.Namespace, folder: Path) -> Any:
+    reading = file_options.chosen(options)
+    if options.like is None:
+        if reading:
+            raise InputError(f"--{next(iter(reading)).replace('_', '-')} is for the file of --like. Name one.")
+        return None
+    if Path(options.like).resolve() in [(folder / name).resolve() for name in ("paths.csv", "cells.csv")]:
+        raise InputError(f"The study would write over {options.like}. Choose another --out.")
+    from leaderlab.markets.files import read_prices
+
+    return read_prices(options.like, **reading)

@@ -1,0 +1,131 @@
+"""A study's PDF."""
+
+from leaderlab.report import study_charts, study_words
+from leaderlab.report.document import (
+    Block,
+    Section,
+    code,
+    heading,
+    key_figures,
+    note,
+    paragraph,
+    section,
+    table,
+    typeset,
+    verdict,
+    versions,
+)
+from leaderlab.report.study_charts import Shown
+from leaderlab.report.study_words import CONTROL, Summary, interval
+from leaderlab.studies.estimates import QUANTILES
+from leaderlab.studies.result import Study
+from leaderlab.text import amount, counted, percent, shorten
+
+
+def study_pdf(study: Study) -> bytes:
+    summary, shown = study.summary(), Shown.of(study)
+    first_page = section(
+        "Verdict",
+        verdict(study_words.verdict(summary)),
+        _key_figures(summary),
+        study_charts.shares(study, shown),
+        note(
+            "The share is the learner's mean gain over the mean gain of each path's best expert in hindsight. "
+            "Bars are 95% intervals, and may be smaller than their marks. "
+            "A cell has no mark where the best expert's mean gain is not clearly positive."
+        ),
+    )
+    pages = [first_page, _cells(summary), *_figures(study, summary, shown), _audit(summary)]
+    return typeset("Monte Carlo study", study_words.subject(summary), pages)
+
+
+def _key_figures(summary: Summary) -> Block | None:
+    cell, *others = summary["cells"]
+    if others:
+        return None
+    return key_figures(
+        [
+            ("Mean gain", amount(cell["gain"])),
+            ("Median gain", amount(cell["gain_median"])),
+            ("Best expert's mean", amount(cell["best_gain"])),
+            ("Chance of a loss", percent(cell["loss_chance"], 1)),
+            ("Regret over bound", percent(cell["regret_over_bound"])),
+        ]
+    )
+
+
+def _cells(summary: Summary) -> Section:
+    cells, keys = summary["cells"], study_words.cell_keys(summary)
+    controls = [place for place, cell in enumerate(cells) if cell["hurst"] == CONTROL]
+
+    def laid_out(rows: list[list[str]]) -> Block:
+        return table(rows[1:], rows[0], left=len(keys[0]), stretch=1, marked=controls, size=7)
+
+    spread = [["5%", "25%", "median", "75%", "95%", "worst", "its path", "share's interval"]]
+    for cell in cells:
+        gains = (amount(cell[key]) for key in (*QUANTILES, "worst_gain"))
+        spread.append([*gains, str(cell["worst_path"]), interval(cell, "share")])
+    return section(
+        "Cells",
+        note(
+            "Gains are after costs. “Loses” is the share of paths that end below zero. Regret over bound is a ratio "
+            "of means. “Broken” counts the paths whose regret passed its bound at any step. "
+            "About one 95% interval in twenty misses by luck. Cells share their random numbers, so they miss together."
+            + (" Shaded rows are the no-edge control." if controls else "")
+        ),
+        laid_out(study_words.cell_table(summary)),
+        heading("Quantiles of the gain"),
+        laid_out([key + row for key, row in zip(keys, spread, strict=True)]),
+    )
+
+
+def _figures(study: Study, summary: Summary, shown: Shown) -> list[Section]:
+    horizons, part = study.horizons, _part_shown(summary, shown)
+    traced = f"Over the first {counted(summary['traced_paths'], 'path')}."
+    figures = {
+        "Distribution of the gain": (
+            study_charts.distributions(study, shown),
+            "The highest and lowest 1% of gains are left off.",
+        ),
+        "Gain over time": (
+            study_charts.fans(horizons, shown),
+            f"Lines are medians. The bands hold the middle 50% and 90% of {shown.learners[0]}'s paths. {traced}",
+        ),
+        "Regret and the horizon": (
+            study_charts.regrets(horizons, shown),
+            f"Mean regret over mean volume, if the same paths stop early. Learning shows as a fall. {traced}",
+        ),
+    }
+    return [section(title, note(text + part), figure) for title, (figure, text) in figures.items()]
+
+
+def _part_shown(summary: Summary, shown: Shown) -> str:
+    limits = [f"fees of {shown.fees[0]:g}"] if len(summary["fees"]) > 1 else []
+    for noun, some, every in (("markets", shown.hursts, "hurst"), ("learners", shown.learners, "learners")):
+        if len(some) < len(summary[every]):
+            limits.append(f"{len(some)} of the {len(summary[every])} {noun}")
+    return f" Shown: {', '.join(limits)}." if limits else ""
+
+
+def _audit(summary: Summary) -> Section:
+    sentence, command = study_words.worst(summary)
+    formula = "100·exp(σ·B)" if summary["market"] == "geometric" else "100·(1 + σ·B)"
+    stake = "in shares" if summary["stake"] is None else f"in stakes of {amount(summary['stake'])}"
+    facts = [
+        ("Market", f"{summary['market']}, {formula}, with σ = {summary['volatility']:g} over the whole path"),
+        ("Generator", ", ".join(dict.fromkeys(cell["generator"] for cell in summary["cells"]))),
+        ("Seed", summary["seed"]),
+        ("Steps played", f"{summary['steps_played']:,} of {summary['steps']:,}, once all experts are ready"),
+        ("Experts", shorten(", ".join(summary["experts"]), 900)),
+        ("Trading", f"Positions {stake}, blended by the learner's weights and filled at the close"),
+        ("Versions", versions()),
+    ]
+    return section(
+        "Audit",
+        table(facts, left=2, stretch=1),
+        heading("The worst path"),
+        paragraph(sentence),
+        code(command),
+        heading("To repeat the study"),
+        code(summary["command"]),
+    )

@@ -1,0 +1,157 @@
+"""A study's figures."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from leaderlab.report.charts import GREY, PALE, PALETTE, chart, percent_axis, zero_line
+from leaderlab.report.document import Block
+from leaderlab.report.study_words import CONTROL, market_name
+from leaderlab.studies.result import Study
+from leaderlab.text import shorten
+
+_MOST_MARKETS, _MOST_FEES, _MOST_LEARNERS = 12, 6, 12
+_DASHES, _MARKERS = ("-", "--"), "osD^vP"
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The part of the grid that the figures have room for."""
+
+    hursts: list[float | str]
+    learners: list[str]
+    fees: list[float]
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        plan = study.plan
+        places = np.linspace(0, len(plan.hurst) - 1, min(len(plan.hurst), _MOST_MARKETS)).round().astype(int)
+        if CONTROL in plan.hurst:
+            places[np.abs(places - plan.hurst.index(CONTROL)).argmin()] = plan.hurst.index(CONTROL)
+        hursts = [plan.hurst[place] for place in places]
+        return cls(hursts, list(plan.learners[:_MOST_LEARNERS]), list(plan.fees[:_MOST_FEES]))
+
+    def rows(self, table: pd.DataFrame, hurst: float | str) -> list[pd.DataFrame]:
+        """Each learner's rows in one market, at the first fee."""
+        market = table[(table["hurst"] == hurst) & (table["fees"] == self.fees[0])]
+        return [market[market["learner"] == learner] for learner in self.learners]
+
+
+def _look(learner: int) -> dict[str, Any]:
+    return {"color": PALETTE[learner % len(PALETTE)], "linestyle": _DASHES[learner // len(PALETTE)]}
+
+
+def _marker(learner: int) -> dict[str, Any]:
+    return {"marker": _MARKERS[learner % len(_MARKERS)], "markersize": 3.2}
+
+
+@contextmanager
+def _panels(
+    alt: str,
+    titles: Sequence[str],
+    learners: Sequence[str],
+    axes: tuple[str, str],
+    height: float,
+    markers: bool = False,
+) -> Iterator[tuple[Block, list[Axes]]]:
+    """A panel for each title within `height` inches, with one pair of axis labels and one legend."""
+    columns = 2 if len(titles) == 4 else min(len(titles), 3)
+    rows = -(-len(titles) // columns)
+    with chart(alt, [min(height / rows, 3.1)] * rows, columns, sharex=False) as (block, panels):
+        for spare in panels[len(titles) :]:
+            spare.set_visible(False)
+        for panel, title in zip(panels, titles, strict=False):
+            panel.set_title(shorten(title, 80 // columns + 4), fontsize=7.5)
+        for panel in panels[len(titles) - columns : len(titles)]:
+            panel.set_xlabel(axes[0])
+        for panel in panels[::columns]:
+            panel.set_ylabel(axes[1])
+        yield block, panels[: len(titles)]
+        lines = [Line2D([], [], **_look(i), **(_marker(i) if markers else {})) for i in range(len(learners))]
+        labels = [shorten(learner, 30) for learner in learners]
+        panels[0].figure.legend(lines, labels, loc="outside lower center", ncols=3 if max(map(len, labels)) > 20 else 4)
+
+
+def shares(study: Study, shown: Shown) -> Block:
+    """Against H. Regimes have no place on that axis, and stand to its right."""
+    cells, plain = study.cells, sorted(hurst for hurst in study.plan.hurst if isinstance(hurst, float))
+    regimes = [hurst for hurst in shown.hursts if isinstance(hurst, str)]
+    gap = max((plain[-1] - plain[0]) / 4, 0.1) if plain else 0.1
+    places: dict[float | str, float] = {hurst: hurst for hurst in plain}
+    places |= {hurst: max([*plain, 0]) + gap * place for place, hurst in enumerate(regimes, 1)}
+    ticks: list[float | str] = [*(hurst for hurst in shown.hursts if hurst in plain), *regimes]
+    titles = [f"Captured share, with fees of {fees:g}" if fees else "Captured share, no fees" for fees in shown.fees]
+    alt, height = "Captured share of the best expert's gain against H", 3.1 if len(titles) < 4 else 4.2
+    with _panels(alt, titles, shown.learners, ("H", "of the best expert's gain"), height, True) as (block, panels):
+        for panel, fees in zip(panels, shown.fees, strict=True):
+            zero_line(panel)
+            panel.axhline(1, color=GREY, linewidth=0.6, linestyle=":")
+            for i, learner in enumerate(shown.learners):
+                rows = cells[(cells["learner"] == learner) & (cells["fees"] == fees) & cells["hurst"].isin(places)]
+                rows = rows.assign(x=rows["hurst"].map(places), share=rows["share"].where(rows["share_low"].notna()))
+                joined = rows[rows["hurst"].isin(plain)].sort_values("x")
+                panel.plot(joined["x"], joined["share"], **_look(i))
+                panel.plot(rows["x"], rows["share"], **_look(i) | {"linestyle": "none"}, **_marker(i))
+                panel.vlines(rows["x"], rows["share_low"], rows["share_high"], color=_look(i)["color"], linewidth=0.8)
+            if CONTROL in plain:
+                panel.axvline(CONTROL, color=PALE, linewidth=7, zorder=0)
+                spot = {"xycoords": ("data", "axes fraction"), "ha": "center", "va": "top", "fontsize": 6.5}
+                panel.annotate("no-edge control", (CONTROL, 0.99), **spot)
+            crowded = len(ticks) * min(len(titles), 3) > 12
+            labels = [shorten(str(hurst), 16) for hurst in ticks]
+            panel.set_xticks([places[hurst] for hurst in ticks], labels, rotation=90 if crowded else 0)
+            panel.set_xlim(min(places.values()) - gap / 3, max(places.values()) + gap / 3)
+            percent_axis(panel.yaxis)
+    return block
+
+
+def _market_panels(alt: str, shown: Shown, axes: tuple[str, str]) -> Any:
+    return _panels(alt, [market_name(hurst) for hurst in shown.hursts], shown.learners, axes, 8.0)
+
+
+def distributions(study: Study, shown: Shown) -> Block:
+    cells = study.cells
+    with _market_panels("Histograms of the gain", shown, ("gain", "share of paths")) as (block, panels):
+        for panel, hurst in zip(panels, shown.hursts, strict=True):
+            edges, heights = study.histograms([int(rows.index[0]) for rows in shown.rows(cells, hurst)])
+            for i, row in enumerate(heights):
+                panel.stairs(row, edges, **_look(i), linewidth=1.0)
+            if edges[0] < 0 < edges[-1]:
+                panel.axvline(0, color=GREY, linewidth=0.6)
+            panel.xaxis.set_major_locator(ticker.MaxNLocator(4))
+            percent_axis(panel.yaxis)
+    return dict(block)
+
+
+def fans(horizons: pd.DataFrame, shown: Shown) -> Block:
+    with _market_panels("Gain over time", shown, ("step", "gain so far")) as (block, panels):
+        for panel, hurst in zip(panels, shown.hursts, strict=True):
+            zero_line(panel)
+            learners = shown.rows(horizons, hurst)
+            first = learners[0]
+            for low, high in (("gain_q05", "gain_q95"), ("gain_q25", "gain_q75")):
+                panel.fill_between(first["step"], first[low], first[high], color=PALETTE[0], alpha=0.16, linewidth=0)
+            for i, rows in enumerate(learners):
+                panel.plot(rows["step"], rows["gain_median"], **_look(i))
+            panel.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True))
+    return dict(block)
+
+
+def regrets(horizons: pd.DataFrame, shown: Shown) -> Block:
+    with _market_panels("Regret over volume by horizon", shown, ("steps", "regret / volume")) as (block, panels):
+        for panel, hurst in zip(panels, shown.hursts, strict=True):
+            zero_line(panel)
+            for i, rows in enumerate(shown.rows(horizons, hurst)):
+                panel.plot(rows["step"], rows["regret_over_volume"], **_look(i))
+            panel.set_xscale("log")
+            panel.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
+            panel.xaxis.set_minor_formatter(ticker.NullFormatter())
+            percent_axis(panel.yaxis)
+    return dict(block)

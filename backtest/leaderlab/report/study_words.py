@@ -1,0 +1,148 @@
+"""A study's summary in plain sentences and in a table, for the terminal and the PDF alike."""
+
+from typing import Any
+
+from leaderlab.text import amount, counted, percent
+
+Summary = dict[str, Any]
+Cell = dict[str, Any]
+
+CONTROL = 0.5
+_FEW_PATHS = 200
+
+
+def market_name(hurst: float | str) -> str:
+    return f"H = {hurst}" + (" (no-edge control)" if hurst == CONTROL else "")
+
+
+def cell_name(summary: Summary, cell: Cell) -> str:
+    fees = f" with fees of {cell['fees']:g}" if len(summary["fees"]) > 1 else ""
+    return f"{cell['learner']} at H = {cell['hurst']}{fees}"
+
+
+def subject(summary: Summary) -> str:
+    each = " for each H" if len(summary["hurst"]) > 1 else ""
+    rates = {"fees": ", ".join(f"{fee:g}" for fee in summary["fees"]), "slippage": f"{summary['slippage']:g}"}
+    costs = " and ".join(f"{name} of {rate}" for name, rate in rates.items() if rate != "0") or "no costs"
+    return (
+        f"{counted(summary['paths'], 'simulated path')} of {counted(summary['steps'], 'step')}{each}, "
+        f"{counted(len(summary['experts']), 'expert')}, {costs}, seed {summary['seed']}."
+    )
+
+
+def outcome(cell: Cell) -> str:
+    """What the interval of the mean gain says."""
+    if cell["gain_low"] is None or cell["gain_low"] <= 0 <= cell["gain_high"]:
+        return "unclear"
+    return "gain" if cell["gain_low"] > 0 else "loss"
+
+
+def interval(cell: Cell, key: str) -> str:
+    low, high = cell[f"{key}_low"], cell[f"{key}_high"]
+    if low is None:
+        return "n/a"
+    return f"{amount(low)} to {amount(high)}" if key == "gain" else f"{percent(low, 1)} to {percent(high, 1)}"
+
+
+def verdict(summary: Summary) -> list[str]:
+    cells = summary["cells"]
+    found = _one_cell(summary, cells[0]) if len(cells) == 1 else _grid(summary)
+    return [*found, _bounds(summary), *_control(summary), *_likeness(summary), _caution(summary)]
+
+
+def _one_cell(summary: Summary, cell: Cell) -> list[str]:
+    earned = f"{'lost' if cell['gain'] < 0 else 'gained'} {amount(abs(cell['gain']))} a path on average"
+    spread = "" if cell["gain_low"] is None else f" (95% interval of the gain: {interval(cell, 'gain')})"
+    luck = ", which may be luck" if outcome(cell) == "unclear" and cell["gain"] else ""
+    best = f"The best expert in hindsight averaged {amount(cell['best_gain'])}"
+    if cell["share_low"] is None:
+        best += ", too little or too uncertain to measure a share of."
+    else:
+        best += f", and the learner captured {percent(cell['share'], 1)} of that ({interval(cell, 'share')})."
+    losses = f"It lost money on {percent(cell['loss_chance'], 1)} of the paths."
+    return [f"{cell_name(summary, cell)} {earned}{spread}{luck}. {losses}", best]
+
+
+def _grid(summary: Summary) -> list[str]:
+    cells = summary["cells"]
+    outcomes = [outcome(cell) for cell in cells]
+    sentences = [
+        f"Of {len(cells):,} cells, {outcomes.count('gain'):,} gained on average and {outcomes.count('loss'):,} lost, "
+        f"judged by 95% intervals. In {outcomes.count('unclear'):,} the result may be luck."
+    ]
+    measured = [cell for cell in cells if cell["share_low"] is not None and cell["hurst"] != CONTROL]
+    if measured:
+        ends = sorted(measured, key=lambda cell: cell["share"])
+        shares = [f"{percent(cell['share'])} ({cell_name(summary, cell)})" for cell in (ends[0], ends[-1])]
+        extent = f"ranges from {shares[0]} to {shares[1]}" if len(ends) > 1 else f"is {shares[0]}"
+        aside = ", leaving the control aside" if CONTROL in summary["hurst"] else ""
+        sentences.append(f"The captured share of the best expert's gain {extent}{aside}.")
+    return sentences
+
+
+def _bounds(summary: Summary) -> str:
+    bounded = [cell for cell in summary["cells"] if cell["regret_bound"] is not None]
+    if not bounded:
+        return "No learner here has a regret bound."
+    runs = counted(len(bounded) * summary["paths"], "run")
+    if summary["broken_bounds"]:
+        return f"The regret bound was broken in {summary['broken_bounds']:,} of {runs}. That is a fault: report it."
+    loose = sum(cell["regret_bound"] >= cell["best_gain"] for cell in bounded)
+    held = f"The regret bound held at every step of {runs}."
+    where = f"In {loose:,} of {len(bounded):,} cells" if len(bounded) > 1 else "Here"
+    return f"{held} {where} it averages more than the best expert's gain, so it promises no profit." if loose else held
+
+
+def _control(summary: Summary) -> list[str]:
+    if CONTROL not in summary["hurst"]:
+        return []
+    text = "H = 0.5 is the no-edge control: its steps have no memory, yet the best expert in hindsight can show a gain."
+    if any(cell["hurst"] == CONTROL and outcome(cell) == "gain" for cell in summary["cells"]):
+        drift = " or the geometric market's upward drift of σ²/2, which the arithmetic market lacks"
+        text += f" A learner's gain there is luck{drift if summary['market'] == 'geometric' else ''}."
+    return [text]
+
+
+def _likeness(summary: Summary) -> list[str]:
+    if (like := summary["like"]) is None:
+        return []
+    found = f"H comes from {like['source']}, with a 95% interval of {like['low']:.3f} to {like['high']:.3f}."
+    doubt = " That includes 0.5, where no edge should be expected." if like["low"] <= CONTROL <= like["high"] else ""
+    return [f"{found}{doubt} The study takes the estimate as exact."]
+
+
+def _caution(summary: Summary) -> str:
+    few = " Gains are skewed, so with this few paths the intervals are rough." if summary["paths"] < _FEW_PATHS else ""
+    return f"These are simulated prices. A result on fBm is no evidence about any real market.{few}"
+
+
+def worst(summary: Summary) -> tuple[str, str]:
+    """A sentence on the study's worst path, and the command that opens it."""
+    cell = min(summary["cells"], key=lambda cell: cell["worst_gain"])
+    result = f"{'lost' if cell['worst_gain'] < 0 else 'gained'} {amount(abs(cell['worst_gain']))}"
+    sentence = f"The worst path is number {cell['worst_path']}, where {cell_name(summary, cell)} {result}. To open it:"
+    return sentence, cell["worst_command"]
+
+
+def cell_keys(summary: Summary) -> list[list[str]]:
+    """The leading columns of a table of cells, header first."""
+    width = 3 if len(summary["fees"]) > 1 else 2
+    rows = [[str(cell["hurst"]), cell["learner"], f"{cell['fees']:g}"] for cell in summary["cells"]]
+    return [row[:width] for row in (["H", "learner", "fees"], *rows)]
+
+
+def cell_table(summary: Summary) -> list[list[str]]:
+    header = ["mean gain", "95% interval", "best expert", "share", "loses", "regret/bound", "broken"]
+    rows = [
+        [
+            amount(cell["gain"]),
+            interval(cell, "gain"),
+            amount(cell["best_gain"]),
+            percent(None if cell["share_low"] is None else cell["share"], 1),
+            percent(cell["loss_chance"], 1),
+            percent(cell["regret_over_bound"]),
+            "n/a" if cell["regret_bound"] is None else f"{cell['broken_bounds']:,}",
+        ]
+        for cell in summary["cells"]
+    ]
+    return [keys + row for keys, row in zip(cell_keys(summary), [header, *rows], strict=True)]
