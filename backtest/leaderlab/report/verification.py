@@ -92,7 +92,9 @@ def _draw(panel: Axes, claim: Claim, title_width: int) -> None:
     charts.line(panel, steps, curve.bound, color=charts.GREY, linestyle="--", linewidth=1.3)
     charts.line(panel, steps, curve.measured, color=colour, linewidth=0.7)
     panel.plot(claim.step, claim.measured, "o", color=charts.INK, markerfacecolor="none", clip_on=False)
-    panel.set_title(shorten(printable(claim.learner or claim.name), title_width), parse_math=False, fontsize=7)
+    title = shorten(printable(claim.learner or claim.name), title_width)
+    # Flush right, a long title runs over the tick labels' margin and not off the page.
+    panel.set_title(title, loc="right", parse_math=False, fontsize=7)
     panel.set_xlabel(curve.game, fontsize=6.5)
     panel.tick_params(labelsize=6.5)
     panel.xaxis.set_major_locator(ticker.MaxNLocator(3, integer=True))
