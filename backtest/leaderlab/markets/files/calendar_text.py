@@ -8,7 +8,7 @@ from leaderlab.markets.files.names import fold
 
 # Python's re and pyarrow's RE2 read it alike.
 STAMP = (
-    r"^(?P<day>.*?)(?:[ T_,]+(?:at )?"
+    "(?s)^(?P<day>.*?)(?:[ \xa0T_,]+(?:at )?"
     r"(?P<clock>(?:[上下]午 ?)?\d{1,2}(?::\d\d|[- ]?[AP]M$|\d{4}(?:[ Z+-]|$)).*))?$"
 )
 
@@ -43,7 +43,7 @@ def split_stamp(text: str) -> tuple[str, str]:
 
 
 def split_day(text: str) -> Day | None:
-    text = _NOISE.sub("", text.lower() if text.isascii() else fold(text)).strip(" ,.")
+    text = _NOISE.sub("", fold(text)).strip(" ,.")
     if found := re.fullmatch(r"(\d{4})[- ]?(?:q([1-4])|m(\d\d?))", text):
         return Day(int(found[1]), int(found[3] or 3 * int(found[2]) - 2), 1, "ymd", False)
     if found := re.fullmatch(r"([12]\d{3})([01]\d)([0-3]\d)", text):
@@ -69,7 +69,7 @@ def split_clock(text: str) -> tuple[int, float] | None:
     """Microseconds since midnight, and the offset from UTC in minutes (NaN if there is none)."""
     if not text:
         return 0, float("nan")
-    if not (found := _CLOCK.fullmatch(text)) or (offset := offset_minutes(found["zone"])) is None:
+    if not (found := _CLOCK.fullmatch(" ".join(text.split()))) or (offset := offset_minutes(found["zone"])) is None:
         return None
     hour, minute, second = (int(found[name] or 0) for name in ("hour", "minute", "second"))
     if half := found["half"] or found["meridiem"]:

@@ -12,8 +12,9 @@ from leaderlab.markets.files.grid import Grid
 from leaderlab.markets.files.numbers import plain_numbers
 from leaderlab.markets.files.request import Account, Request
 
-_DIGIT_DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")
-_EPOCH = re.compile(r"(?:1\d{9}|[3-9]\d{8})(?:\d{3}){0,3}(?:\.\d+)?|1[.,]\d+E\+(?:09|12|15)")
+_NEAR = 20  # in a wide file, dates without a known name are sought this near the edges
+_DIGIT_DATE = r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?"
+_EPOCH = r"(?:1\d{9}|[3-9]\d{8})(?:\d{3}){0,3}(?:\.\d+)?|1[.,]\d+E\+(?:09|12|15)"
 
 
 def find_times(
@@ -67,12 +68,14 @@ def _choose(grid: Grid, request: Request) -> DateColumns | None:
             _check_file_order(grid)
         return columns
     plain = [place for place in found if _is_named_time(grid, place) and not names.subject(grid.names[place])]
-    if plain:
-        # "Date" may hold only the day of a finer "Timestamp".
-        detail = {place: len(pc.unique(grid.text(place)[:500] if len(plain) > 1 else [0])) for place in plain[:9]}
-        dated = {place: _with_clock(grid, place).clock is not None for place in detail}
-        found = [place for place in detail if dated[place] or 2 * detail[place] > max(detail.values())]
-    best = min(found, key=lambda place: (grid.kind(place) != "date", "close" in names.words(grid.names[place])))
+    if len(plain) > 1:  # "Date" may hold only the day of a finer "Timestamp"
+        detail = {place: len(pc.unique(grid.columns[place][:500].cast("string"))) for place in plain}
+        coarse = [place for place in plain if 2 * detail[place] <= max(detail.values())]
+        plain = [place for place in plain if place not in coarse or _with_clock(grid, place).clock is not None]
+    # Spelled dates say more than epochs, and a bar is known by the time at which it opens.
+    best = min(
+        plain or found, key=lambda place: (grid.kind(place) != "date", "close" in names.words(grid.names[place]))
+    )
     return _with_clock(grid, best)
 
 
@@ -86,53 +89,53 @@ def _is_named_time(grid: Grid, place: int) -> bool:
 
 def _holds_dates(grid: Grid, place: int, request: Request) -> bool:
     name = grid.names[place]
-    is_named = _is_named_time(grid, place) and not names.subject(name)
-    if place >= 20 and not _is_named_time(grid, place) and place < len(grid.columns) - 3:
+    if _NEAR <= place < len(grid.columns) - _NEAR and not _is_named_time(grid, place):
         return False
-    kind = grid.kind(place)
-    if kind != "number":
+    is_named = _is_named_time(grid, place) and not names.subject(name)
+    if (kind := grid.kind(place)) != "number":
         return kind == "date" or (kind == "text" and is_named)
     if len(grid.columns) == 1 or _is_digit_clock(grid, place):
         return False
-    sample = grid.sample(place)
-    is_step = names.is_one_of(name, vocabulary.STEPS)
-    if is_named:
-        if request.date_format or (not is_step and names.fold(name) != "data"):
-            return not (is_row_number(grid, place) or sample[0] in ("0", "1"))
-        if all(re.fullmatch(r"\d{5,}(?:[.,]\d+)?", cell) for cell in sample):
-            return True
-    if names.role(name) not in (None, *names.TIME_ROLES):
-        return False
-    if all(_DIGIT_DATE.fullmatch(cell) for cell in sample):
+    if is_named and (request.date_format or not names.is_one_of(name, f"{vocabulary.STEPS} data")):
+        return not (is_row_number(grid, place) or grid.sample(place)[0] in ("0", "1"))
+    return names.role(name) in (None, *names.TIME_ROLES) and _are_dates_in_digits(grid, place, is_named)
+
+
+def _are_dates_in_digits(grid: Grid, place: int, is_named: bool) -> bool:
+    """For numbers under no name, or under one like "time" or "data" that may mean something else."""
+    name = grid.names[place]
+    if _all_match(grid, place, _DIGIT_DATE):
         return True
     leads = all(grid.kind(before) != "number" or is_row_number(grid, before) for before in range(place))
-    if all(_EPOCH.fullmatch(cell) for cell in sample):
-        on_the_minute = all(re.fullmatch(r"\d+0(?:\.0)?", cell) and int(float(cell)) % 60 == 0 for cell in sample)
-        return is_step or _is_named_time(grid, place) or (leads and (not name or on_the_minute))
+    if _all_match(grid, place, _EPOCH):
+        if not name or _is_named_time(grid, place) or names.is_one_of(name, vocabulary.STEPS):
+            return leads or bool(name)
+        return leads and all(cell.isdigit() and int(cell) % 60 == 0 for cell in grid.sample(place))
+    if is_named:
+        return leads and _all_match(grid, place, r"\d{5,}(?:[.,]\d+)?")
     # Finam without its header: ticker, period, 240131, 100000.
-    return not name and place > 0 and leads and all(re.fullmatch(r"\d{5,6}", cell) for cell in sample)
+    return not grid.headed and grid.kind(0) == "text" and leads and _all_match(grid, place, r"\d{5,6}")
 
 
 def _is_digit_clock(grid: Grid, place: int) -> bool:
+    name = grid.names[place]
     if place == 0 or grid.kind(place) != "number":
         return False
+    if not grid.headed:  # only a whole bar after it tells a time from a price in round units
+        return len(grid.columns) - place > 5 and _all_match(grid, place, r"0|[0-2]?\d[0-5]\d00")
+    is_named = names.is_one_of(name, f"{vocabulary.ROLES['time']} hour trade local utc gmt")
+    return is_named and "date" in map(names.role, grid.names) and _all_match(grid, place, r"\d{1,6}")
+
+
+def _all_match(grid: Grid, place: int, pattern: str) -> bool:
     sample = grid.sample(place)
-    if grid.headed:
-        beside_date = any(names.role(name) == "date" for name in grid.names)
-        is_named = names.role(grid.names[place]) == "time" or names.fold(grid.names[place]) == "hour"
-        return beside_date and is_named and all(re.fullmatch(r"\d{1,6}", cell) for cell in sample)
-    # Without a name, only what follows can tell a time from a price in whole units.
-    return (
-        len(grid.columns) - place > 4
-        and all(re.fullmatch(r"0|[0-2]?\d[0-5]\d00", cell) for cell in sample)
-        and (grid.kind(0) == "text")
-    )
+    return bool(sample) and all(re.fullmatch(pattern, cell) for cell in sample)
 
 
 def _with_clock(grid: Grid, day: int) -> DateColumns:
     if any(re.search(r"\d:\d\d|^\d{9,}", cell) and "00:00:00" not in cell for cell in grid.sample(day)):
         return DateColumns((day,))
-    near = [place for place in (day + 1, day - 1, *grid.places[:20]) if place in grid.places and place != day]
+    near = [place for place in (day + 1, day - 1, *grid.places[:_NEAR]) if place in grid.places and place != day]
     for place in near if grid.headed else near[:1]:
         if grid.kind(place) == "clock" or _is_digit_clock(grid, place):
             return DateColumns((day,), place)
@@ -145,7 +148,7 @@ def _year_month_day(grid: Grid) -> DateColumns | None:
         next((place for place in grid.places if names.fold(grid.names[place]) in names.folded(table)), None)
         for table in tables
     )
-    if year is None or not all(re.fullmatch(r"[12]\d{3}", cell) for cell in grid.sample(year)):
+    if year is None or not _all_match(grid, year, r"[12]\d{3}"):
         return None
     if month is None:
         return DateColumns((year,))
@@ -154,12 +157,22 @@ def _year_month_day(grid: Grid) -> DateColumns | None:
 
 def _check_file_order(grid: Grid) -> None:
     """Without dates the rows keep their order, so nothing in the file may speak against it."""
-    for place in grid.places[:20]:
-        is_step = names.is_one_of(grid.names[place], vocabulary.STEPS) or _is_named_time(grid, place)
-        values = plain_numbers(grid.text(place)) if is_step else None
-        counts_down = values is not None and not np.any(values % 1) and len(values) > 1 and np.all(np.diff(values) < 0)
-        if counts_down or grid.kind(place) == "clock":
+    for place in grid.places[:_NEAR]:
+        if doubt := _doubt_about_order(grid, place):
             raise InputError(
-                f"{grid.quoted(place)} {'counts down' if counts_down else 'has times but no dates'}. "
-                "Add dates, or give --date-column=none to take the rows in their order."
+                f"{grid.quoted(place)} {doubt}. Give --date-column and --date-format, "
+                "or --date-column=none to take the rows in their order."
             )
+
+
+def _doubt_about_order(grid: Grid, place: int) -> str | None:
+    sample = grid.sample(place)
+    if grid.kind(place) == "clock":
+        return "has times but no dates"
+    if grid.kind(place) == "text":
+        are_dates = _is_named_time(grid, place) or _all_match(grid, place, r".*(?:19|20)\d\d.*")
+        return "seems to hold dates in an unknown spelling" if are_dates and sample != sorted(sample) else None
+    is_step = names.is_one_of(grid.names[place], vocabulary.STEPS) or _is_named_time(grid, place)
+    if is_step and len(sample) > 1 and all(map(str.isdecimal, sample)):
+        return "counts down" if np.all(np.diff(np.array(sample, dtype=float)) < 0) else None
+    return None

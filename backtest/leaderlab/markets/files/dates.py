@@ -99,7 +99,7 @@ def _read_iso(text: Cells) -> Times | None:
 def _read_spelled(text: Cells, order: str | None) -> Times:
     """A long column has few different days and times of day, so each is taken apart once."""
     stamps, stamp_rows = distinct(text)
-    parts = pc.extract_regex(pc.replace_substring_regex(pa.array(stamps), r"[\s\p{Zs}]+", " "), calendar_text.STAMP)
+    parts = pc.extract_regex(pa.array(stamps), calendar_text.STAMP)
     spellings, rows = distinct(parts.field("day"))
     rows = rows[stamp_rows]
     days = []

@@ -65,12 +65,8 @@ def choose(readings: dict[str, Stamps], example: int = 0) -> tuple[Stamps, str]:
         if all(np.isnat(dates[at]) for dates in readings.values()):
             raise DateFault(at, NOT_A_DATE)
         raise DateFault(at, "has day and month in another order than other rows. Write them all one way.")
-    monthly = {name: dates for name, dates in valid.items() if len(dates) > 12 and _is_monthly(dates)}
-    if len(monthly) == 1:
-        valid = monthly
-    steady = {name: dates for name, dates in valid.items() if not _has_days_for_years(name, dates)}
-    if steady and all(_runs_one_way(dates, 0.9) for dates in steady.values()):
-        valid = steady
+    if len(valid) > 1:
+        valid = _plausible(valid)
     if len(valid) == 1:
         name, dates = valid.popitem()
         return dates, name
@@ -78,6 +74,16 @@ def choose(readings: dict[str, Stamps], example: int = 0) -> tuple[Stamps, str]:
     meanings = " or ".join(f"{dates[example].astype('M8[D]')} ({name})" for name, dates in valid.items())
     options = " or ".join(f"--date-format={name}" for name in valid)
     raise DateFault(example, f"may be {meanings}: nothing says whether day or month comes first. Give {options}.")
+
+
+def _plausible(readings: dict[str, Stamps]) -> dict[str, Stamps]:
+    monthly = {name: dates for name, dates in readings.items() if len(dates) > 12 and _is_monthly(dates)}
+    if len(monthly) == 1:
+        return monthly
+    # This tells where the year stands. It says nothing on day and month, whose readings stay or go together.
+    year_first = {name[0] == "y" for name, dates in readings.items() if not _has_days_for_years(name, dates)}
+    steady = {name: dates for name, dates in readings.items() if (name[0] == "y") in year_first or name == "excel"}
+    return steady if steady and all(_runs_one_way(dates, 0.9) for dates in steady.values()) else readings
 
 
 def full_years(years: Ints) -> Ints:
@@ -110,7 +116,7 @@ def _is_monthly(dates: Stamps) -> bool:
 def _has_days_for_years(order: str, dates: Stamps) -> bool:
     """Whether the year changes on most rows, in a way that yearly data would not."""
     years, months = dates.astype("M8[Y]"), dates.astype("M8[M]")
-    if len(dates) < 3 or np.mean(years[1:] != years[:-1]) < 0.5:
+    if len(dates) < 3 or np.mean(years[1:] != years[:-1]) <= 0.6:
         return False
     day = (dates - months).astype(np.int64) + 1
     at_turn_of_month = ((day <= 4) | (day >= 28)).all()
@@ -118,7 +124,8 @@ def _has_days_for_years(order: str, dates: Stamps) -> bool:
 
 
 def _runs_one_way(dates: Stamps, share: float = 1) -> bool:
-    return bool(max(np.mean(dates[1:] >= dates[:-1]), np.mean(dates[1:] <= dates[:-1])) >= share)
+    later, earlier = np.sum(dates[1:] >= dates[:-1]), np.sum(dates[1:] <= dates[:-1])
+    return bool(max(later, earlier) >= share * (len(dates) - 1))
 
 
 def _undo_spreadsheet_swap(dates: Stamps, left_as_text: NDArray[np.bool_]) -> Stamps:

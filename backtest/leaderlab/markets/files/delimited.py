@@ -20,8 +20,8 @@ _HEAD = 120  # lines searched for the header
 
 
 def read_delimited(text: bytes, request: Request, account: Account, separator: str | None = None) -> Grid:
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\r" in text:  # twice, for the \r\r\n that Python's csv module can leave on Windows
+        text = text.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     line_count = text.count(b"\n") + (not text.endswith(b"\n"))
     sizes.check_size(line_count, sizes.MAX_ROWS, "rows")
     raw_head = list(islice(io.BytesIO(text), _HEAD + (request.header_line or 0)))
@@ -83,7 +83,7 @@ def _split_regular(text: bytes, start: int, separator: str, width: int) -> list[
         )
     except pa.ArrowInvalid:
         return None
-    return [column.combine_chunks() for column in table.columns]
+    return list(table.columns)
 
 
 def _records(text: bytes, separator: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
@@ -119,12 +119,12 @@ def _split_irregular(text: bytes, separator: str, width: int, first_line: int) -
             if any(cells.is_value(cell) for cell in row[:width]):
                 if any(cell.strip() for cell in row[width:]):
                     raise _uneven(line, len(row), width)
-                if 1 < len(row) < width:
+                if 1 < len(row) < width and "number" in map(cells.kind, row):
                     short[len(lines) - 1] = len(row)
             row[:] = (row + [""] * width)[:width]
         for chunk, column in zip(chunks, zip(*(row for _, row in batch), strict=True), strict=True):
             chunk.append(pa.array(column, pa.string()))
-    columns = [pa.concat_arrays(chunk) for chunk in chunks]
+    columns = [pa.chunked_array(chunk) for chunk in chunks]
     # Rows may leave off an optional last cell. If all other rows have a number there, one was lost.
     last = tidy(columns[-1]).drop_null()
     full_rows = len(tidy(columns[0]).drop_null()) - len(short)

@@ -37,7 +37,8 @@ def read_grid(data: bytes, request: Request, account: Account) -> Grid:
         account.choices["format"] = "Parquet"
         return trim(_read_parquet(data), account)
     if data.startswith(b"PK\x03\x04"):
-        return trim(read_delimited(sheet_as_text(data, request, account), request, account, "\t"), account)
+        text = sheet_as_text(data, request, account)
+        return trim(read_delimited(text, request, account, "\t" if b"\t" in text else None), account)
     text = _as_utf8(data, request, account)
     for pattern, cause in _NOT_TABLES.items():
         if re.match(pattern, text[:4096]):
@@ -46,6 +47,9 @@ def read_grid(data: bytes, request: Request, account: Account) -> Grid:
 
 
 def _as_utf8(data: bytes, request: Request, account: Account) -> bytes:
+    if request.encoding is None and data.isascii() and b"\0" not in data[:100]:
+        account.choices["format"] = "text in ASCII"
+        return data  # two copies of a large file would take longer than parsing it
     words = re.sub(rb"[0-9.,;\-]{4,}", b" ", data[:200_000])  # figures would drown the few letters
     encoding = request.encoding or chardet.detect(words, include_encodings=_ENCODINGS.split())["encoding"]
     account.choices["format"] = f"text in {encoding}"
@@ -74,5 +78,5 @@ def _read_parquet(data: bytes) -> Grid:
     # pandas stores an unnamed index last, under a name of its own making.
     flat.sort(key=lambda place: not table.column_names[place].startswith("__index_level_"))
     names = [re.sub(r"^__index_level_\d+__$", "", table.column_names[place]).strip() for place in flat]
-    columns = [table.column(place).combine_chunks() for place in flat]
+    columns = [table.column(place) for place in flat]
     return Grid(names, columns, np.arange(1, len(table) + 1), [""] * len(flat), unit="row")

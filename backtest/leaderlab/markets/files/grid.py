@@ -16,11 +16,13 @@ from leaderlab.markets.files import cells
 from leaderlab.markets.files.names import fold
 from leaderlab.text import shorten
 
-Cells = Any  # a pyarrow array, which has no type annotations
+Cells = Any  # a pyarrow chunked array, which has no type annotations
 Mask = NDArray[np.bool_]
 
 _SAMPLE = 24
-_MISSING = sorted({spelling for word in cells.MISSING for spelling in (word, word.upper(), word.title())})
+_MISSING = pa.array(
+    ["NaN", "NaT", *(spelling for word in cells.MISSING for spelling in (word, word.upper(), word.title()))]
+)
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class Grid:
 
 def tidy(column: Cells) -> Cells:
     text = pc.utf8_trim_whitespace(column.cast(pa.string()))
-    missing = pc.is_in(text, pa.array([*_MISSING, "NaN", "NaT"]))
+    missing = pc.is_in(text, _MISSING)
     return pc.if_else(missing, None, text) if pc.any(missing).as_py() else text
 
 
@@ -101,7 +103,8 @@ def _spread(column: Cells) -> Cells:
     if len(column) <= _SAMPLE:
         return column
     rows = np.linspace(0, len(column) - 1, _SAMPLE).astype(int)
-    return column.take(rows)
+    # `take` would first join all the column's chunks.
+    return pa.chunked_array([chunk for row in rows for chunk in column.slice(row, 1).chunks], column.type)
 
 
 def mask(flags: Cells) -> Mask:

@@ -20,6 +20,8 @@ class Header:
 
 def find_header(rows: list[list[str]], line: int | None) -> Header:
     rows = [[cell.strip() for cell in row] for row in rows]
+    if rows and rows[0][:1] == ["#"] and len(rows[0]) > len(rows[-1]) > 0:  # "# a b", split at its spaces
+        rows[0][:2] = [" ".join(rows[0][:2])]
     if line == 0:
         return Header([], [], None, 0)
     if line is not None:
@@ -48,7 +50,7 @@ def find_header(rows: list[list[str]], line: int | None) -> Header:
 
 def _body_kinds(kinds: list[list[cells.Kind]]) -> dict[int, cells.Kind]:
     """The kind of each column that holds dates or numbers."""
-    rows = [row for row in kinds if "number" in row]
+    rows = [row for row in kinds if "number" in row] or [row for row in kinds if "date" in row]
     tallies: dict[int, Counter[cells.Kind]] = {}
     for row in rows[len(rows) // 2 :]:
         for place, kind in enumerate(row):
@@ -61,7 +63,9 @@ def _body_kinds(kinds: list[list[cells.Kind]]) -> dict[int, cells.Kind]:
 def _fits(row: list[cells.Kind], body: dict[int, cells.Kind]) -> bool:
     found = [(row[place] if place < len(row) else "missing", kind) for place, kind in body.items()]
     dates = [have for have, want in found if want == "date"]
-    return ("number", "number") in found and (dates[0] == "date" if dates else all(have != "text" for have, _ in found))
+    if "number" in body.values() and ("number", "number") not in found:
+        return False
+    return dates[0] == "date" if dates else bool(found) and all(have != "text" for have, _ in found)
 
 
 def _is_numbered_by_pandas(row: list[str], below: list[list[str]]) -> bool:
@@ -89,9 +93,10 @@ def _may_name(row: list[str], kinds: list[cells.Kind], body: dict[int, cells.Kin
     if _is_remark(row):  # numpy.savetxt writes its header as a remark
         return row[0].startswith("# ") and len(row) == len(body) > 1
     numbers = [cell for cell, kind in zip(row, kinds, strict=False) if kind == "number"]
+    are_codes = all(cell.isdigit() for cell in numbers)  # such as Tokyo's tickers
     if "date" in body.values():
-        return all(cell.isdigit() for cell in numbers) and (bool(numbers) or "text" in kinds)
-    return 2 * len(numbers) < len(kinds) and "text" in kinds
+        return are_codes and (bool(numbers) or "text" in kinds)
+    return "text" in kinds and (are_codes or 2 * len(numbers) < len(kinds))
 
 
 def _with_lower_rows(rows: list[list[str]], at: int) -> Header:

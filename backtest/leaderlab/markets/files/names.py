@@ -19,8 +19,9 @@ _WORD = re.compile("|".join([*_CHINESE, r"[\u4e00-\u9fff]", r"[^\W\d_\u4e00-\u9f
 
 def fold(text: str) -> str:
     """`text` without case, accents and stray spaces."""
-    letters = unicodedata.normalize("NFKD", text).casefold()
-    return " ".join("".join(char for char in letters if not unicodedata.combining(char)).split())
+    if not text.isascii():
+        text = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+    return " ".join(text.casefold().split())
 
 
 @cache

@@ -19,7 +19,8 @@ _OTHER = {".": ",", ",": "."}
 
 def _pattern(decimal: str) -> str:
     """Numbers with this decimal mark, grouped in threes or as in India."""
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{_OTHER[decimal]} ']\d{{2,3}})*[{_OTHER[decimal]} ']\d{{3}})"
+    grouped = (rf"[1-9]\d{{0,2}}(?:[{mark}]\d{{2,3}})*[{mark}]\d{{3}}" for mark in (_OTHER[decimal], " ", "'"))
+    whole = rf"(?:\d+|{'|'.join(grouped)})"
     return rf"^[-+]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?$"
 
 
@@ -45,6 +46,7 @@ def read_numbers(grid: Grid, places: Sequence[int], request: Request, account: A
 def plain_numbers(column: Cells) -> Floats | None:
     """The column as floats, if it is written as programs write numbers."""
     try:
+        column[:20].cast(pa.float64())  # pyarrow is slow to fail on a long column
         return np.asarray(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
     except pa.ArrowException:
         return None
@@ -55,7 +57,11 @@ class _Block:
 
     def __init__(self, grid: Grid, places: list[int]) -> None:
         self.grid, self.places = grid, places
-        self.text = tidy(pa.chunked_array([grid.columns[place].cast(pa.string()) for place in places]))
+        self.text = tidy(
+            pa.chunked_array(
+                [chunk for place in places for chunk in grid.columns[place].cast(pa.string()).chunks], pa.string()
+            )
+        )
 
     def read(self, request: Request, account: Account) -> Floats:
         decimal = {"point": ".", "comma": ","}.get(request.decimal or "", request.decimal)

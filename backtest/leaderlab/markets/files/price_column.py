@@ -20,7 +20,7 @@ def choose_price(
     places = [place for place in grid.places if dates is None or place not in dates.places]
     if symbol is not None:
         places = _columns_of(grid, places, symbol)
-        if len(places) == 1 and request.column is None and not names.role(grid.names[places[0]]):
+        if len(places) == 1 and request.column is None and names.fold(grid.names[places[0]]) == names.fold(symbol):
             return places[0], "as asked"
     if request.column is not None:
         wanted = names.words(str(request.column))
@@ -78,9 +78,10 @@ def _by_name(grid: Grid, places: list[int]) -> tuple[int, str]:
 
 
 def _may_be_price(grid: Grid, place: int) -> bool:
-    if names.role(grid.names[place]) == "adjusted" and {"flag", "type"} & set(names.words(grid.names[place])):
+    """A close that cannot be read stays a candidate: it must be refused, not replaced."""
+    if {"flag", "type"} & set(names.words(grid.names[place])) or grid.kind(place) == "missing":
         return False
-    return grid.kind(place) != "missing" and any(char.isdigit() for cell in grid.sample(place) for char in cell)
+    return bool(grid.kinds(place)["number"]) or not names.subject(grid.names[place])
 
 
 def _counts_rows(grid: Grid, place: int) -> bool:

@@ -67,7 +67,7 @@ def _pick(grid: Grid, request: Request, account: Account) -> tuple[pd.Series, st
     values = read_numbers(grid, [place], request, account)[0]
     missing, zeros = np.isnan(values), _suspended(values, request)
     if dates is None or times is None:
-        rows.check_no_period(request)
+        rows.undated_rows(request, account)
         prices = pd.Series(values[_count_dropped(missing, zeros, account)])
     else:
         index, keep = rows.dated_rows(grid, dates, times, ~missing, request, account)

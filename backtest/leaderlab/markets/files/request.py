@@ -75,6 +75,7 @@ class Account:
 
     choices: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    blank_rows: int = 0  # between rows of data. Without dates, each may be a missing step.
     missing_dropped: int = 0
     zeros_dropped: int = 0
     duplicates_dropped: int = 0
@@ -85,4 +86,4 @@ class Account:
         self.notes.append(printable(sentence))
 
     def facts(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "choices"}
+        return {name: value for name, value in vars(self).items() if name not in ("choices", "blank_rows")}

@@ -9,7 +9,7 @@ from leaderlab.markets.files.dates import DateColumns, Times
 from leaderlab.markets.files.grid import Grid, Mask
 from leaderlab.markets.files.period import in_period, when
 from leaderlab.markets.files.request import Account, Request
-from leaderlab.markets.files.zones import as_index
+from leaderlab.markets.files.zones import as_index, seems_a_day_early
 from leaderlab.text import counted
 
 
@@ -25,6 +25,8 @@ def dated_rows(
     if index is None:
         row = int(np.argmax(keep & np.isnan(times.offsets)))
         raise grid.refuse(row, dates.day[0], "has no offset from UTC, although other times do. Add it.")
+    if request.timezone is None and (times.offsets[keep] == 0).all() and seems_a_day_early(index):
+        account.note("The bars fall on Sunday to Thursday evenings in UTC. Give --timezone for their local dates.")
     if request.start is None and request.end is None:
         return index, keep
     inside = in_period(index, request.start, request.end)
@@ -35,16 +37,17 @@ def dated_rows(
     return index[inside], keep
 
 
-def check_no_period(request: Request) -> None:
+def undated_rows(request: Request, account: Account) -> None:
     if request.start is not None or request.end is not None:
         raise InputError("--start and --end need dates, and none were found. Give --date-column.")
+    account.missing_dropped += account.blank_rows
 
 
 def in_order(
     index: pd.DatetimeIndex, values: Floats, grid: Grid, rows: Mask, request: Request, account: Account
 ) -> tuple[pd.DatetimeIndex, Floats]:
     """`values` has a row for each of the grid's `rows`, and a column for each series."""
-    ticks = index.values.view(np.int64)
+    ticks = (index if index.tz is None else index.tz_convert(None)).to_numpy().view(np.int64)
     steps = np.diff(ticks)
     if (steps > 0).all():
         return index, values

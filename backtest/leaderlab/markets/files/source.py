@@ -18,6 +18,8 @@ from leaderlab.text import printable
 
 Source = str | os.PathLike[str] | IO[str] | IO[bytes]
 
+_BEST_DEFLATE = 1032  # the highest ratio of compression that the format allows
+
 
 def name_of(source: Source) -> str:
     if isinstance(source, str | os.PathLike):
@@ -68,7 +70,7 @@ def _read(source: Source) -> bytes:
         return file.read() if path.is_file() else _drain(file)
 
 
-def _drain(stream: IO[Any] | gzip.GzipFile) -> bytes:
+def _drain(stream: IO[Any]) -> bytes:
     content = io.BytesIO()
     while block := stream.read(1 << 22):
         content.write(block.encode() if isinstance(block, str) else block)
@@ -95,8 +97,14 @@ def _unpack(data: bytes) -> bytes:
 
 
 def _gunzip(data: bytes) -> bytes:
-    # The size in gzip's trailer wraps at 4 GB and is noise in a cut-off file, so measure before keeping.
+    stated = int.from_bytes(data[-4:], "little")
+    if sizes.MAX_BYTES < stated <= _BEST_DEFLATE * len(data):
+        raise InputError(f"it is cut off, or unpacks to more than the limit of {sizes.MAX_BYTES:,} bytes.")
+    # The stated size wraps at 4 GB and covers only the last member, so measure before keeping anything.
+    rows = 0
     with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-        while file.read(1 << 20):
+        while block := file.read(1 << 20):
+            rows += block.count(b"\n")
+            sizes.check_size(rows, sizes.MAX_ROWS, "rows")
             sizes.check_size(file.tell(), sizes.MAX_BYTES, "bytes")
     return gzip.decompress(data)

@@ -32,7 +32,10 @@ def symbol_rows(grid: Grid, times: Times | None, request: Request, account: Acco
         wanted = named if request.symbol is None else _matches(named, request.symbol)
         if len(wanted) != 1:
             cause = "several symbols" if wanted else f"no symbol {request.symbol!r}"
-            raise InputError(f"column {grid.quoted(place)} has {cause}. Give --symbol one of: {listed(named)}.")
+            raise InputError(
+                f"column {grid.quoted(place)} has {cause}. Give --symbol one of: {listed(named)}; "
+                "or give another --symbol-column, or none."
+            )
         symbol = wanted[0]
         if len(named) > 1:
             keep = rows == symbols.index(symbol)
@@ -75,7 +78,7 @@ def _symbol_column(grid: Grid, times: Times | None, request: Request, series: in
         holding = (place for place in (*named, *others) if _matches(_symbols(grid, place)[0], request.symbol))
         return next(holding, named[0] if named else None)
     if named:
-        return named[0]
+        return min(named, key=lambda place: len(names.subject(grid.names[place])))
     # Other text, such as a company's changing name, is a symbol only where it tells rows of one time apart.
     if times is None:
         return next((place for place in weak if 2 * len(_symbols(grid, place)[0]) <= len(grid.lines)), None)

@@ -1,5 +1,6 @@
 """Every column of numbers in a file."""
 
+import re
 from typing import Unpack
 
 import numpy as np
@@ -8,15 +9,17 @@ import pyarrow.compute as pc
 
 from leaderlab.errors import InputError
 from leaderlab.markets import provenance
-from leaderlab.markets.files import names, rows
+from leaderlab.markets.files import cells, rows
 from leaderlab.markets.files.date_column import find_times, is_row_number, own_dates
 from leaderlab.markets.files.dates import DateColumns
 from leaderlab.markets.files.formats import read_grid
 from leaderlab.markets.files.grid import Grid, listed, mask
-from leaderlab.markets.files.numbers import plain_numbers, read_numbers
+from leaderlab.markets.files.numbers import read_numbers
 from leaderlab.markets.files.request import Account, Moment, Overrides, Request
 from leaderlab.markets.files.source import Source, argument_for, load, name_of, naming
 from leaderlab.text import counted
+
+_SPOILED_NUMBER = re.compile(r"[-+]?\d[\d.,]* ?[^\d\s]{1,4}|#[\w/]+[!?]")  # "2.5 kg", "#REF!"
 
 
 def read_table(
@@ -37,7 +40,7 @@ def _tabulate(grid: Grid, request: Request, account: Account) -> pd.DataFrame:
     values = read_numbers(grid, places, request, account).T
     index = None
     if dates is None or times is None:
-        rows.check_no_period(request)
+        rows.undated_rows(request, account)
     else:
         has_value = ~np.logical_and.reduce(np.isnan(values), axis=1)
         index, keep = rows.dated_rows(grid, dates, times, has_value, request, account)
@@ -53,10 +56,9 @@ def _numeric_columns(grid: Grid, dates: DateColumns | None, account: Account) ->
     for place in grid.places:
         if dates and place in dates.places:
             continue
-        is_plain = plain_numbers(grid.columns[place][:20]) is not None and grid.columns[place].type == "string"
-        if not is_plain and grid.kind(place) == "missing" and not grid.names[place]:
+        if not grid.names[place] and grid.kind(place) == "missing":
             continue
-        if not (is_plain or _has_numbers(grid, place)) or is_row_number(grid, place):
+        if not _has_numbers(grid, place) or is_row_number(grid, place):
             skipped.append(place)
         elif places.setdefault(grid.name(place), place) != place:
             raise InputError(
@@ -76,6 +78,7 @@ def _numeric_columns(grid: Grid, dates: DateColumns | None, account: Account) ->
 
 def _has_numbers(grid: Grid, place: int) -> bool:
     """One number is enough: a column with bad cells must be refused, not lost."""
-    if names.role(grid.names[place]) == "symbol" and not names.subject(grid.names[place]):
-        return not all(cell.isalnum() for cell in grid.sample(place)) and grid.kind(place) == "number"
-    return bool(grid.kinds(place)["number"]) or grid.kind(place) == "missing"
+    first = str(grid.columns[place][0].as_py())
+    if cells.kind(first) == "number" or grid.kinds(place)["number"] or grid.kind(place) == "missing":
+        return True
+    return grid.kind(place) == "text" and all(map(_SPOILED_NUMBER.fullmatch, grid.sample(place)))

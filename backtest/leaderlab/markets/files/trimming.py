@@ -19,19 +19,18 @@ def trim(grid: Grid, account: Account) -> Grid:
     if repeated.any():
         account.note(f"Skipped {counted(int(repeated.sum()), 'row')} repeating the header.")
     keep = ~(blank | repeated)
-    footer = []
+    footer = None
     for row in np.flatnonzero(keep)[: -_LONGEST_FOOTER - 1 : -1]:
         if not (label := _footer_label(grid, int(row))):
             break
         keep[row] = False
-        footer = [f"from {grid.unit} {grid.lines[row]} on ({shorten(label, 40)!r})"]
+        footer = f"from {grid.unit} {grid.lines[row]} on ({shorten(label, 40)!r})"
     if footer:
-        account.note(f"Skipped the footer {footer[0]}.")
+        account.note(f"Skipped the footer {footer}.")
     if not keep.any():
         raise InputError("it has a header but no rows. Export a period that has data.")
-    if len(grid.columns) == 1:  # here a blank line between two rows is a missing value
-        kept = np.flatnonzero(keep)
-        account.missing_dropped += int(blank[kept[0] : kept[-1]].sum())
+    kept = np.flatnonzero(keep)
+    account.blank_rows = int(blank[kept[0] : kept[-1]].sum())
     return grid.take(keep)
 
 
@@ -41,7 +40,8 @@ def _rows_equal_to(grid: Grid, wanted: list[str]) -> Mask:
         if not same.any():
             break
         if pa.types.is_string(column.type):
-            same &= mask(pc.equal(pc.utf8_trim(column.fill_null(""), " \t\xa0\ufeff\x1a"), cell))
+            rows = slice(int(same.argmax()), len(same) - int(same[::-1].argmax()))
+            same[rows] &= mask(pc.equal(pc.utf8_trim(column[rows].fill_null(""), " \t\xa0\ufeff\x1a"), cell))
         else:
             same &= mask(column.is_null()) & (not cell)
     return same
@@ -54,5 +54,8 @@ def _footer_label(grid: Grid, row: int) -> str | None:
     if words and names.is_one_of(words[0], vocabulary.TOTALS + " grand"):
         above = {str(column[row - 1].as_py()).strip() for column in grid.columns}
         return None if words[0] in above else words[0]  # Total is a company too
-    is_remark = len(words) == len(filled) and (len(grid.columns) > 1 or words[0].startswith(("# ", "```")))
+    if len(words) < len(filled) or not words:
+        return None
+    # Plain words in every column are a row of bad cells, which must be refused.
+    is_remark = len(words) < len(grid.columns) or words[0].startswith(("# ", "```")) or ":" in words[0]
     return words[0] if is_remark else None

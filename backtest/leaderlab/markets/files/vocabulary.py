@@ -17,7 +17,7 @@ ROLES = {
     "date": """
         date datetime tradedate dt dates datum fecha data дата 日期 交易日""",
     "time": """
-        time timestamp unix epoch ts opentime closetime zeit uhrzeit heure hora ora czas godzina время
+        time timestamp unix epoch opentime closetime zeit uhrzeit heure hora ora czas godzina время
         时间 時間""",
     "range": """
         open opening high low max min eröffnung eröffnungskurs erster hoch tief höchstkurs tiefstkurs
@@ -44,7 +44,7 @@ ROLES = {
 FILLERS = "of de di del du la le index value px trade trading utc gmt local start end 价 價 股票 证券 后 前"
 
 ROW_NUMBERS = "index idx id row n no nr num number # obs observation unnamed level lp № 序号"
-STEPS = "step steps t time day week month year period round bar tick timestep iteration trial tag jour día"
+STEPS = "step steps t ts time day week month year period round bar tick timestep iteration trial tag jour día"
 YEAR = "year jahr année año ano anno rok год 年"
 MONTH = "month monat mois mes mese miesiąc месяц 月"
 DAY = "day tag jour día giorno dzień день 日"

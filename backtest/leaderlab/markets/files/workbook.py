@@ -30,6 +30,8 @@ def sheet_as_text(data: bytes, request: Request, account: Account) -> bytes:
     account.choices["format"] = f"workbook, sheet {sheet.title!r}"
     width = max(map(len, rows), default=0)
     sizes.check_shape(len(rows), width)
+    if width == 1:  # perhaps a CSV file that was opened with the wrong separator
+        return "\n".join("".join(row) for row in rows).encode()
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(row + [""] * (width - len(row)) for row in rows)
     return text.getvalue().encode()

@@ -1,0 +1,85 @@
+"""Time the price-file reader against pandas: `python benchmarks/reading.py [--rows N]`."""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from leaderlab.markets.files import read_prices, read_table
+from leaderlab.text import columns
+
+
+def seconds(job: Callable[[], object], repeats: int = 3) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        job()
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(repeats))
+
+
+def bars(rows: int) -> pd.DataFrame:
+    random = np.random.default_rng(0)
+    close = (100 * np.exp(random.normal(0, 1e-4, rows).cumsum())).round(4)
+    return pd.DataFrame(
+        {
+            "Date": pd.date_range("2005-01-01", periods=rows, freq="min", unit="s"),
+            "Open": np.roll(close, 1),
+            "High": (close + 0.05).round(4),
+            "Low": (close - 0.05).round(4),
+            "Close": close,
+            "Volume": random.integers(1, 1_000_000, rows),
+        }
+    )
+
+
+def write_clean(frame: pd.DataFrame, path: Path) -> None:
+    options = pyarrow.csv.WriteOptions(quoting_style="none")
+    pyarrow.csv.write_csv(pa.Table.from_pandas(frame, preserve_index=False), path, options)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    rows = parser.parse_args().rows
+    results = [("file", "compared with", "ours, s", "other, s", "ratio")]
+
+    def record(label: str, other: str, ours: float, theirs: float) -> None:
+        results.append((label, other, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"))
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "prices.csv"
+        frame = bars(rows)
+
+        def compare(label: str, **options: object) -> float:
+            np.testing.assert_array_equal(read_prices(path), frame["Close"])
+            ours = seconds(lambda: read_prices(path))
+            record(label, "pd.read_csv", ours, seconds(lambda: pd.read_csv(path, parse_dates=["Date"], **options)))
+            return ours
+
+        write_clean(frame, path)
+        clean = compare(f"{rows:,} clean OHLCV rows")
+
+        german = {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y %H:%M"}
+        frame[::-1].to_csv(path, index=False, **german)
+        compare("the same in German, newest first", **german)
+
+        write_clean(bars(10 * rows), path)
+        record(f"{10 * rows:,} clean rows", f"ours on {rows:,}", seconds(lambda: read_prices(path), 2), clean)
+
+        gains = np.random.default_rng(0).normal(size=(max(rows // 400, 2), 2000)).round(6)
+        write_clean(pd.DataFrame(gains).add_prefix("desk"), path)
+        np.testing.assert_array_equal(read_table(path), gains)
+        label = f"a table of {len(gains):,} × 2,000"
+        record(label, "pd.read_csv", seconds(lambda: read_table(path)), seconds(lambda: pd.read_csv(path)))
+    print(columns(results, left=2))
+
+
+if __name__ == "__main__":
+    main()

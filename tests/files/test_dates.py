@@ -1,0 +1,157 @@
+import datetime
+
+import pandas as pd
+import pytest
+
+
+def table(*dates):
+    return "Date;Close\n" + "".join(f"{date};{at}.5\n" for at, date in enumerate(dates, 10))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "meant"),
+    [
+        ("14 mars 2024", "2024-03-14"),
+        ("14. März 2024", "2024-03-14"),
+        ("14 de agosto de 2024", "2024-08-14"),
+        ("14 juil. 2024", "2024-07-14"),
+        ("14 мая 2024 г.", "2024-05-14"),
+        ("14 paź 2024", "2024-10-14"),
+        ("Thursday, March 14th, 2024", "2024-03-14"),
+        ("14MAR2024", "2024-03-14"),
+        ("03-Jan-50", "1950-01-03"),
+        ("Mar 2024", "2024-03-01"),
+        ("2024-03", "2024-03-01"),
+        ("2024Q3", "2024-07-01"),
+        ("2024M03", "2024-03-01"),
+        ("2024", "2024-01-01"),
+        ("1871.01.31", "1871-01-31"),
+        ("3/14/2024 4:05 PM", "2024-03-14 16:05:00"),
+        ("3/14/2024 12:05:09\u202fAM", "2024-03-14 00:05:09"),
+        ("20240314 170000", "2024-03-14 17:00:00"),
+        ("20240314  09:30:00 US/Eastern", "2024-03-14 09:30:00"),
+        ("14.03.2024 09:30:00.250 GMT+0200", "2024-03-14 09:30:00.250000"),
+        ("202403141630", "2024-03-14 16:30:00"),
+        ("20240314.0", "2024-03-14"),
+        ("45365", "2024-03-14"),
+        ("45365,75", "2024-03-14 18:00:00"),
+        ("1710374400.5", "2024-03-14 00:00:00.500000"),
+        ("1710374400000000001", "2024-03-14 00:00:00.000000001"),
+    ],
+)
+def test_spellings(pairs, spelling, meant):
+    assert pairs(table(spelling)) == [(meant, 10.5)]
+
+
+def test_one_late_row_settles_the_whole_column(pairs):
+    assert pairs(table("01/02/2024", "02/02/2024", "13/02/2024"))[0] == ("2024-02-01", 10.5)
+    assert pairs(table("01/02/2024", "01/03/2024", "01/13/2024"))[0] == ("2024-01-02", 10.5)
+
+
+def test_day_or_month_first_is_refused_until_an_option_says(pairs, refusal):
+    text = table("01/01/2024", "02/01/2024", "03/01/2024")
+    assert all(part in refusal(text) for part in ("line 3", "2024-01-02", "2024-02-01", "--date-format=dmy"))
+    assert pairs(text, date_format="dmy")[-1][0] == "2024-01-03"
+    assert pairs(text, date_format="mdy")[-1][0] == "2024-03-01"
+    assert pairs(text, date_format="%d/%m/%Y")[-1][0] == "2024-01-03"
+
+
+@pytest.mark.parametrize("pattern", ["%m/%d/%Y", "%d/%m/%Y", "%d.%m.%y", "%b %y", "%Y%m"])
+def test_years_of_monthly_bars_are_not_twelve_days_of_each_january(read, pattern):
+    months = pd.date_range("2010-01-01", periods=30, freq="MS")
+    assert list(read(table(*months.strftime(pattern))).index) == list(months)
+
+
+@pytest.mark.parametrize("pattern", ["%y%m%d", "%d%m%y", "%y/%m/%d", "%d/%m/%y", "%m/%d/%y"])
+def test_two_digit_years_are_told_from_days(read, pattern):
+    days = pd.bdate_range("2021-03-01", periods=40)
+    assert list(read(table(*days.strftime(pattern))).index) == list(days)
+
+
+def test_two_digit_years_run_across_the_century_and_past_today(read):
+    years = range(1950, datetime.date.today().year + 3)
+    assert list(read(table(*(f"15-Jun-{year % 100:02}" for year in years))).index.year) == list(years)
+
+
+@pytest.mark.parametrize(
+    ("dates", "cause"),
+    [
+        (("13/01/2024", "01/14/2024"), "another order"),
+        (("2024-02-28", "2024-02-30"), "line 3"),
+        (("2024-02-28", "soon", "2024-03-01"), "line 3"),
+        (("2024-02-28", "", "2024-03-01"), "line 3"),
+        (("20240228", "20240231", "20240301"), "line 3"),
+        (("2024-02-28 10:00", "2024-02-28 25:00"), "line 3"),
+        (("1.71037E+12", "1.71046E+12"), "spreadsheet rounded"),
+        (("Mar 14", "Mar 15"), "no year"),
+        (("09:31", "09:30"), "--date-column"),
+        (("2024-02-28 10:00+01:00", "2024-02-28 11:00"), "no offset"),
+    ],
+)
+def test_bad_dates_are_refused(refusal, dates, cause):
+    assert cause in refusal(table(*dates))
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_put_right(pairs):
+    found = pairs(table("2024-11-03", "2024-12-03", "03/13/2024", "03/14/2024"))
+    assert [day for day, _ in found] == ["2024-03-11", "2024-03-12", "2024-03-13", "2024-03-14"]
+
+
+def test_epochs_in_milliseconds_pass_through_1970(read):
+    days = pd.date_range("1968-01-01", "1975-01-01", freq="MS")
+    assert list(read(table(*(int(day.timestamp()) * 1000 for day in days))).index) == list(days)
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo", "Australia/Sydney", "Europe/London"])
+def test_daily_bars_keep_their_local_date(read, zone):
+    days = pd.bdate_range("2024-01-01", "2024-12-31")
+    assert list(read(table(*days.tz_localize(zone))).index) == list(days)
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Kolkata", "UTC"])
+def test_the_hour_that_daylight_saving_repeats_is_kept(read, zone):
+    hours = pd.date_range("2024-11-02", periods=60, freq="h", tz=zone)
+    assert list(map(str, read(table(*hours)).index)) == list(map(str, hours))
+
+
+def test_timezone_gives_daily_epochs_their_local_date(pairs):
+    assert pairs(table(1710342000, 1710428400), timezone="Asia/Tokyo")[0][0] == "2024-03-14"
+
+
+@pytest.mark.parametrize("clocks", [("09:30", "10:00"), ("93000", "100000"), ("930", "1000")])
+def test_separate_date_and_time(pairs, clocks):
+    text = "Date,Time,Close\n2024-03-14,{1},2\n2024-03-14,{0},1\n".format(*clocks)
+    assert pairs(text) == [("2024-03-14 09:30:00", 1), ("2024-03-14 10:00:00", 2)]
+
+
+def test_year_month_and_day_columns(pairs):
+    assert pairs("Year,Month,Day,X\n2024,3,5,2\n2024,3,4,1\n") == [("2024-03-04", 1), ("2024-03-05", 2)]
+
+
+def test_series_side_by_side_keep_their_own_dates(pairs):
+    text = "Date,A,Date,B\n2024-03-14,1,2024-04-15,3\n2024-03-15,2,2024-04-16,4\n"
+    assert pairs(text, column="B") == [("2024-04-15", 3), ("2024-04-16", 4)]
+
+
+def test_period_includes_the_whole_last_day(read, refusal):
+    text = table("2024-02-29 23:00", "2024-03-01 00:00", "2024-03-31 23:59", "2024-04-01 00:00")
+    for start, end in [("2024-03", "2024-03"), (datetime.date(2024, 3, 1), "2024-03-31")]:
+        prices = read(text, start=start, end=end)
+        assert prices.tolist() == [11.5, 12.5]
+        assert prices.attrs["leaderlab"]["facts"]["outside_period"] == 2
+    assert "runs from 2024-02-29 23:00:00" in refusal(text, start="2025")
+    assert "--end must be like" in refusal(text, end="01/03/2024")
+    assert "need dates" in refusal("close\n1\n2\n", start="2024")
+
+
+def test_dates_in_an_unknown_spelling_are_not_ignored(refusal):
+    assert "unknown spelling" in refusal("Päivä;Close\n15 maalis 2024;2\n14 maalis 2024;1\n")
+
+
+def test_daily_bars_that_utc_puts_a_day_early_are_pointed_out(read):
+    days = pd.bdate_range("2024-03-04", periods=15, tz="Asia/Tokyo").tz_convert("UTC")
+    assert "--timezone" in read(table(*days)).attrs["leaderlab"]["facts"]["notes"][0]
+
+
+def test_three_months_across_new_year_do_not_settle_day_and_month(refusal):
+    assert "--date-format" in refusal(table("12/01/1987", "01/01/1988", "02/01/1988"))

@@ -1,0 +1,46 @@
+import argparse
+import io
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from leaderlab.cli import file_options, main
+from leaderlab.markets.files import read_prices
+
+TEXT = "Date,Close,Adj Close\n" + "".join(f"03/{day}/2024,1,{day}.5\n" for day in range(28, 12, -1))
+
+
+def test_it_shows_the_choices_and_both_ends(tmp_path, capsys):
+    (path := tmp_path / "x.csv").write_text(TEXT)
+    assert main(["inspect", str(path)]) == 0
+    shown = " ".join(capsys.readouterr().out.split())
+    for part in ("16 prices", "month first", "the adjusted close", "2024-03-13 13.5", "2024-03-28 28.5", "Reversed"):
+        assert part in shown
+
+
+def test_json_from_standard_input(monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(TEXT.encode())))
+    assert main(["inspect", "-", "--json", "--end", "2024-03-14"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["first_rows"] == [["2024-03-13", 13.5], ["2024-03-14", 14.5]]
+    assert (found["source"], found["outside_period"]) == ("-", 14)
+
+
+def test_names_cannot_act_on_the_terminal(tmp_path, capsys):
+    (path := tmp_path / "x\x1b.csv").write_text("\x1b[2Jx\n1\n2\n")
+    assert main(["inspect", str(path)]) == 0
+    assert "\x1b" not in capsys.readouterr().out
+
+
+def test_the_stamped_arguments_read_the_same_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("-x.csv").write_text("Date;-a;b\n01/03/2024;5;1\n02/03/2024;0;1\n03/03/2024;1,234;1\n")
+    prices = read_prices(
+        "-x.csv", "-a", start=pd.Timestamp("2024-03-02"), date_format="dmy", decimal=",", keep_zeros=True
+    )
+    parser = argparse.ArgumentParser()
+    parser.add_argument("file")
+    file_options.add(parser, prices=True)
+    options = parser.parse_args(prices.attrs["leaderlab"]["arguments"])
+    assert read_prices(options.file, **file_options.chosen(options)).tolist() == prices.tolist() == [0, 1.234]
