@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from leaderlab.errors import LedgerError as LedgerError
     from leaderlab.errors import LookAheadError as LookAheadError
     from leaderlab.experts import opposite as opposite
+    from leaderlab.game.contract import check_learner as check_learner
     from leaderlab.game.forecasts import Forecast as Forecast
     from leaderlab.game.forecasts import combine as combine
     from leaderlab.game.online import Online as Online
@@ -47,6 +48,7 @@ _HOMES = {
     "Game": "game.result",
     "combine": "game.forecasts",
     "Forecast": "game.forecasts",
+    "check_learner": "game.contract",
     "Online": "game.online",
     "Learner": "learners",
     "verify": "verification.run",

@@ -36,7 +36,12 @@ def _compile(function: Any, **options: object) -> Any:
 
 def kernel(function: Function) -> Function:
     """Compile `function`. Import other files' kernels by name, so that the cache follows their edits."""
-    return cast(Function, _compile(function, fastmath=False))
+    return cast(Function, _compile(function, fastmath=False, _nrt=True))
+
+
+def step_kernel(function: Function) -> Function:
+    """A kernel that runs once a step. It cannot allocate, and so need not count references to its arrays."""
+    return cast(Function, _compile(function, fastmath=False, _nrt=False))
 
 
 def inlined(function: Function) -> Function:

@@ -95,7 +95,7 @@ def as_table(data: Any, what: str) -> Table:
     if isinstance(index, pd.DatetimeIndex) and index.hasnans:
         raise InputError(f"Row {np.argmax(index.isna()) + 1} of the {what} has no time. Fill it in or drop it.")
     if reordered:
-        order = np.argsort(index.values, kind="stable")
+        order = index.argsort(kind="stable")
         frame, index = frame.iloc[order], index[order]
     names = distinct_names(frame.columns)
     return Table(what, _numbers(frame, what), index, names, dict(getattr(data, "attrs", {})), reordered)

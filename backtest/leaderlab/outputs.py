@@ -49,7 +49,9 @@ def csv_content(frame: "pd.DataFrame") -> Content:
     for name, column in frame.items():
         if column.dtype.kind == "M":
             cells[cell_text(name)] = column.astype(str)
-        elif column.dtype.kind in "fiub":
+        elif column.dtype.kind == "f":
+            cells[cell_text(name)] = column + 0.0  # no negative zeros
+        elif column.dtype.kind in "iub":
             cells[cell_text(name)] = column
         else:
             codes, labels = pd.factorize(column)

@@ -28,6 +28,10 @@ class Specified:
     """`FILE.py:name`, for what was loaded from a user's file."""
     _given: Mapping[str, float] = MappingProxyType({})
 
+    def __init_subclass__(cls) -> None:
+        # A user's subclass of a built-in must not pass for it.
+        cls.name = vars(cls).get("name", cls.__name__)
+
     def __init__(self, **given: object) -> None:
         for key in given:
             if key not in self.parameters:
@@ -45,7 +49,7 @@ class Specified:
     @property
     def spec(self) -> str:
         settings = ",".join(f"{key}={repr(value).removesuffix('.0')}" for key, value in self._given.items())
-        return (self.name or type(self).__name__) + (f":{settings}" if settings else "")
+        return self.name + (f":{settings}" if settings else "")
 
     @property
     def is_built_in(self) -> bool:

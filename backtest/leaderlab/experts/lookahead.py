@@ -27,10 +27,13 @@ def check_lookahead(name: str, expert: Expert, prices: Floats, times: pd.Index) 
             f"The expert {name!r} gives other positions on the same prices, first at {bar_text(times, bar)}. "
             "Seed its random numbers inside the function, and keep no state between calls."
         )
-    changes = np.flatnonzero(np.nan_to_num(np.diff(positions[:-1], prepend=0.0), nan=0.0))
-    suspects = _suspects(prices, positions, changes)
+    held = np.nan_to_num(positions[:-1], posinf=0.0, neginf=0.0)
+    trades = np.diff(held, prepend=0.0)
+    changes = np.flatnonzero(trades)
+    suspects = _suspects(np.diff(prices), trades, int(np.argmin(np.isnan(positions))))
     for cut in suspects:
         trial.truncate(cut)
+    for cut in suspects:
         trial.alter(cut)
     if trial.fixed_length:
         return trial.reacted
@@ -43,15 +46,13 @@ def check_lookahead(name: str, expert: Expert, prices: Floats, times: pd.Index) 
     return True
 
 
-def _suspects(prices: Floats, positions: Floats, changes: Ints) -> Ints:
+def _suspects(moves: Floats, trades: Floats, ready: int) -> Ints:
     """The bars at which a peek would show, or would pay most."""
-    held, moves = np.nan_to_num(positions[:-1], posinf=0.0, neginf=0.0), np.diff(prices)
-    trades, count = np.diff(held, prepend=0.0), _CUTS_OF_EACH_KIND
-    ready = int(np.argmin(np.isnan(positions)))
+    count = _CUTS_OF_EACH_KIND
     kinds = [
         np.arange(ready, ready + 3),
         np.linspace(0, len(moves) - 1, count).astype(np.int64),
-        changes[:count],
+        np.flatnonzero(trades)[:count],
         *(np.argsort(-merit, kind="stable")[:count] for merit in (np.abs(trades), trades * moves, np.abs(moves))),
     ]
     cuts = np.unique(np.concatenate(kinds))

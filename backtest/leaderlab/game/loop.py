@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import is_jitted
 
 from leaderlab.arrays import Floats
-from leaderlab.compiled import kernel
+from leaderlab.compiled import step_kernel
 from leaderlab.learners.base import Decide, Learner, Update
 from leaderlab.learners.vectors import mixed_gain
 
@@ -28,12 +28,12 @@ class Rounds:
     state: Floats
 
 
-@kernel
+@step_kernel
 def linear_score(weights: Floats, gains: Floats, context: Floats) -> float:
     return mixed_gain(weights, gains)
 
 
-@kernel
+@step_kernel
 def _loop(
     decide: Decide,
     update: Update,

@@ -60,7 +60,7 @@ class Online:
 
     def weights(self) -> Floats:
         """The weights for the coming step, in the experts' order. In `sample` and `lazy`, probabilities."""
-        return self._weights(self._progress.state)
+        return self._weights(self._progress.state.copy())
 
     def allocation(self) -> pd.Series:
         """What to hold in the coming step: the weights, or in `sample` and `lazy` all of the drawn expert."""

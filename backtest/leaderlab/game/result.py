@@ -141,6 +141,7 @@ class Game:
             "periods_per_year": self.year.bars,
             "max_drawdown": risk.drawdowns(scores.gain).max(),
             "next_weights": dict(zip(self.names, self.played.weights[count], strict=True)),
+            "command": self.command(),
             "data": self.source.origin[0],
         }
 

@@ -13,11 +13,12 @@ from leaderlab.learners.fpl_leader import FplLeader
 from leaderlab.learners.ftl import Ftl
 from leaderlab.learners.mlpol import MlPol
 from leaderlab.learners.poly import Poly
+from leaderlab.learners.tracker import Tracker
 from leaderlab.learners.uniform import Uniform
 from leaderlab.specs import single
 
 LEARNERS: dict[str, type[Learner]] = {
-    rule.name: rule for rule in (Fpl, FplLeader, FplFixed, Ftl, Uniform, Poly, AdaHedge, MlPol)
+    rule.name: rule for rule in (Fpl, FplLeader, FplFixed, Ftl, Uniform, Poly, AdaHedge, MlPol, Tracker)
 }
 
 

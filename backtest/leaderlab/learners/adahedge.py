@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from leaderlab.arrays import Floats
-from leaderlab.compiled import inlined, kernel
+from leaderlab.compiled import inlined, step_kernel
 from leaderlab.elementary import exp
 from leaderlab.learners.base import CompiledLearner
 from leaderlab.learners.vectors import advance_standings, extremes, normalise
@@ -27,13 +27,13 @@ def _exponentials(state: Floats, out: Floats) -> None:
         out[i] = exp(standings[i] / temperature) if standings[i] < 0 else 1.0
 
 
-@kernel
+@step_kernel
 def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
     _exponentials(state, weights)
     normalise(weights)
 
 
-@kernel
+@step_kernel
 def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
     experts = len(gains)
     low, high = extremes(gains)

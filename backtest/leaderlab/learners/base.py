@@ -22,8 +22,10 @@ NO_FRICTIONS: Floats = np.empty(0)
 class Learner(Specified, ABC):
     """Subclass this to write a learner in plain Python. All that it remembers lives in `state`."""
 
-    scale_free: ClassVar[bool] = True
-    """Whether the weights stay the same when all gains change unit."""
+    scale_free: ClassVar[bool] = False
+    """A claim for `check_learner`: the weights stay the same when all gains change unit."""
+    shift_free: ClassVar[bool] = False
+    """A claim for `check_learner`: the weights stay the same when a step's gains all move together."""
 
     uses_frictions: ClassVar[bool] = False
 
@@ -75,6 +77,7 @@ class Learner(Specified, ABC):
 class CompiledLearner(Learner):
     """A built-in learner. Its parameters lead its state, and saved files rely on that layout."""
 
+    scale_free = shift_free = True
     kernels: ClassVar[tuple[Decide, Update]]
 
     def decide(self, state: Floats, experts: int) -> Floats:

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from leaderlab import checks
 from leaderlab.arrays import Floats
-from leaderlab.compiled import kernel
+from leaderlab.compiled import step_kernel
 from leaderlab.learners.base import CompiledLearner
 from leaderlab.learners.perturbation import ETA, OWN, absorb, decide, perturbed_state
 from leaderlab.specs import Parameter
@@ -18,7 +18,7 @@ from leaderlab.specs import Parameter
 _MU, _VOLUME, _MOVES = OWN, OWN + 1, OWN + 2
 
 
-@kernel
+@step_kernel
 def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
     bound, spread, _ = absorb(state, gains)
     if spread > 0:

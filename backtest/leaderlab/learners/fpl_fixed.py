@@ -5,13 +5,13 @@ from typing import ClassVar
 
 from leaderlab import checks
 from leaderlab.arrays import Floats
-from leaderlab.compiled import kernel
+from leaderlab.compiled import step_kernel
 from leaderlab.learners.base import CompiledLearner
 from leaderlab.learners.perturbation import absorb, decide, perturbed_state
 from leaderlab.specs import Parameter
 
 
-@kernel
+@step_kernel
 def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
     return absorb(state, gains)[0]
 

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 from leaderlab import checks
 from leaderlab.arrays import Floats
-from leaderlab.compiled import kernel
+from leaderlab.compiled import step_kernel
 from leaderlab.learners.base import CompiledLearner
 from leaderlab.learners.perturbation import ETA, OWN, STANDINGS, absorb, decide, perturbed_state
 from leaderlab.learners.vectors import extremes
@@ -20,7 +20,7 @@ from leaderlab.specs import Parameter
 _MU, _LEADER, _WORST_TOTAL = OWN, OWN + 1, OWN + 2
 
 
-@kernel
+@step_kernel
 def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
     bound, _, growth = absorb(state, gains)
     state[_LEADER] += growth

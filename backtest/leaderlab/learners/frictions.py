@@ -1,8 +1,8 @@
 """What it costs to change a blend of experts, in terms that say nothing of prices.
 
-Before each step a game with costs gives a learner one flat row: the toll per unit for raising and for
+Before each step a trading game gives a learner one flat row: the toll per unit for raising and for
 lowering a level, each expert's level, and the toll already taken out of each expert's gain. A blend's
-level is the weighted sum of the experts' levels. A game without costs gives an empty row.
+level is the weighted sum of the experts' levels. Any other game gives an empty row.
 """
 
 import numpy as np

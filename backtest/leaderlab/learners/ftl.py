@@ -6,7 +6,7 @@ regret <= Σ r_t over the steps at which the set of leaders changes.
 import numpy as np
 
 from leaderlab.arrays import Floats
-from leaderlab.compiled import kernel
+from leaderlab.compiled import step_kernel
 from leaderlab.learners.base import CompiledLearner
 from leaderlab.learners.vectors import extremes, normalise
 
@@ -16,14 +16,14 @@ _BOUND, _LEADS = 0, 1
 _ROUNDING = 2.0**-50
 
 
-@kernel
+@step_kernel
 def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
     for i in range(len(weights)):
         weights[i] = state[_LEADS + i]
     normalise(weights)
 
 
-@kernel
+@step_kernel
 def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
     experts = len(gains)
     leads, totals, margins = state[_LEADS:], state[_LEADS + experts :], state[_LEADS + 2 * experts :]

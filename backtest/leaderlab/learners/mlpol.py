@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from leaderlab.arrays import Floats
-from leaderlab.compiled import kernel
+from leaderlab.compiled import step_kernel
 from leaderlab.learners.base import CompiledLearner
 from leaderlab.learners.vectors import extremes, normalise
 
@@ -20,7 +20,7 @@ from leaderlab.learners.vectors import extremes, normalise
 _UNIT, _POTENTIAL, _REGRETS = 0, 1, 2
 
 
-@kernel
+@step_kernel
 def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
     regrets, squares = state[_REGRETS:], state[_REGRETS + len(weights) :]
     for i in range(len(weights)):
@@ -28,7 +28,7 @@ def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
     normalise(weights)
 
 
-@kernel
+@step_kernel
 def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
     regrets, squares = state[_REGRETS:], state[_REGRETS + len(gains) :]
     low, high = extremes(gains)

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from leaderlab.arrays import Floats
-from leaderlab.compiled import inlined, kernel
+from leaderlab.compiled import inlined, kernel, step_kernel
 from leaderlab.elementary import exp
 from leaderlab.learners.vectors import advance_standings, extremes, normalise
 
@@ -70,7 +70,7 @@ def _many_probabilities(standings: Floats, eta: float, weights: Floats) -> None:
     normalise(weights)
 
 
-@kernel
+@step_kernel
 def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
     eta = state[ETA]
     if eta == 0:

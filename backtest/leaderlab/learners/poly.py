@@ -11,7 +11,7 @@ import numpy as np
 
 from leaderlab import checks
 from leaderlab.arrays import Floats
-from leaderlab.compiled import kernel
+from leaderlab.compiled import step_kernel
 from leaderlab.elementary import power
 from leaderlab.learners.base import CompiledLearner
 from leaderlab.learners.vectors import extremes, normalise
@@ -21,7 +21,7 @@ from leaderlab.specs import Parameter
 _ALPHA, _NORM, _REGRETS = 0, 1, 2
 
 
-@kernel
+@step_kernel
 def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
     regrets = state[_REGRETS : _REGRETS + len(weights)]
     _, top = extremes(regrets)
@@ -31,7 +31,7 @@ def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
     normalise(weights)
 
 
-@kernel
+@step_kernel
 def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
     experts, alpha = len(gains), state[_ALPHA]
     regrets, powers = state[_REGRETS:], state[_REGRETS + experts :]

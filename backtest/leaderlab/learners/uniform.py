@@ -3,17 +3,17 @@
 import numpy as np
 
 from leaderlab.arrays import Floats
-from leaderlab.compiled import kernel
+from leaderlab.compiled import step_kernel
 from leaderlab.learners.base import CompiledLearner
 
 
-@kernel
+@step_kernel
 def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
     for i in range(len(weights)):
         weights[i] = 1 / len(weights)
 
 
-@kernel
+@step_kernel
 def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
     return np.nan
 

@@ -17,7 +17,7 @@ Data = TypeVar("Data", pd.Series, pd.DataFrame)
 def fingerprint(data: pd.Series | pd.DataFrame) -> str:
     digest = hashlib.sha256(np.ascontiguousarray(data.to_numpy(dtype=np.float64)).data)
     if isinstance(data.index, pd.DatetimeIndex):
-        digest.update(np.ascontiguousarray(data.index.values.view(np.int64)).data)
+        digest.update(np.ascontiguousarray(data.index.astype(np.int64)).data)
     return digest.hexdigest()
 
 

@@ -62,9 +62,17 @@ def chart(
         figure = Figure(figsize=(_WIDTH_INCHES, sum(heights)), layout="constrained")
         panels = figure.subplots(len(heights), columns, sharex=sharex, height_ratios=heights, squeeze=False)
         yield block, list(panels.flat)
+        for panel in panels.flat:
+            _group_thousands(panel.xaxis)
+            _group_thousands(panel.yaxis)
         svg = io.StringIO()
         figure.savefig(svg, format="svg", metadata={"Date": None})
     block["svg"] = svg.getvalue()
+
+
+def _group_thousands(axis: Any) -> None:
+    if type(axis.get_major_formatter()) is ticker.ScalarFormatter and 1e3 <= abs(axis.get_view_interval()).max() < 1e7:
+        axis.set_major_formatter(lambda value, _: f"{value:z,.10g}".replace("-", "−"))
 
 
 def legend(panel: Axes, entries: Sequence[tuple[Any, str]], columns: int = 4) -> None:
@@ -76,7 +84,7 @@ def legend(panel: Axes, entries: Sequence[tuple[Any, str]], columns: int = 4) ->
         labels,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
-        borderaxespad=3.2 if panel.get_xlabel() else 1.9,
+        borderaxespad=4.2 if panel.get_xlabel() else 2.4 if panel.get_xticklabels() else 0.8,
         ncols=columns,
     )
     for label in drawn.get_texts():

@@ -1,6 +1,7 @@
 """A report's building blocks, and their typesetting. document.typ lays them out."""
 
 import json
+import shlex
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +15,8 @@ from leaderlab.text import printable
 
 Block = dict[str, Any]
 Section = dict[str, Any]
+
+_CODE_COLUMNS = 92
 
 
 def section(title: str, *blocks: Block | None) -> Section:
@@ -33,8 +36,15 @@ def note(text: str) -> Block:
     return {"kind": "note", "text": printable(text)}
 
 
-def code(text: str) -> Block:
-    return {"kind": "code", "text": printable(text)}
+def code(command: str) -> Block:
+    """A shell command, broken between options so that it can be copied from the page and run."""
+    lines = [""]
+    for word in map(shlex.quote, shlex.split(command)):
+        if lines[-1] and len(lines[-1]) + len(word) > _CODE_COLUMNS:
+            lines[-1] += "\\"
+            lines.append("")
+        lines[-1] += f"{printable(word)} "
+    return {"kind": "code", "lines": lines}
 
 
 def verdict(sentences: Iterable[str]) -> Block:

@@ -42,6 +42,7 @@
   else if it.kind == "paragraph" { par(it.text) }
   else if it.kind == "note" { par(text(size: 9.5pt, fill: quiet, it.text)) }
   else if it.kind == "verdict" {
+    set par(spacing: 1em)
     block(width: 100%, inset: (left: 9pt, y: 2pt), stroke: (left: 2pt + accent), for line in it.sentences { par(text(size: 11pt, line)) })
   } else if it.kind == "key_figures" {
     block(above: 1.2em, below: 1.2em, grid(
@@ -55,7 +56,7 @@
   } else if it.kind == "figure" { block(image(bytes(it.svg), format: "svg", width: 100%, alt: it.alt)) }
   else if it.kind == "table" { draw-table(it) }
   else if it.kind == "code" {
-    block(width: 100%, inset: 7pt, fill: rgb("#f2f4f7"), text(font: "DejaVu Sans Mono", size: 8pt, it.text.split(" ").map(word => if word.len() < 45 { box(word) } else { word }).join(" ")))
+    block(width: 100%, inset: 7pt, fill: rgb("#f2f4f7"), text(font: "DejaVu Sans Mono", size: 8pt, it.lines.join(linebreak())))
   } else if it.kind == "side_by_side" {
     grid(columns: it.sides.map(_ => 1fr), column-gutter: 16pt, ..it.sides.map(side => side.map(draw).join()))
   }

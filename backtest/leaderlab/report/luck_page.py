@@ -51,7 +51,7 @@ def _questions(summary: dict[str, Any], luck: dict[str, Any]) -> list[tuple[str,
     questions[f"Does the best expert beat cash, {tried}?"] = luck["best_beats_cash_p_value"]
     questions[f"Does it beat holding {holding_text(summary)}, {tried}?"] = luck["best_beats_holding_p_value"]
     return [
-        (question, "too few steps" if p is None else "yes" if p <= SIGNIFICANT else "not shown", p_text(p))
+        (question, "too few steps" if p is None else "yes" if p <= SIGNIFICANT else "no evidence", p_text(p))
         for question, p in questions.items()
     ]
 

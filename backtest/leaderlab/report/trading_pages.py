@@ -78,7 +78,7 @@ def costs_page(run: Backtest) -> doc.Section:
         ("Gross gain of the positions held", summary["gross_gain"]),
         ("The experts' own costs, by their weights", -summary["experts_costs"]),
         ("Saved by netting their trades against each other", summary["netting_saved"]),
-        ("Paid for switching between them", -summary["switching_paid"]),
+        (f"{'Paid for' if summary['switching_paid'] >= 0 else 'Saved by'} switching", -summary["switching_paid"]),
         ("Net gain", summary["gain"]),
     ]
     with charts.chart("Net gain against the fee", [2.1]) as (figure, (panel,)):

@@ -87,7 +87,7 @@ def _against_best(summary: Summary) -> str:
     opening = "Even the" if best < 0 else "The"
     text = f"{opening} best expert in hindsight, {summary['best_expert']}, {_made(best)}, and the learner {standing}"
     if _no_edge_market(summary):
-        text += "; at H = 0.5 no rule has an edge, so a gain by either is luck"
+        text += "; at H = 0.5 prices have no memory, so timing has no edge and a gain by either is luck"
     return f"{text}."
 
 

@@ -33,10 +33,10 @@ def bars_per_year(times: pd.Index, given: float | None = None) -> Year:
     if not isinstance(times, pd.DatetimeIndex) or times[0] == times[-1]:
         return Year(_TRADING_DAYS, "assumed, as the bars have no dates")
     clock = times.tz_localize(None)
-    gaps = np.diff(times.values) / np.timedelta64(1, "D")
+    gaps = (times[1:] - times[:-1]).to_numpy() / np.timedelta64(1, "D")
     gap = float(np.median(gaps))
-    weekend = clock.dayofweek >= 5
-    every_day = weekend.mean() > 0.15 and clock.dayofweek.nunique() >= min(7, int(gaps.sum()))
+    weekend = clock.day_of_week >= 5
+    every_day = weekend.mean() > 0.15 and clock.day_of_week.nunique() >= min(7, int(gaps.sum()))
     days, kind = (365, "7-day weeks") if every_day else (_TRADING_DAYS, "trading days")
     if gap < 0.75:
         session = _bars_per_day(clock, gap, days)
@@ -50,7 +50,7 @@ def bars_per_year(times: pd.Index, given: float | None = None) -> Year:
 
 
 def _bars_per_day(clock: pd.DatetimeIndex, gap: float, days: int) -> float:
-    counts = np.unique(clock.values.astype("datetime64[D]"), return_counts=True)[1]
+    counts = np.unique(clock.to_numpy().astype("datetime64[D]"), return_counts=True)[1]
     if len(counts) > 2:
         return float(np.median(counts[1:-1]))  # the first and last days may be cut short
     return float(max(counts.max(), round((1 if days == 365 else _SESSION_DAYS) / max(gap, 1e-9))))

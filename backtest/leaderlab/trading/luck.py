@@ -22,10 +22,14 @@ def default_trials(cells: int) -> int:
 
 def no_edge_copy(prices: Floats, generator: np.random.Generator) -> Floats:
     """Moves are log returns where all prices are positive, and differences where they are not."""
-    signs = 2.0 * generator.integers(0, 2, len(prices) - 1) - 1
-    if prices.min() > 0:
-        return np.asarray(prices[0] * np.exp(np.cumsum(np.append(0.0, signs * np.diff(np.log(prices))))))
-    return np.asarray(prices[0] + np.cumsum(np.append(0.0, signs * np.diff(prices))))
+    draws = generator.random(len(prices) - 1)
+    if prices.min() <= 0:
+        moves = np.copysign(np.diff(prices), 0.5 - draws)
+        return np.asarray(prices[0] + np.cumsum(np.append(0.0, moves)))
+    sizes = np.abs(np.diff(np.log(prices)))
+    # A rise of a log return is worth more than its fall, so at even odds holding would have an edge.
+    moves = np.copysign(sizes, (1 - np.tanh(sizes / 2)) / 2 - draws)
+    return np.asarray(prices[0] * np.exp(np.cumsum(np.append(0.0, moves))))
 
 
 def rerun_on_copies(

@@ -21,10 +21,10 @@ from numpy.typing import NDArray
 from leaderlab.arrays import Floats
 from leaderlab.compiled import inlined
 
-LANES = 8
+LANES = 8  # a study's paths are numbered by it, so it cannot change
 
 Lanes = Floats
-Words = NDArray[np.uint64]
+Words = Any  # eight uint64, whose operations with plain ints numpy's stubs get wrong
 
 
 class _Vector(types.Type):  # type: ignore[misc]
@@ -100,7 +100,7 @@ def bits_of(x: Lanes) -> Words:
 
 
 def from_bits(words: Words) -> Lanes:
-    return words.view(np.float64)
+    return np.asarray(words).view(np.float64)
 
 
 for _name, _opcode in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():

@@ -1,4 +1,4 @@
-"""exp, log, sine and cosine on lanes, each good to about 1e-14 and with no special cases."""
+"""exp, log, sine and cosine on lanes, each good to about 1e-13 and with no special cases."""
 
 import math
 
@@ -13,7 +13,17 @@ _TWO_TO_52_BITS = np.float64(2.0**52).view(np.uint64)
 _SQRT_HALF_BITS = np.float64(math.sqrt(0.5)).view(np.uint64)
 _SQRT_HALF_TO_ONE = np.float64(1.0).view(np.uint64) - _SQRT_HALF_BITS
 _MANTISSA = np.uint64(2**52 - 1)
-_EXP = tuple(1 / math.factorial(k) for k in range(4, 12))
+# (e^r − 1 − r)/r² on ±ln(2)/2, fitted at Chebyshev nodes: as good as two more terms of Taylor's series.
+_EXP = (
+    0.4999999999958823,
+    0.16666666666608274,
+    0.04166666699570826,
+    0.008333333372209987,
+    0.0013888806726919892,
+    0.00019841183550962935,
+    2.4882618340430314e-05,
+    2.7635658361661254e-06,
+)
 _LOG = tuple(2 / (2 * k + 1) for k in range(8))
 _SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(8))
 _COS = tuple((-1) ** k / math.factorial(2 * k) for k in range(8))
@@ -31,9 +41,7 @@ def exp(x: Lanes) -> Lanes:
     x = larger(x, filled(-600.0))
     rounded = x * (1 / _LN2) + _ROUNDER
     r = x - (rounded - _ROUNDER) * _LN2
-    r2 = r * r
-    series = ((1.0 + r) + (0.5 + r * (1 / 6)) * r2) + _polynomial(_EXP, r) * (r2 * r2)
-    return series * from_bits(bits_of(rounded) << 52)
+    return ((1.0 + r) + _polynomial(_EXP, r) * (r * r)) * from_bits(bits_of(rounded) << 52)
 
 
 @inlined

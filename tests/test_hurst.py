@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import leaderlab as ll
+from leaderlab.markets.hurst_estimate import rolling_hurst
+
+
+@pytest.mark.parametrize("hurst", [0.15, 0.5, 0.85])
+def test_the_estimate_is_unbiased_and_its_interval_covers(hurst):
+    found = pd.DataFrame([ll.hurst(ll.simulate(hurst, 400, seed=2, path=path)) for path in range(120)])
+    assert found["hurst"].mean() == pytest.approx(hurst, abs=0.01)
+    assert 0.89 <= ((found["low"] <= hurst) & (hurst <= found["high"])).mean() < 1
+    assert found["step_volatility"].median() == pytest.approx(0.3 * 400**-hurst, rel=0.05)
+
+
+def test_clustered_volatility_and_drift_are_not_taken_for_memory():
+    generator = np.random.default_rng(0)
+    sizes = np.repeat([1.0, 1, 1, 1, 8, 1, 1, 1, 1, 1], 60) * 0.004
+    paths = 100 * np.exp((0.003 + sizes * generator.normal(size=(120, 600))).cumsum(axis=1))
+    assert np.mean([ll.hurst(path)["includes_half"] for path in paths]) >= 0.89
+
+
+def test_prices_that_cross_zero_are_judged_by_their_differences():
+    prices = ll.simulate(0.3, 2000, 1, market="arithmetic") - 100
+    found = ll.hurst(prices)
+    assert found["basis"] == "differences"
+    assert found["hurst"] == pytest.approx(0.3, abs=0.04)
+
+
+def test_the_rolling_estimate_follows_a_change_of_regime():
+    rolling = rolling_hurst(ll.simulate("0.8/0.2", 4000, 1))["hurst"]
+    assert [rolling.iloc[0], rolling.iloc[-1]] == pytest.approx([0.8, 0.2], abs=0.08)
+
+
+@pytest.mark.parametrize(("prices", "cause"), [([1, 2, 3], "at least 33"), ([5] * 99, "no H")])
+def test_prices_with_no_estimate_are_refused(prices, cause):
+    with pytest.raises(ll.InputError, match=cause):
+        ll.hurst(prices)

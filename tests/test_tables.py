@@ -1,0 +1,154 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import leaderlab as ll
+import reference_rules as reference
+from leaderlab.learners import LEARNERS
+
+
+@pytest.fixture
+def forecasts():
+    generator = np.random.default_rng(0)
+    truth = generator.normal(size=80).cumsum()
+    table = pd.DataFrame(truth[:, None] + generator.normal([1, -1, 0], [0.3, 0.3, 2], (80, 3)), columns=list("abc"))
+    return table, pd.Series(truth)
+
+
+def test_a_table_of_gains_by_hand():
+    summary = ll.play(pd.DataFrame({"a": [1, -2, 4], "b": [0, 3, 0.5]}), "ftl").summary()
+    assert summary["experts"] == {"a": 3, "b": 3.5}
+    assert summary["ranking"] == ["b", "a"]
+    assert (summary["gain"], summary["regret"], summary["volume"]) == (0.5 - 2 + 0.5, 4.5, (1 + 5 + 3.5) / 2)
+    assert (summary["regret_bound"], summary["max_drawdown"]) == (1 + 5, 2)
+    assert summary["next_weights"] == {"a": 0, "b": 1}
+
+
+def test_losses_are_gains_with_a_minus_sign():
+    table = np.random.default_rng(1).random((30, 3))
+    pd.testing.assert_frame_equal(ll.play(table, "poly", losses=True).weights, ll.play(-table, "poly").weights)
+
+
+def test_a_table_that_runs_backwards_is_played_forwards():
+    table = pd.DataFrame(np.random.default_rng(2).normal(size=(9, 2)), index=pd.date_range("2024-01-01", periods=9))
+    backwards = ll.play(table[::-1])
+    np.testing.assert_array_equal(backwards.weights, ll.play(table).weights)
+    assert backwards.summary()["data"]["reordered"]
+
+
+def test_a_result_shares_nothing_with_its_input_or_its_tables():
+    table = np.array([[1.0, 0], [2, 0]])
+    game = ll.play(table)
+    table[:] = 9
+    weights = game.weights
+    weights.iloc[:] = 9
+    game.summary()["experts"]["0"] = 9
+    assert (game.gains.iloc[1, 0], game.weights.iloc[0, 0], game.summary()["experts"]["0"]) == (2, 0.5, 3)
+
+
+@pytest.mark.parametrize(
+    ("gains", "cause"),
+    [
+        ({"a": [1, 2], "b": [1, np.nan]}, r"NaN.* row 2 .*column 'b'"),
+        ({"a": [-np.inf, 2], "b": [1, 1]}, r"infinite.* row 1 .*column 'a'"),
+        ({"a": [1, 2, 3], "b": [1e308, 1e308, 0]}, r"overflow at row 2 .*column 'b'"),
+        ({"a": [1, 2, 3], "b": [-1e308, -1e308, 0]}, r"overflow at row 2 .*column 'b'"),
+        ({"a": [1e308], "b": [-1e308]}, "overflow at row 1"),
+        ({"a": [1, "x"]}, "'x' at row 2, column 'a'"),
+        ({"day": pd.date_range("2024-01-01", periods=2), "a": [1, 2]}, "column 'day'"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "Two experts are named 'a'"),
+        ([], "no gains"),
+        (np.zeros((2, 2, 2)), "Cannot use"),
+        (np.zeros((2, 10_001)), "past the limit"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_place(gains, cause):
+    with pytest.raises(ll.InputError, match=cause):
+        ll.play(gains, "poly")
+
+
+@pytest.mark.parametrize(
+    ("loss", "function"),
+    [
+        ("square", lambda y, truth: (y - truth) ** 2),
+        ("absolute", lambda y, truth: abs(y - truth)),
+        ("pinball:tau=0.9", lambda y, truth: np.maximum(0.9 * (truth - y), 0.1 * (y - truth))),
+    ],
+)
+def test_forecasts_follow_the_polynomial_rule(forecasts, loss, function):
+    table, truth = (each.to_numpy() for each in forecasts)
+    weights, bound = reference.poly(
+        -function(table, truth[:, None]), own_gain=lambda t, p, _: -function(p @ table[t], truth[t])
+    )
+    predictions = (weights * table).sum(axis=1)
+    for given in (loss, function):
+        result = ll.combine(*forecasts, loss=given, learner="poly")
+        np.testing.assert_allclose(result.predictions, predictions, atol=1e-9)
+        assert result.summary()["mean_loss"] == pytest.approx(function(predictions, truth).mean())
+        assert result.summary()["regret_bound"] == pytest.approx(bound)
+
+
+@pytest.mark.parametrize("mode", ["mix", "sample"])
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "uniform"])
+def test_every_bound_holds_for_forecasts(forecasts, name, mode):
+    result = ll.combine(*forecasts, learner=name, mode=mode, seed=1)
+    assert result.summary()["bound_held"]
+    assert result.summary()["gain"] == pytest.approx(-((result.predictions - forecasts[1]) ** 2).sum())
+
+
+def test_last_rows_with_no_outcome_get_a_forecast(forecasts):
+    table, truth = forecasts
+    whole = ll.combine(table, truth, learner="poly")
+    for outcomes in (truth.where(truth.index < 78), truth[:78]):
+        early = ll.combine(table, outcomes, learner="poly")
+        assert early.summary()["steps"] == 78
+        assert list(early.predictions[:79]) == list(whole.predictions[:79])
+        assert early.predictions[79] == pytest.approx(whole.weights.iloc[78] @ table.iloc[79])
+        assert [row["prediction"] for row in early.summary()["next_predictions"]] == list(early.predictions[78:])
+        assert list(early.steps["prediction"]) == list(early.predictions)
+
+
+def test_bad_outcomes_and_losses_are_refused(forecasts):
+    table, truth = forecasts
+    cases = {
+        "NaN.* row 6": (table, truth.where(truth.index != 5)),
+        "Every outcome is missing": (table, truth * np.nan),
+        "at most one outcome": (table[:5], truth),
+        "index differs": (table.set_axis(range(1, 81)), truth.set_axis(range(2, 82))),
+        "No column is named 'z'": (table, "z"),
+        "not convex": (table, truth, lambda y, truth: -((y - truth) ** 2)),
+        "Unknown loss": (table, truth, "huber"),
+        "not finite": (table * 1e200, truth),
+    }
+    for cause, arguments in cases.items():
+        with pytest.raises(ll.InputError, match=cause):
+            ll.combine(*arguments)
+
+
+@pytest.mark.parametrize("mode", ["sample", "lazy"])
+def test_drawn_experts_have_the_exact_probabilities(mode):
+    gains = np.random.default_rng(3).normal(size=(6, 3))
+    games = [ll.play(gains, mode=mode, seed=seed) for seed in range(600)]
+    shares = np.mean([game.played.followed[:6] for game in games], axis=0)
+    np.testing.assert_allclose(shares, ll.play(gains).weights, atol=4 * 0.5 / np.sqrt(600))
+    picks = games[0].steps["followed"].astype(int)
+    assert games[0].summary()["gain"] == pytest.approx(gains[np.arange(6), picks].sum())
+    assert games[0].summary()["expected_gain"] == pytest.approx(ll.play(gains).summary()["gain"])
+
+
+def test_lazy_stays_put_while_the_weights_do():
+    switches = {
+        mode: np.count_nonzero(np.diff(ll.play(np.zeros((200, 2)), mode=mode, seed=1).steps["followed"].cat.codes))
+        for mode in ("sample", "lazy")
+    }
+    assert switches["lazy"] == 0
+    assert 70 < switches["sample"] < 130
+
+
+def test_sampled_runs_spread_as_their_variance_says():
+    game = ll.play(np.random.default_rng(4).normal(size=(300, 3)))
+    weights, gains = game.weights, game.gains
+    variance = ((weights * gains**2).sum(axis=1) - (weights * gains).sum(axis=1) ** 2).sum()
+    ends = game.sampled_runs().runs[:, -1]
+    assert ends.std() == pytest.approx(np.sqrt(variance), rel=0.2)
+    assert abs(ends.mean() - game.summary()["gain"]) < 4 * np.sqrt(variance / len(ends))
