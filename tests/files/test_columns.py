@@ -24,6 +24,7 @@ Date,,,,
         "Volume,Prev Close,Index\n10,1.5,3.5\n20,3.5,2.5\n30,2.5,4.5\n",
         "Close,Adj Close\n3.5,\n2.5,\n4.5,\n",
         "Close,Adj Factor,adj_flag\n3.5,1,3\n2.5,1,3\n4.5,1,3\n",
+        "Dow Jones Industrial Average\n3.5\n2.5\n4.5\n",
         "Close,Adj Close (USD)\n9,3.5\n9,2.5\n9,4.5\n",
     ],
 )
@@ -33,7 +34,17 @@ def test_the_price_is_found_and_undated_rows_keep_their_order(read, text):
 
 @pytest.mark.parametrize(
     "names",
-    ["AAPL,MSFT", "AAPL,LOW", "Bid,Ask", "A Close,B Adj Close", "Gold Price,SPX", "Close,Close", "Open,Volume"],
+    [
+        "AAPL,MSFT",
+        "AAPL,LOW",
+        "SPY,OI",
+        "Gold,S&P 500 Total Return",
+        "Bid,Ask",
+        "A Close,B Adj Close",
+        "Gold Price,SPX",
+        "Close,Close",
+        "Open,Volume",
+    ],
 )
 def test_no_guess_among_possible_prices(refusal, names):
     assert "--column" in refusal(f"Date,{names}\n2024-03-14,1,3\n2024-03-15,2,4\n")

@@ -32,6 +32,7 @@ def table(*dates):
         ("20240314  09:30:00 US/Eastern", "2024-03-14 09:30:00"),
         ("14.03.2024 09:30:00.250 GMT+0200", "2024-03-14 09:30:00.250000"),
         ("202403141630", "2024-03-14 16:30:00"),
+        ("20240314163000001", "2024-03-14 16:30:00.001000"),
         ("20240314.0", "2024-03-14"),
         ("45365", "2024-03-14"),
         ("45365,75", "2024-03-14 18:00:00"),
@@ -83,6 +84,7 @@ def test_two_digit_years_run_across_the_century_and_past_today(read):
         (("20240228", "20240231", "20240301"), "line 3"),
         (("2024-02-28 10:00", "2024-02-28 25:00"), "line 3"),
         (("1.71037E+12", "1.71046E+12"), "spreadsheet rounded"),
+        (("20000000000", "30000000000"), "close to 1970"),
         (("Mar 14", "Mar 15"), "no year"),
         (("09:31", "09:30"), "--date-column"),
         (("2024-02-28 10:00+01:00", "2024-02-28 11:00"), "no offset"),
@@ -155,3 +157,12 @@ def test_daily_bars_that_utc_puts_a_day_early_are_pointed_out(read):
 
 def test_three_months_across_new_year_do_not_settle_day_and_month(refusal):
     assert "--date-format" in refusal(table("12/01/1987", "01/01/1988", "02/01/1988"))
+
+
+def test_a_bar_is_dated_by_its_opening_in_any_order_of_columns(pairs):
+    text = "TIMESTAMP,close,TIMECLOSE,TIMEOPEN\n2024-03-14 23:59,1,2024-03-14 23:59,2024-03-14 00:00\n"
+    assert pairs(text) == [("2024-03-14", 1)]
+
+
+def test_another_kind_of_date_before_the_price_is_not_its_date(pairs):
+    assert pairs("Date,Strike,Expiry Date,Close\n2024-03-14,9,2024-06-21,1\n") == [("2024-03-14", 1)]

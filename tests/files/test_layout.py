@@ -52,7 +52,7 @@ def test_surroundings_change_nothing(pairs, text):
         ("close\nabc\n1.5\n2.5\n", "line 2"),
         ("close\n1.5\n2.5\nabc\n", "line 4"),
         (CLEAN + "15 Marhc,a,3.5\n", "line 4"),
-        ("Date,Close\n2024-03-14,null\n2024-03-15,null\n", "no"),
+        ("Date,Close\n2024-03-14,null\n2024-03-15,null\n", "'Close' has no prices"),
     ],
 )
 def test_what_is_no_table_is_refused(refusal, text, cause):

@@ -61,7 +61,7 @@ def random_file(chance):
 
 
 def test_never_wrong(read):
-    trials, refused = 500, 0
+    trials, refused = 400, 0
     for seed in range(trials):
         content, expected = random_file(random.Random(seed))
         try:

@@ -43,6 +43,7 @@ def test_one_time_with_two_prices(read, refusal):
         ((25.8, 26), "split of about 4-for-1"),
         ((66.5, 67), "split of about 3-for-2"),
         ((980, 990), "split of about 1-for-10"),
+        ((45424, 45425), "change of unit"),
         ((10, 101), "straight back"),
     ],
 )

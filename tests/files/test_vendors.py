@@ -30,6 +30,11 @@ Date,,
 ,SPY,SPY
 2024-03-14,1234.5,1300
 2024-03-15,1240.25,1301""",
+    "yfinance saved twice": """,Price,Close,Open
+0,Ticker,SPY,SPY
+1,Date,,
+2,2024-03-14,1234.5,1300
+3,2024-03-15,1240.25,1301""",
     "yfinance history": """Date,Open,Close,Volume,Dividends,Stock Splits,Capital Gains
 2024-03-14 00:00:00+09:00,1300,1234.5,100,0.0,0.0,0.0
 2024-03-15 00:00:00+09:00,1301,1240.25,200,0.0,0.0,0.0""",

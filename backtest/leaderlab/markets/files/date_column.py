@@ -31,11 +31,13 @@ def find_times(
 
 def own_dates(grid: Grid, dates: DateColumns, price: int) -> DateColumns | None:
     """Series pasted side by side each bring their own dates, in the nearest such column to the left."""
-    first = dates.day[0]
+    first, owner = dates.day[0], names.subject(grid.names[price])
     for place in range(price - 1, first, -1):
-        is_twin = names.role(grid.names[place]) == names.role(grid.names[first]) and grid.kind(place) == "date"
-        if is_twin and any(grid.kind(between) == "number" for between in range(first + 1, place)):
-            return _with_clock(grid, place) if _stem(grid.names[place]) == _stem(grid.names[first]) else None
+        name = grid.names[place]
+        is_repeat = re.sub(r"[._ ]?\d+$", "", name) == re.sub(r"[._ ]?\d+$", "", grid.names[first])
+        is_owned = _is_named_time(grid, place) and names.subject(name) == owner != ()
+        if (is_repeat or is_owned) and grid.kind(place) == "date":
+            return _with_clock(grid, place)
     return None
 
 
@@ -44,7 +46,7 @@ def is_row_number(grid: Grid, place: int) -> bool:
     if name and not names.is_one_of(name, f"{vocabulary.ROW_NUMBERS} {vocabulary.STEPS}"):
         return False
     values = plain_numbers(grid.text(place)) if name or place == 0 else None
-    if values is None or len(grid.columns) == 1:
+    if values is None or len(grid.columns) == 1 or np.isinf(values).any():
         return False
     steps, whole = np.diff(values), not np.any(values % 1)
     if not grid.headed:
@@ -72,15 +74,13 @@ def _choose(grid: Grid, request: Request) -> DateColumns | None:
         detail = {place: len(pc.unique(grid.columns[place][:500].cast("string"))) for place in plain}
         coarse = [place for place in plain if 2 * detail[place] <= max(detail.values())]
         plain = [place for place in plain if place not in coarse or _with_clock(grid, place).clock is not None]
-    # Spelled dates say more than epochs, and a bar is known by the time at which it opens.
-    best = min(
-        plain or found, key=lambda place: (grid.kind(place) != "date", "close" in names.words(grid.names[place]))
-    )
-    return _with_clock(grid, best)
+    return _with_clock(grid, min(plain or found, key=lambda place: _rank(grid, place)))
 
 
-def _stem(name: str) -> str:
-    return " ".join(word for word in names.words(name) if word not in names.subject(name))
+def _rank(grid: Grid, place: int) -> tuple[bool, bool, bool]:
+    """Lowest first: spelled dates say more than epochs, and a bar is known by the time at which it opens."""
+    name = names.fold(grid.names[place])
+    return grid.kind(place) != "date", "close" in name, not ("open" in name or names.role(name) == "date")
 
 
 def _is_named_time(grid: Grid, place: int) -> bool:

@@ -38,13 +38,13 @@ def find_header(rows: list[list[str]], line: int | None) -> Header:
     if _is_numbered_by_pandas(rows[first], rows[first + 1 :]):
         return Header(rows[first], [""] * len(rows[first]), first, first + 1)
     above = [at for at in range(first) if _may_name(rows[at], kinds[at], body)]
-    # With no name that we know, the header is the first of the fullest rows that touch the data.
     touching = list(takewhile(lambda at: any(rows[at]), reversed(range(first))))
     above = [at for at in above if at in touching or len(set(rows[at]) - {""}) >= len(body)]
     if not above:
-        dirty = takewhile(lambda at: at not in above and not _is_remark(rows[at]), touching)
+        dirty = takewhile(lambda at: not _is_remark(rows[at]), touching)
         return Header([], [], None, min(dirty, default=first))
-    best = max(above, key=lambda at: (_known(rows[at]), len(set(rows[at]) - {""}), at in touching, -at))
+    # With no name that we know, the header is the first of the fullest rows that touch the data.
+    best = max(above, key=lambda at: (_known(rows[at]), at in touching, sum(map(bool, rows[at][1:])), -at))
     return _with_lower_rows(rows, best)
 
 
@@ -106,16 +106,16 @@ def _with_lower_rows(rows: list[list[str]], at: int) -> Header:
     labels = [row for row in rows[max(at - 1, 0) : at] if _is_ticker_row(row)]
     first = at + 1
     while first < len(rows) and len(header) > 1 and _is_lower_row(row := rows[first]):
-        if any(row[1:]):
+        if any(cell.strip("-") for cell in row[1:]):
             labels.append(row)
-        elif any(row) and (not header[0] or labels):
+        elif row and row[0].strip("-") and (not header[0] or labels):
             header[0] = row[0]
         first += 1
     label_row = labels[0] if labels else []
     tickers = ["", *label_row[1:], *[""] * len(header)][: len(header)]
     if len(set(tickers) - {""}) > 1 and len(set(header)) < len(header):
         header = [f"{name} {ticker}".strip() for name, ticker in zip(header, tickers, strict=True)]
-    return Header(header, tickers, at, first)
+    return Header([name or ticker for name, ticker in zip(header, tickers, strict=True)], tickers, at, first)
 
 
 def _is_ticker_row(row: list[str]) -> bool:
@@ -123,5 +123,9 @@ def _is_ticker_row(row: list[str]) -> bool:
 
 
 def _is_lower_row(row: list[str]) -> bool:
+    if any(cell.startswith("#") for cell in row[1:]):  # a spreadsheet's error, so data
+        return False
+    if len(row) > 2 and row[0] in ("0", "1") and row[1] in ("Ticker", "Date"):  # yfinance, saved twice
+        row = row[1:]
     kinds = {cells.kind(cell) for cell in row[:_LOOKED_AT]}
-    return not any(row) or _is_ticker_row(row) or kinds - {"missing"} == {"text"}
+    return not "".join(row).strip("-") or _is_ticker_row(row) or kinds - {"missing"} == {"text"}

@@ -7,6 +7,7 @@ from leaderlab.arrays import Floats, Ints
 from leaderlab.markets.files.period import when
 
 _MOST_NAMED = 5
+_LARGEST_SPLIT = 300
 _UNUSUAL = 8  # times the median move
 
 
@@ -27,6 +28,8 @@ def suspicious_jumps(prices: pd.Series, has_volume: bool) -> list[str]:
         if at + 1 < len(moves) and abs(moves[at] + moves[at + 1]) < 0.1:
             returned = at + 1
             notes.append(f"{jump} and straight back, which looks like a wrong price.")
+        elif abs(moves[at]) > np.log(_LARGEST_SPLIT):
+            notes.append(f"{jump}, which looks like a wrong price or a change of unit.")
         else:
             notes.append(f"{jump}, which looks like an unadjusted split of about {ratio}. If so, use adjusted prices.")
     if len(notes) > _MOST_NAMED:
@@ -40,7 +43,8 @@ def _outliers(moves: Floats) -> Ints:
         return large
     if 2 * len(large) > len(moves):
         return large[:0]
-    return large[np.abs(moves[large]) > _UNUSUAL * np.median(np.abs(np.delete(moves, large)))]
+    usual = float(np.median(np.abs(np.delete(moves, large))))
+    return np.extract(np.abs(moves[large]) > _UNUSUAL * usual, large)
 
 
 def _split_ratio(move: float, has_volume: bool) -> str | None:

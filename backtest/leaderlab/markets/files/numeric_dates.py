@@ -39,7 +39,7 @@ def read_numeric_dates(text: Cells, values: Floats, form: str | None) -> tuple[S
         _refuse_any((values < _SERIALS[0]) | (values > _SERIALS[1]))
         return _serials(values), "spreadsheet serial numbers"
     if np.abs(values).max() >= 1e8:
-        stamps = _compact_stamps(values.astype(np.int64))
+        stamps = _compact_stamps(_whole_numbers(text, values))
         return (_epochs(text, values, None), EPOCH) if stamps is None else (stamps, "digits, year first")
     _refuse_any(values % 1 != 0)
     days, rows = distinct(text)
@@ -54,6 +54,14 @@ def read_numeric_dates(text: Cells, values: Floats, form: str | None) -> tuple[S
 def _refuse_any(bad: np.typing.NDArray[np.bool_]) -> None:
     if bad.any():
         raise DateFault(int(bad.argmax()), NOT_A_DATE)
+
+
+def _whole_numbers(text: Cells, values: Floats) -> Ints:
+    """From the text where it can be, since a float keeps only 15 digits."""
+    try:
+        return np.asarray(text.cast(pa.int64()).to_numpy())
+    except pa.ArrowInvalid:
+        return values.astype(np.int64)
 
 
 def _compact_days(number: Ints) -> dict[str, Stamps]:
@@ -83,15 +91,15 @@ def _compact_days(number: Ints) -> dict[str, Stamps]:
 
 
 def _compact_stamps(number: Ints) -> Stamps | None:
-    """202401311630 and 20240131163000."""
-    if number.min() >= 19e10 and number.max() < 21e10:
-        number = number * 100
-    if not (number.min() >= 19e12 and number.max() < 21e12):
+    """202401311630, with or without seconds and milliseconds."""
+    digits = len(str(number.min()))
+    if digits not in (12, 14, 17) or not np.isin(number // 10 ** (digits - 2), (19, 20)).all():
         return None
+    number, milliseconds = np.divmod(number * 10 ** (17 - digits), 1000)
     month, day, hour, minute, second = (number // 100**power % 100 for power in (4, 3, 2, 1, 0))
     dates = compose(number // 100**5, month, day)
     _refuse_any(np.isnat(dates) | (hour > 23) | (minute > 59) | (second > 59))
-    return np.asarray(dates + (3600 * hour + 60 * minute + second).astype("m8[s]"))
+    return np.asarray(dates + (1000 * (3600 * hour + 60 * minute + second) + milliseconds).astype("m8[ms]"))
 
 
 def _serials(days: Floats) -> Stamps:
@@ -109,9 +117,8 @@ def _epochs(text: Cells, values: Floats, unit: str | None) -> Stamps:
         seconds = values * scale / 1e9
         if seconds.min() < 3e8 or seconds.max() > _LATEST_SECOND:  # near 1970 every unit gives small numbers
             scale[:] = scale[np.argsort(size)[len(size) // 2]]
+            if size.max() * scale[0] / 1e9 < 1e8:
+                raise DateFault(0, "would be an epoch close to 1970. Give its unit with --date-format.")
     _refuse_any(size * scale / 1e9 > _LATEST_SECOND)
-    try:
-        nanoseconds = text.cast(pa.int64()).to_numpy() * scale
-    except pa.ArrowInvalid:
-        nanoseconds = np.rint(values * (scale / 1000)).astype(np.int64) * 1000
-    return np.asarray(nanoseconds.view("M8[ns]"))
+    fractions = np.rint((values - np.trunc(values)) * scale / 1000).astype(np.int64) * 1000
+    return np.asarray((_whole_numbers(text, values) * scale + fractions).view("M8[ns]"))

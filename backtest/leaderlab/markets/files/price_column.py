@@ -70,9 +70,13 @@ def _by_name(grid: Grid, places: list[int]) -> tuple[int, str]:
     if len(assets) == 1 and (not unknown or assets <= {subjects[place] for place in ranges}):
         return _best(grid, named)
     if len(unknown) == 1 and not named and not ranges:
+        if rivals := [place for place in places if _may_be_another_asset(grid, place, unknown[0])]:
+            raise _several(grid, sorted([*unknown, *rivals]))
         return unknown[0], "the only column that can be a price"
     if len(named) + len(unknown) + bool(ranges) > 1:
         raise _several(grid, sorted([*named, *unknown, *(ranges if not named else [])]))
+    if empty := [place for place in places if grid.names[place] and grid.kind(place) == "missing"]:
+        raise InputError(f"column {grid.quoted(empty[0])} has no prices. Export it again, or give another --column.")
     columns = listed(map(grid.name, grid.places))
     raise InputError(f"no column holds closing prices. Give --column one of: {columns}.")
 
@@ -82,6 +86,15 @@ def _may_be_price(grid: Grid, place: int) -> bool:
     if {"flag", "type"} & set(names.words(grid.names[place])) or grid.kind(place) == "missing":
         return False
     return bool(grid.kinds(place)["number"]) or not names.subject(grid.names[place])
+
+
+def _may_be_another_asset(grid: Grid, place: int, only: int) -> bool:
+    """Known words also occur in tickers (RET, OI) and titles ("S&P 500 Total Return")."""
+    name, other = grid.names[place], grid.names[only]
+    if place == only or grid.kind(place) != "number" or is_row_number(grid, place):
+        return False
+    are_tickers = name.isupper() and other.isupper() and max(len(name), len(other)) <= 4
+    return are_tickers or (len(names.subject(name)) > 1 and names.subject(name) != names.subject(other))
 
 
 def _counts_rows(grid: Grid, place: int) -> bool:

@@ -44,7 +44,8 @@ def _one_column(lines: Sequence[str], separator: str) -> bool:
     others = [line for line in lines if cells.kind(line.strip('"')) not in ("number", "missing")]
     if separator == " ":
         grouped = re.compile(r"\D*\d{1,3}(?: \d{3})*(?:[.,]\d+)?\D*|\S*")
-        return all(grouped.fullmatch(line) for line in lines if line not in others) and (2 * len(others) <= len(lines))
+        numbers = [line for line in lines if line not in others]
+        return len(numbers) >= len(others) and all(map(grouped.fullmatch, numbers))
     return (
         separator == ","
         and 0 < 2 * len(others) <= len(lines)

@@ -6,7 +6,7 @@ ROLES = {
     "other": """
         prev previous prior yesterday preclose prevclose pre next lag change chg pct percent % return returns
         ret log var variation diff dividend dividends split splits factor coefficient gains cap marketcap
-        interest openint oi spread trades tradecount count vwap average avg sma ema ignore flags
+        openint oi spread trades tradecount count vwap sma ema ignore flags
         vortag vortages veränderung änderung veille précédent précédente anterior variación variação
         precedente variazione poprzedni poprzednie zmiana пред предыдущее предыдущая изм изменение
         前收盘 前收 昨收 涨跌 换手率 振幅 市值 因子""",
@@ -17,8 +17,8 @@ ROLES = {
     "date": """
         date datetime tradedate dt dates datum fecha data дата 日期 交易日""",
     "time": """
-        time timestamp unix epoch opentime closetime zeit uhrzeit heure hora ora czas godzina время
-        时间 時間""",
+        time timestamp unix epoch opentime closetime timeopen timeclose
+        zeit uhrzeit heure hora ora czas godzina время 时间 時間""",
     "range": """
         open opening high low max min eröffnung eröffnungskurs erster hoch tief höchstkurs tiefstkurs
         ouv ouverture haut bas apertura abertura máximo máxima mínimo mínima massimo otwarcie otwarcia

@@ -39,7 +39,7 @@ def as_index(times: Times, zone: str | None) -> pd.DatetimeIndex | None:
 def seems_a_day_early(index: pd.DatetimeIndex) -> bool:
     """Whether daily bars in UTC belong to a market whose day begins before UTC's."""
     top = index[:30]
-    return len(top) >= 10 and set(top.dayofweek) == {6, 0, 1, 2, 3} and bool((top.hour >= 11).all())
+    return len(top) >= 10 and set(top.day_of_week) == {6, 0, 1, 2, 3} and bool((top.hour >= 11).all())
 
 
 def _is_daily(wall: pd.DatetimeIndex) -> bool:
