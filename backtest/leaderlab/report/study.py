@@ -1,5 +1,7 @@
 """A study's PDF."""
 
+from itertools import chain
+
 from leaderlab.report import study_charts, study_words
 from leaderlab.report.document import (
     Block,
@@ -21,11 +23,13 @@ from leaderlab.studies.estimates import QUANTILES
 from leaderlab.studies.result import Study
 from leaderlab.text import amount, counted, percent, shorten
 
+_MARKETS_IN_A_ROW = 3
+_CELLS_ON_FIRST_PAGE = 4
+
 
 def study_pdf(study: Study) -> bytes:
     summary, shown = study.summary(), Shown.of(study)
-    first_page = section(
-        "Verdict",
+    first_page = [
         verdict(study_words.verdict(summary)),
         _key_figures(summary),
         study_charts.shares(study, shown),
@@ -33,9 +37,19 @@ def study_pdf(study: Study) -> bytes:
             "The share is the learner's mean gain over the mean gain of each path's best expert in hindsight. "
             "Bars are 95% intervals, and may be smaller than their marks. "
             "A cell has no mark where the best expert's mean gain is not clearly positive."
+            + (f" Only the first {len(shown.fees)} fees are drawn." if len(shown.fees) < len(summary["fees"]) else "")
+            + (
+                f" Only the first {len(shown.learners)} learners are drawn."
+                if shown.learners != summary["learners"]
+                else ""
+            )
         ),
-    )
-    pages = [first_page, _cells(summary), *_figures(study, summary, shown), _audit(summary)]
+    ]
+    if len(summary["cells"]) <= _CELLS_ON_FIRST_PAGE and len(shown.fees) == 1:
+        pages = [section("Verdict", *first_page, heading("Cells"), *_cells(summary))]
+    else:
+        pages = [section("Verdict", *first_page), section("Cells", *_cells(summary))]
+    pages += [*_figures(study, summary, shown), _audit(summary)]
     return typeset("Monte Carlo study", study_words.subject(summary), pages)
 
 
@@ -54,7 +68,7 @@ def _key_figures(summary: Summary) -> Block | None:
     )
 
 
-def _cells(summary: Summary) -> Section:
+def _cells(summary: Summary) -> list[Block]:
     cells, keys = summary["cells"], study_words.cell_keys(summary)
     controls = [place for place, cell in enumerate(cells) if cell["hurst"] == CONTROL]
 
@@ -65,8 +79,7 @@ def _cells(summary: Summary) -> Section:
     for cell in cells:
         gains = (amount(cell[key]) for key in (*QUANTILES, "worst_gain"))
         spread.append([*gains, str(cell["worst_path"]), interval(cell, "share")])
-    return section(
-        "Cells",
+    return [
         note(
             "Gains are after costs. “Loses” is the share of paths that end below zero. Regret over bound is a ratio "
             "of means. “Broken” counts the paths whose regret passed its bound at any step. "
@@ -76,7 +89,7 @@ def _cells(summary: Summary) -> Section:
         laid_out(study_words.cell_table(summary)),
         heading("Quantiles of the gain"),
         laid_out([key + row for key, row in zip(keys, spread, strict=True)]),
-    )
+    ]
 
 
 def _figures(study: Study, summary: Summary, shown: Shown) -> list[Section]:
@@ -84,8 +97,8 @@ def _figures(study: Study, summary: Summary, shown: Shown) -> list[Section]:
     traced = f"Over the first {counted(summary['traced_paths'], 'path')}."
     figures = {
         "Distribution of the gain": (
-            study_charts.distributions(study, shown),
-            "The highest and lowest 1% of gains are left off.",
+            study_charts.distributions(study.percentiles, shown),
+            "From the 1st to the 99th percentile. A curve crosses a gain of 0 at its chance of a loss.",
         ),
         "Gain over time": (
             study_charts.fans(horizons, shown),
@@ -96,7 +109,10 @@ def _figures(study: Study, summary: Summary, shown: Shown) -> list[Section]:
             f"Mean regret over mean volume, if the same paths stop early. Learning shows as a fall. {traced}",
         ),
     }
-    return [section(title, note(text + part), figure) for title, (figure, text) in figures.items()]
+    if len(shown.hursts) > _MARKETS_IN_A_ROW:
+        return [section(title, note(text + part), figure) for title, (figure, text) in figures.items()]
+    blocks = [(heading(title), figure, note(text + part)) for title, (figure, text) in figures.items()]
+    return [section("Across paths and time", *chain.from_iterable(blocks))]
 
 
 def _part_shown(summary: Summary, shown: Shown) -> str:

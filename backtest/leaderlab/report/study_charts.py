@@ -1,7 +1,7 @@
 """A study's figures."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -54,21 +54,16 @@ def _marker(learner: int) -> dict[str, Any]:
 
 @contextmanager
 def _panels(
-    alt: str,
-    titles: Sequence[str],
-    learners: Sequence[str],
-    axes: tuple[str, str],
-    height: float,
-    markers: bool = False,
+    alt: str, titles: Sequence[str], learners: Sequence[str], axes: tuple[str, str], columns: int, markers: bool = False
 ) -> Iterator[tuple[Block, list[Axes]]]:
-    """A panel for each title within `height` inches, with one pair of axis labels and one legend."""
-    columns = 2 if len(titles) == 4 else min(len(titles), 3)
+    """A panel for each title, with shared axis labels and one legend. `markers` is for the first page's figure."""
     rows = -(-len(titles) // columns)
-    with chart(alt, [min(height / rows, 3.1)] * rows, columns, sharex=False) as (block, panels):
+    height = min(5.6 / rows, 3.0) if markers else min(8.6 / rows, 2.4)
+    with chart(alt, [height] * rows, columns, sharex=False) as (block, panels):
         for spare in panels[len(titles) :]:
             spare.set_visible(False)
         for panel, title in zip(panels, titles, strict=False):
-            panel.set_title(shorten(title, 80 // columns + 4), fontsize=7.5)
+            panel.set_title(shorten(title, 84 // columns), fontsize=7.5)
         for panel in panels[len(titles) - columns : len(titles)]:
             panel.set_xlabel(axes[0])
         for panel in panels[::columns]:
@@ -87,9 +82,9 @@ def shares(study: Study, shown: Shown) -> Block:
     places: dict[float | str, float] = {hurst: hurst for hurst in plain}
     places |= {hurst: max([*plain, 0]) + gap * place for place, hurst in enumerate(regimes, 1)}
     ticks: list[float | str] = [*(hurst for hurst in shown.hursts if hurst in plain), *regimes]
-    titles = [f"Captured share, with fees of {fees:g}" if fees else "Captured share, no fees" for fees in shown.fees]
-    alt, height = "Captured share of the best expert's gain against H", 3.1 if len(titles) < 4 else 4.2
-    with _panels(alt, titles, shown.learners, ("H", "of the best expert's gain"), height, True) as (block, panels):
+    titles = [f"Captured share, {f'fees of {fees:g}' if fees else 'no fees'}" for fees in shown.fees]
+    alt, columns = "Captured share of the best expert's gain against H", 1 if len(titles) < 4 else 2
+    with _panels(alt, titles, shown.learners, ("H", "share"), columns, markers=True) as (block, panels):
         for panel, fees in zip(panels, shown.fees, strict=True):
             zero_line(panel)
             panel.axhline(1, color=GREY, linewidth=0.6, linestyle=":")
@@ -98,36 +93,36 @@ def shares(study: Study, shown: Shown) -> Block:
                 rows = rows.assign(x=rows["hurst"].map(places), share=rows["share"].where(rows["share_low"].notna()))
                 joined = rows[rows["hurst"].isin(plain)].sort_values("x")
                 panel.plot(joined["x"], joined["share"], **_look(i))
-                panel.plot(rows["x"], rows["share"], **_look(i) | {"linestyle": "none"}, **_marker(i))
+                panel.plot(rows["x"], rows["share"], linestyle="none", color=_look(i)["color"], **_marker(i))
                 panel.vlines(rows["x"], rows["share_low"], rows["share_high"], color=_look(i)["color"], linewidth=0.8)
             if CONTROL in plain:
                 panel.axvline(CONTROL, color=PALE, linewidth=7, zorder=0)
-                spot = {"xycoords": ("data", "axes fraction"), "ha": "center", "va": "top", "fontsize": 6.5}
-                panel.annotate("no-edge control", (CONTROL, 0.99), **spot)
-            crowded = len(ticks) * min(len(titles), 3) > 12
+                top = ("data", "axes fraction")
+                panel.annotate("no-edge control", (CONTROL, 0.99), xycoords=top, ha="center", va="top", fontsize=6.5)
+            panel.margins(y=0.12)
+            crowded = len(ticks) * columns > 12 or len(regimes) * columns > 2
             labels = [shorten(str(hurst), 16) for hurst in ticks]
-            panel.set_xticks([places[hurst] for hurst in ticks], labels, rotation=90 if crowded else 0)
+            panel.set_xticks([places[hurst] for hurst in ticks], labels, rotation=40 if crowded else 0)
             panel.set_xlim(min(places.values()) - gap / 3, max(places.values()) + gap / 3)
             percent_axis(panel.yaxis)
     return block
 
 
-def _market_panels(alt: str, shown: Shown, axes: tuple[str, str]) -> Any:
-    return _panels(alt, [market_name(hurst) for hurst in shown.hursts], shown.learners, axes, 8.0)
+def _market_panels(alt: str, shown: Shown, axes: tuple[str, str]) -> AbstractContextManager[tuple[Block, list[Axes]]]:
+    columns = 2 if len(shown.hursts) == 4 else min(len(shown.hursts), 3)
+    return _panels(alt, [market_name(hurst) for hurst in shown.hursts], shown.learners, axes, columns)
 
 
-def distributions(study: Study, shown: Shown) -> Block:
-    cells = study.cells
-    with _market_panels("Histograms of the gain", shown, ("gain", "share of paths")) as (block, panels):
+def distributions(percentiles: pd.DataFrame, shown: Shown) -> Block:
+    with _market_panels("Distribution of the gain", shown, ("gain", "paths at or below")) as (block, panels):
         for panel, hurst in zip(panels, shown.hursts, strict=True):
-            edges, heights = study.histograms([int(rows.index[0]) for rows in shown.rows(cells, hurst)])
-            for i, row in enumerate(heights):
-                panel.stairs(row, edges, **_look(i), linewidth=1.0)
-            if edges[0] < 0 < edges[-1]:
-                panel.axvline(0, color=GREY, linewidth=0.6)
+            panel.axvline(0, color=GREY, linewidth=0.6)
+            for i, rows in enumerate(shown.rows(percentiles, hurst)):
+                panel.plot(rows["gain"], rows["percentile"] / 100, **_look(i))
+            panel.set_ylim(0, 1)
             panel.xaxis.set_major_locator(ticker.MaxNLocator(4))
             percent_axis(panel.yaxis)
-    return dict(block)
+    return block
 
 
 def fans(horizons: pd.DataFrame, shown: Shown) -> Block:
@@ -141,7 +136,7 @@ def fans(horizons: pd.DataFrame, shown: Shown) -> Block:
             for i, rows in enumerate(learners):
                 panel.plot(rows["step"], rows["gain_median"], **_look(i))
             panel.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True))
-    return dict(block)
+    return block
 
 
 def regrets(horizons: pd.DataFrame, shown: Shown) -> Block:
@@ -154,4 +149,4 @@ def regrets(horizons: pd.DataFrame, shown: Shown) -> Block:
             panel.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
             panel.xaxis.set_minor_formatter(ticker.NullFormatter())
             percent_axis(panel.yaxis)
-    return dict(block)
+    return block

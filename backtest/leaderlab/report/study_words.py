@@ -66,9 +66,11 @@ def _one_cell(summary: Summary, cell: Cell) -> list[str]:
 def _grid(summary: Summary) -> list[str]:
     cells = summary["cells"]
     outcomes = [outcome(cell) for cell in cells]
+    unclear = outcomes.count("unclear")
     sentences = [
         f"Of {len(cells):,} cells, {outcomes.count('gain'):,} gained on average and {outcomes.count('loss'):,} lost, "
-        f"judged by 95% intervals. In {outcomes.count('unclear'):,} the result may be luck."
+        f"judged by 95% intervals."
+        + (f" In {unclear:,} the mean cannot be told from zero: any gain there may be luck." if unclear else "")
     ]
     measured = [cell for cell in cells if cell["share_low"] is not None and cell["hurst"] != CONTROL]
     if measured:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from leaderlab.arrays import Floats, Ints
 from leaderlab.errors import InputError
-from leaderlab.markets.batches.lanes import LANES, table_of_lanes
+from leaderlab.markets.batches.lanes import table_of_lanes
 from leaderlab.markets.batches.prices import BATCH, price_tables
 from leaderlab.studies import general, tuned
 from leaderlab.studies.plan import Plan
@@ -18,7 +18,7 @@ from leaderlab.trading.pipeline import Setup, place_orders
 
 _BLOCK_WORK = 30_000_000  # tuned path-steps: a fraction of a second, which is all that an interruption loses
 _FEWEST_BLOCKS = 32
-_SHARES_AT_ONCE = 500_000
+_NUMBERS_AT_ONCE = 250_000  # for one call of the general loop
 _LARGEST_FIGURE = 1e145  # the sum of their squares must be finite too
 
 
@@ -68,42 +68,54 @@ def working_bytes(plan: Plan) -> int:
     return plan.steps * (600 + 50 * len(plan.setups()[0].pool))
 
 
+def _is_default_pair(setup: Setup) -> bool:
+    return list(setup.pool) == ["momentum", "contrarian"] and setup.stake is None
+
+
 def _pair_kernel(setup: Setup) -> tuned.PairKernel | None:
-    is_pair = list(setup.pool) == ["momentum", "contrarian"] and setup.stake is None
-    return tuned.PAIR_KERNELS.get(setup.player.learner.name) if is_pair else None
+    return tuned.PAIR_KERNELS.get(setup.player.learner.name) if _is_default_pair(setup) else None
 
 
 def play_block(plan: Plan, block: Block) -> Outcome:
     setups, at = plan.setups(), marks(plan.steps_played())
     outcome = Outcome.empty(len(setups), len(block.paths), len(block.traced), len(at))
-    kernels = {place: _pair_kernel(setup) for place, setup in enumerate(setups)}
     fast = [
-        (place, kernel, setups[place].player.learner.fresh_state(2), setups[place].costs)
-        for place, kernel in kernels.items()
-        if kernel
+        (place, kernel, setup.player.learner.fresh_state(2), setup.costs)
+        for place, setup in enumerate(setups)
+        if (kernel := _pair_kernel(setup))
     ]
-    others = {place: setups[place] for place, kernel in kernels.items() if not kernel}
-    record, first = table_of_lanes(len(at), len(FIGURES)), 0
+    others = {place: setup for place, setup in enumerate(setups) if not _pair_kernel(setup)}
+    at_once = max(1, _NUMBERS_AT_ONCE // (plan.steps * len(setups[0].pool) + len(at) * len(FIGURES)))
+    record, done = table_of_lanes(len(at), len(FIGURES)), 0
     by_path = record.transpose(2, 0, 1)
+    waiting: list[Floats] = []
     for table, lanes in price_tables(plan.markets()[block.market], block.paths):
         for place, kernel, start, costs in fast:
             kernel(start, table, costs.buying, costs.selling, at, record)
-            outcome.put(place, first, by_path[lanes])
+            outcome.put(place, done, by_path[lanes])
+        done += lanes.stop - lanes.start
         if others:
-            _play_others(others, np.ascontiguousarray(table.T[lanes]), at, outcome, first)
-        first += lanes.stop - lanes.start
+            waiting.extend(table.T[lanes].copy())
+        while len(waiting) >= (at_once if done < len(block.paths) else 1):
+            _play_others(others, np.array(waiting[:at_once]), at, outcome, done - len(waiting))
+            del waiting[:at_once]
     if not (np.abs(outcome.finals[..., [GAIN, VOLUME]]) < _LARGEST_FIGURE).all():
         raise InputError("The gains are too large to add up. Use a smaller scale, stake or volatility.")
     return outcome
 
 
 def _play_others(setups: dict[int, Setup], prices: Floats, at: Ints, outcome: Outcome, first: int) -> None:
-    any_setup, times, bars = next(iter(setups.values())), pd.RangeIndex(prices.shape[1]), at[-1] + 1
-    at_once = int(np.clip(_SHARES_AT_ONCE // (bars * len(any_setup.pool)), 1, LANES))
-    for start in range(0, len(prices), at_once):
-        some = prices[start : start + at_once]
-        shares = np.stack([place_orders(path, times, any_setup).shares for path in some])
-        traded, record = np.ascontiguousarray(some[:, -bars:]), np.empty((len(some), len(at), len(FIGURES)))
-        for place, setup in setups.items():
-            general.play_paths(setup, traded, shares, at, record)
-            outcome.put(place, first + start, record)
+    shares = _shares(prices, next(iter(setups.values())))
+    traded, record = np.ascontiguousarray(prices[:, -shares.shape[1] :]), np.empty((len(prices), len(at), len(FIGURES)))
+    for place, setup in setups.items():
+        general.play_paths(setup, traded, shares, at, record)
+        outcome.put(place, first, record)
+
+
+def _shares(prices: Floats, setup: Setup) -> Floats:
+    """Paths × bars × experts. The default pair's take no call for each path, which would hold the GIL."""
+    if _is_default_pair(setup):
+        momentum = 2.0 * (prices - prices[:, :1])
+        return np.stack([momentum, -momentum], axis=2)
+    times = pd.RangeIndex(prices.shape[1])
+    return np.stack([place_orders(path, times, setup).shares for path in prices])

@@ -22,10 +22,10 @@ def cluster(scheduler: Any) -> Iterator[Crew]:
         import distributed
     except ImportError:
         raise InputError("A scheduler needs Dask. Install leaderlab with its extra, as leaderlab[dask].") from None
-    if not isinstance(scheduler, str | distributed.Client):
+    if not isinstance(scheduler, str | distributed.Client) or not scheduler:
         raise InputError(f"scheduler must be an address or a distributed.Client, not {scheduler!r}.")
     with ExitStack() as stack:
-        client = scheduler
+        client: Any = scheduler
         if isinstance(scheduler, str):
             try:
                 client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -38,7 +38,7 @@ def cluster(scheduler: Any) -> Iterator[Crew]:
         executor = client.get_executor(pure=False)
         try:
             yield Crew(executor, _Headcount(client))
-        except (CancelledError, distributed.KilledWorker, distributed.comm.CommClosedError) as error:
+        except (CancelledError, distributed.KilledWorker, OSError) as error:
             raise InputError(
                 f"The Dask cluster gave up on the study ({type(error).__name__}). Check its logs and its workers' "
                 "memory. A study that has a folder can be resumed."
@@ -74,7 +74,8 @@ class _Headcount:
         releases = self._client.run(version, "leaderlab", workers=workers, on_error="return") if workers else {}
         for worker, release in releases.items():
             if release != version("leaderlab") and not isinstance(release, OSError):  # OSError: it has just died
+                found = f"leaderlab {release}" if isinstance(release, str) else "no leaderlab"
                 raise InputError(
-                    f"The Dask worker {worker} has leaderlab {release if isinstance(release, str) else 'missing'}. "
+                    f"The Dask worker {worker} has {found}. "
                     f"Install leaderlab {version('leaderlab')} on every worker and on the scheduler."
                 )

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from leaderlab import checks, user_code
 from leaderlab.errors import InputError
@@ -68,7 +69,7 @@ class Plan:
             seed,
             _distinct("fees", (each.fees for each in costs)),
             costs[0].slippage,
-            None if experts is None else tuple(_spec(each) for each in as_pool(experts).values()),
+            None if experts is None else _expert_specs(experts, pool),
             pool,
             None if stake is None else checks.number("stake", stake, above=0),
             markets[0].kind,
@@ -129,9 +130,8 @@ class Plan:
         return shlex.join(["leaderlab", name, *words])
 
 
-def _listed(name: str, values: object) -> list[Any]:
-    several = isinstance(values, Iterable) and not isinstance(values, str) and getattr(values, "ndim", 1) > 0
-    if not (found := list(values) if several and isinstance(values, Iterable) else [values]):
+def _listed(name: str, values: Any) -> list[Any]:
+    if not (found := list(values) if is_list_like(values) else [values]):
         raise InputError(f"The list of {name} is empty. Give at least one value.")
     return found
 
@@ -147,6 +147,12 @@ def _learner_specs(learner: object) -> list[str]:
     if isinstance(learner, str) and not user_code.file_and_name(learner):
         return [each.spec for each in expand(learner, "learner", LEARNERS)]
     return [_spec(as_learner(learner))]
+
+
+def _expert_specs(experts: object, pool: str | None) -> tuple[str, ...]:
+    """Of the experts that follow the ready pool."""
+    found = list(as_pool(experts, pool).values())
+    return tuple(map(_spec, found[len(as_pool([], pool)) if pool else 0 :]))
 
 
 def _spec(rule: Specified) -> str:

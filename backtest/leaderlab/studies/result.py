@@ -9,14 +9,11 @@ import numpy as np
 import pandas as pd
 
 from leaderlab import outputs
-from leaderlab.arrays import Floats
 from leaderlab.markets.batches.prices import generator_used
 from leaderlab.studies.blocks import Outcome
 from leaderlab.studies.estimates import cell_figures, common_figures
 from leaderlab.studies.plan import Plan
 from leaderlab.studies.record import BREACH, COSTS, FIGURES, GAIN, marks
-
-_BINS = 40
 
 
 class Study:
@@ -59,11 +56,13 @@ class Study:
         ]
         return self._keys.join(pd.DataFrame(rows).set_index("cell")).reset_index(drop=True)
 
-    def histograms(self, cells: list[int]) -> tuple[Floats, Floats]:
-        """Bin edges that span the middle 98% of these cells' gains, and each cell's share of paths in each bin."""
-        gains = self._outcome.finals[cells, :, GAIN]
-        edges = np.histogram_bin_edges(gains, _BINS, tuple(np.quantile(gains, [0.01, 0.99], method="nearest")))
-        return edges, np.array([np.histogram(row, edges)[0] / len(row) for row in gains])
+    @property
+    def percentiles(self) -> pd.DataFrame:
+        """Each cell's 1st to 99th percentile of the gain."""
+        levels = np.arange(1, 100)
+        gains = [np.percentile(record[:, GAIN], levels) for record in self._outcome.finals]
+        keys = self._keys.loc[self._keys.index.repeat(len(levels))].reset_index(drop=True)
+        return keys.assign(percentile=np.tile(levels, len(gains)), gain=np.concatenate(gains))
 
     def summary(self) -> dict[str, Any]:
         """The settings and every cell's figures, as `--json` prints them."""

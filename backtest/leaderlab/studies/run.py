@@ -98,7 +98,9 @@ def _gather(plan: Plan, block_size: int, crew: Crew, folder: Folder | None, prog
         else:
             missing.append(block)
     done = total - sum(len(block.paths) for block in missing)
-    with tqdm(total=total, initial=done, unit=" paths", mininterval=0.5, leave=False, disable=not progress) as bar:
+    # With a delay the bar first shows after a block, and so after any word about compiling.
+    pace = {"delay": 0.01, "mininterval": 0.5}
+    with tqdm(total=total, initial=done, unit=" paths", leave=False, disable=not progress, **pace) as bar:
         for block, outcome in crew.play(plan, missing):
             if folder:
                 folder.save(block, outcome)

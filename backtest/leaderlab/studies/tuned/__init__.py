@@ -7,8 +7,8 @@ sold, the marks, and a record of marks × figures × lanes to fill.
 from collections.abc import Callable
 
 from leaderlab.arrays import Floats, Ints
-from leaderlab.studies.tuned import fpl
+from leaderlab.studies.tuned import fpl, tracker
 
 PairKernel = Callable[[Floats, Floats, float, float, Ints, Floats], None]
 
-PAIR_KERNELS: dict[str, PairKernel] = {"fpl": fpl.play}
+PAIR_KERNELS: dict[str, PairKernel] = {"fpl": fpl.play, "tracker": tracker.play}

@@ -1,0 +1,86 @@
+"""A real cluster of worker processes on this machine."""
+
+import os
+import signal
+import socket
+import sys
+
+import pytest
+from distributed import Client, LocalCluster
+
+import leaderlab as ll
+from leaderlab.studies import cluster
+from leaderlab.studies.folder import Folder
+
+SETTINGS = {"hurst": [0.3, "0.7/0.3"], "paths": 400, "steps": 300, "learners": ["fpl", "poly"], "seed": 1}
+
+
+def local_cluster(workers):
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=quiet
+    )
+
+
+@pytest.fixture(scope="module")
+def threaded():
+    return ll.study(**SETTINGS)
+
+
+@pytest.fixture(scope="module")
+def client(threaded):
+    with local_cluster(2) as workers, Client(workers, set_as_default=False) as client:
+        yield client
+
+
+def test_a_cluster_gives_the_threaded_result(client, threaded):
+    study = ll.study(**SETTINGS, scheduler=client.scheduler.address, block_size=70)
+    assert study.paths.equals(threaded.paths)
+    assert study.horizons.equals(threaded.horizons)
+    assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) == 12
+
+
+def test_a_worker_with_another_release_is_named(client, monkeypatch):
+    monkeypatch.setattr(client, "run", lambda *_, workers, **__: dict.fromkeys(workers, "0.0.1"))
+    with pytest.raises(ll.InputError, match=r"has leaderlab 0\.0\.1"):
+        ll.study(**SETTINGS, scheduler=client)
+
+
+def test_a_worker_killed_mid_study_changes_nothing(client, threaded, tmp_path, monkeypatch):
+    address, victim = next(iter(client.run(os.getpid).items()))
+    saved, save = [], Folder.save
+
+    def save_and_kill(folder, block, outcome):
+        save(folder, block, outcome)
+        saved.append(block)
+        if len(saved) == 3:
+            os.kill(victim, signal.SIGKILL)
+
+    monkeypatch.setattr(Folder, "save", save_and_kill)
+    study = ll.study(**SETTINGS, scheduler=client, out=tmp_path, block_size=40)
+    assert len(saved) == 20
+    assert address not in client.nthreads()
+    assert study.paths.equals(threaded.paths)
+    assert client.status == "running"
+
+
+def test_a_cluster_without_workers_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "FIRST_WORKER_SECONDS", 0.1)
+    with local_cluster(0) as empty, pytest.raises(ll.InputError, match="no workers"):
+        ll.study(**SETTINGS, scheduler=empty.scheduler_address, out=tmp_path / "study")
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_unreachable_scheduler_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(ll.InputError, match="Cannot reach"):
+            ll.study(scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}", out=tmp_path / "study")
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_dask_the_error_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(ll.InputError, match=r"leaderlab\[dask\]"):
+        ll.study(scheduler="tcp://127.0.0.1:1")

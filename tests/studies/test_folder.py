@@ -1,0 +1,92 @@
+"""Stopping and resuming, and the stored format."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import leaderlab as ll
+from leaderlab.studies import crew
+
+SETTINGS = {"hurst": [0.3, "0.7/0.3"], "paths": 50, "steps": 60, "learners": ["fpl", "ftl"], "seed": 4}
+GOLDEN = Path(__file__).with_name("format-1")
+
+
+@pytest.fixture
+def played(monkeypatch):
+    """The blocks that were played, not read."""
+    blocks, play = [], crew.play_block
+    monkeypatch.setattr(crew, "play_block", lambda plan, block: blocks.append(block) or play(plan, block))
+    return blocks
+
+
+def block_files(folder):
+    return sorted((folder / "blocks").glob("*.npz"))
+
+
+def test_a_resume_plays_only_missing_and_damaged_blocks(tmp_path, played):
+    whole = ll.study(**SETTINGS, out=tmp_path, block_size=10)
+    missing, cut_short, flipped, *_ = block_files(tmp_path)
+    missing.unlink()
+    cut_short.write_bytes(cut_short.read_bytes()[:500])
+    content = bytearray(flipped.read_bytes())
+    content[400] ^= 1
+    flipped.write_bytes(content)
+    played.clear()
+    resumed = ll.study(resume=tmp_path, paths=50, workers=3)
+    assert sorted(block.paths.start for block in played) == [0, 10, 20]
+    assert resumed.paths.equals(whole.paths)
+    assert resumed.horizons.equals(whole.horizons)
+    assert resumed.summary() == whole.summary()
+
+
+@pytest.mark.parametrize(
+    "other", [{"seed": 5}, {"paths": 51}, {"fees": 0.001}, {"hurst": 0.3}, {"learners": "fpl"}, {"generator": "fbm"}]
+)
+def test_a_resume_with_other_settings_is_refused(tmp_path, other):
+    ll.study(**SETTINGS, out=tmp_path)
+    with pytest.raises(ll.InputError, match=f"has {next(iter(other))} "):
+        ll.study(**other, resume=tmp_path)
+
+
+def test_a_new_study_replaces_a_finished_one_but_not_an_unfinished_one(tmp_path, played):
+    ll.study(**SETTINGS | {"seed": 5}, out=tmp_path, block_size=10)
+    with pytest.raises(ll.InputError, match="too large"):
+        ll.study(**SETTINGS, experts="momentum:scale=1e200", out=tmp_path)
+    assert ll.study(resume=tmp_path).summary()["seed"] == 5
+    assert ll.study(**SETTINGS, out=tmp_path, block_size=25).paths.equals(ll.study(**SETTINGS).paths)
+    assert len(block_files(tmp_path)) == 4
+    block_files(tmp_path)[0].unlink()
+    with pytest.raises(ll.InputError, match="unfinished"):
+        ll.study(**SETTINGS | {"seed": 5}, out=tmp_path)
+    played.clear()
+    ll.study(**SETTINGS, out=tmp_path)
+    assert len(played) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(None, "Cannot read"), ("{", "damaged"), ("[1]", "damaged"), (json.dumps({"format": 2}), "format 2")],
+)
+def test_a_folder_that_is_not_a_studys_is_refused(tmp_path, content, message):
+    if content:
+        (tmp_path / "study.json").write_text(content)
+    with pytest.raises(ll.InputError, match=message):
+        ll.study(resume=tmp_path)
+
+
+def test_a_folder_of_format_1_still_opens_and_its_paths_are_still_drawn(tmp_path, played):
+    folder = shutil.copytree(GOLDEN, tmp_path / "study")
+    stored = ll.study(resume=folder)
+    assert not played
+    row = stored.paths.iloc[-1]
+    run = ll.backtest(ll.simulate("0.7/0.3", 6, 11, path=2), learner="ftl", fees=0.001).summary()
+    figures = ["gain", "best_gain", "regret", "regret_bound", "volume", "costs"]
+    np.testing.assert_allclose(row[figures].astype(float), [run[key] for key in figures], rtol=1e-9)
+    shutil.rmtree(folder / "blocks")
+    again = ll.study(resume=folder)
+    pd.testing.assert_frame_equal(again.paths, stored.paths, rtol=1e-9)
+    pd.testing.assert_frame_equal(again.horizons, stored.horizons, rtol=1e-9)
