@@ -5,10 +5,14 @@ regression, shared by the series, maps the sums to the next value. It is fitted 
 and on the recent past.
 """
 
+from typing import TypeVar
+
 import numpy as np
 
 from leaderlab.arrays import Floats
 from leaderlab.compiled import inlined
+
+Number = TypeVar("Number", float, Floats)  # studies solve for a path in each lane
 
 DISCOUNTS = (0.3, 0.85, 0.98)  # memories of about 1.5, 7 and 50 steps
 FORGETTING = (1.0, 0.996)  # each fit's memory: all, and about 250 steps
@@ -39,8 +43,8 @@ RIDGE = _ridge()
 
 @inlined
 def coefficients(
-    m00: float, m10: float, m11: float, m20: float, m21: float, m22: float, c0: float, c1: float, c2: float
-) -> tuple[float, float, float]:
+    m00: Number, m10: Number, m11: Number, m20: Number, m21: Number, m22: Number, c0: Number, c1: Number, c2: Number
+) -> tuple[Number, Number, Number]:
     """Solve (moments + ridge)·β = c by elimination."""
     first = 1 / (m00 + RIDGE[0])
     a10, a20 = m10 + RIDGE[1], m20 + RIDGE[3]
@@ -48,7 +52,7 @@ def coefficients(
     second = 1 / (m11 + RIDGE[2] - l10 * a10)
     a21 = m21 + RIDGE[4] - l20 * a10
     l21 = a21 * second
-    c1 -= l10 * c0
+    c1 = c1 - l10 * c0
     slow = (c2 - l20 * c0 - l21 * c1) / (m22 + RIDGE[5] - l20 * a20 - l21 * a21)
     middle = c1 * second - l21 * slow
     return c0 * first - l10 * middle - l20 * slow, middle, slow
