@@ -200,7 +200,7 @@ def test_a_file_offers_its_public_functions_of_the_prices(tmp_path):
     )
     assert list(as_pool(str(file))) == ["one", "two"]
     assert list(as_pool([f"{file}:two", f"opposite:{file}:one"])) == ["two", "opposite:one"]
-    with pytest.raises(ll.InputError, match="no expert 'three'. It has: one, two"):
+    with pytest.raises(ll.InputError, match=r"no expert 'three'\. It has: one, two"):
         as_pool(f"{file}:three")
     file.write_text("x = 1\ndef broken(p:\n")
     with pytest.raises(ll.InputError, match="syntax error at line 2"):

@@ -94,7 +94,8 @@ def costs_page(run: Backtest) -> doc.Section:
     return doc.section(
         "Costs and experts",
         doc.paragraph(
-            f"This run paid fees of {_bp(summary['fees'])} and slippage of {_bp(summary['slippage'])}. {_break_even(sweep)}"
+            f"This run paid fees of {_bp(summary['fees'])} and slippage of {_bp(summary['slippage'])}. "
+            + _break_even(sweep)
         ),
         doc.table([(label, amount(value)) for label, value in walk], marked=[len(walk) - 1]),
         figure,
