@@ -109,6 +109,14 @@ def test_the_verdict_on_a_gain():
     assert "unlikely cause" in said(result, luck_of(0.01))
 
 
+def test_the_verdict_on_a_table_says_when_it_may_be_luck():
+    noise = np.random.default_rng(0).normal(size=(400, 3))
+    noise -= noise.mean(axis=0)
+    for gains, phrase in ((noise, "may be luck"), (noise + 1, "unlikely to be luck"), (noise[:9], "too few steps")):
+        game = ll.play(gains, "uniform")
+        assert phrase in said(game, game.evidence())
+
+
 def test_the_verdict_at_a_hurst_of_one_half():
     text = said(ll.backtest(ll.simulate(0.5, 200, 1)), luck_of(0.01))
     assert "timing has no edge" in text
@@ -117,5 +125,5 @@ def test_the_verdict_at_a_hurst_of_one_half():
 
 def test_the_verdict_on_ruin_gives_no_percentage():
     text = verdict.sentences(ll.backtest([100, 70, 150], "hold", capital=20).summary())[0]
-    assert "ruined on 1" in text
+    assert "ruined on bar 1" in text
     assert "%" not in text

@@ -71,7 +71,7 @@ def show(
     first = summaries[0]
     facts = [overview.subject(first), *first["data"]["notes"]]
     if first.get("warm_up"):
-        facts.append(f"The game starts at {first['start']}, when all experts are ready.")
+        facts.append(f"The game starts at {verdict.moment(first['start'])}, when all experts are ready.")
     sentences = [*verdict.sentences(first, luck), *filter(None, [overview.paper_floor(first)])]
     if len(summaries) > 1:
         sentences.insert(0, f"On {first['learner']}:")

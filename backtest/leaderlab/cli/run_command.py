@@ -64,7 +64,7 @@ def run(options: argparse.Namespace) -> int:
         runs += map(runs[0].with_learner, others)
         summaries = [run.summary() | ({"luck": run.luck(trials)} if options.luck else {}) for run in runs]
         game_options.write(options, folder, runs, summaries, trials)
-        luck = runs[0].luck_or_reason(trials) if options.luck or not options.no_report else None
+        luck = runs[0].evidence(trials) if options.luck or not options.no_report else None
     game_options.show(options, folder, summaries, luck)
     return 0
 

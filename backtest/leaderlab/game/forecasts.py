@@ -12,14 +12,14 @@ from leaderlab.errors import InputError
 from leaderlab.game.loop import play_rounds
 from leaderlab.game.losses import Loss, OwnLoss, as_loss
 from leaderlab.game.modes import checked_mode, follow
-from leaderlab.game.result import Game, Player
+from leaderlab.game.result import Player
 from leaderlab.game.scores import Played, mixed_gains
-from leaderlab.game.tables import play_gains
+from leaderlab.game.tables import GameOfLosses, play_gains
 from leaderlab.inputs import Table, as_table, time_text
 from leaderlab.learners import Learner, as_learner
 
 
-class Forecast(Game):
+class Forecast(GameOfLosses):
     """A game of forecasts. Its gains are losses with a minus sign."""
 
     def __init__(

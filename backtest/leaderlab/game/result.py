@@ -18,7 +18,7 @@ from leaderlab.game.sampled_runs import SampledRuns, sample_runs
 from leaderlab.game.scores import Played, keep_score
 from leaderlab.inputs import Table, time_text
 from leaderlab.learners import Learner
-from leaderlab.trading import risk
+from leaderlab.trading import risk, significance
 from leaderlab.trading.calendar import Year, bars_per_year
 
 
@@ -105,6 +105,10 @@ class Game:
 
     def sampled_runs(self) -> SampledRuns:
         return sample_runs(self.played.weights, self.played.gains, self.player.seed or 0)
+
+    def evidence(self, trials: int | None = None) -> dict[str, Any] | None:
+        """What a verdict can say on luck. A table has no prices to make no-edge copies of."""
+        return {"gain_interval": significance.gain_interval(self.played.actual, 0)}
 
     def summary(self) -> dict[str, Any]:
         """The run's figures, as `--json` prints them."""

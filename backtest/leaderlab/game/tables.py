@@ -15,6 +15,9 @@ from leaderlab.trading.calendar import checked_periods
 class GameOfLosses(Game):
     """A game whose gains are a table's numbers with a minus sign."""
 
+    def evidence(self, trials: int | None = None) -> None:
+        """That losses are above zero is no finding."""
+
     def _options(self) -> list[str] | None:
         return ["--losses"]
 

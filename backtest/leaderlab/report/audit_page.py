@@ -5,7 +5,7 @@ from typing import Any
 
 from leaderlab.game.result import Game
 from leaderlab.report import document as doc
-from leaderlab.report.verdict import next_step
+from leaderlab.report.verdict import moment, next_step
 from leaderlab.text import amount, counted
 from leaderlab.trading.result import Backtest
 
@@ -53,7 +53,7 @@ def _data(data: dict[str, Any]) -> list[tuple[str, object]]:
     rows = [(label, data[key]) for key, label in _DATA_LABELS.items() if data.get(key) is not None]
     for end in ("first", "last"):
         price = f", at a price of {data[f'{end}_price']:.10g}" if f"{end}_price" in data else ""
-        rows.append((f"{end.capitalize()} row", f"{data[f'{end}_time']}{price}"))
+        rows.append((f"{end.capitalize()} row", moment(data[f"{end}_time"]) + price))
     notes = data["notes"] or ["No row was dropped or reordered."]
     return rows + [("" if place else "Reading", note) for place, note in enumerate(notes)]
 
@@ -72,7 +72,7 @@ def _method(game: Game, summary: dict[str, Any]) -> list[tuple[str, str]]:
 
 def _trading(run: Backtest, summary: dict[str, Any]) -> list[tuple[str, str]]:
     fill = f"the close {counted(summary['delay'], 'bar')} later" if summary["delay"] else "that same close"
-    start = f"The game starts at {summary['start']}"
+    start = f"The game starts at {moment(summary['start'])}"
     if summary["warm_up"]:
         start += f", once {run.orders.last_ready} has had its warm-up of {counted(summary['warm_up'], 'bar')}"
     own = [name for name, expert in run.setup.pool.items() if not expert.is_built_in]

@@ -37,7 +37,7 @@ def verdict_page(game: Game, luck: dict[str, Any] | None) -> doc.Section:
 def comparison_page(games: Sequence[Game], lucks: Sequence[dict[str, Any] | None]) -> doc.Section:
     summaries = [game.summary() for game in games]
     header, *rows = overview.learner_table(summaries)
-    if lucks[0] is not None:
+    if isinstance(games[0], Backtest):
         header.append("Luck, p")
         for row, luck in zip(rows, lucks, strict=True):
             row.append(verdict.p_text((luck or {}).get("p_value")))
@@ -65,8 +65,8 @@ def guarantee_page(game: Game) -> doc.Section:
         panels.volume_panels(axes[1], axes[2], game, x)
         spread = panels.sampled_panel(axes[3], game, x)
     terms = (
-        "Regret is the best expert's total so far minus the learner's. The bound is a theorem, evaluated on these "
-        "very data. It limits the distance to the best expert, and promises no profit. The volume, "
+        "Regret is the best expert's total so far minus the learner's. A bound is a theorem, evaluated on the "
+        "run's own data. It limits the distance to the best expert, and promises no profit. The volume, "
         f"{amount(summary['volume'])}, sums half the gap between the best and worst expert of each step. The largest "
         f"deviation in the second half was {percent(summary['deviation'], 2)}: where that is large, single steps "
         "decide the game and no learner can keep up."
@@ -94,7 +94,7 @@ def ranking_blocks(game: Game) -> list[doc.Block]:
         [
             f"{rank}",
             shorten(str(name), 60),
-            amount(-gain / steps if forecast else gain),
+            f"{-gain / steps:.5g}" if forecast else amount(gain),
             percent(mean, 1),
             percent(last, 1),
         ]

@@ -23,7 +23,7 @@ def luck_page(run: Backtest, luck: dict[str, Any]) -> doc.Section:
         low, high = np.quantile(copies, [0.01, 0.99]) if len(copies) else (0.0, 0.0)
         low, high = min(low, summary["gain"]), max(high, summary["gain"])
         pad = 0.01 * (high - low) + 1e-6 * abs(high) or 1.0
-        bars = panel.hist(np.clip(copies, low, high), np.linspace(low - pad, high + pad, 41), color=charts.SKY)[2]
+        bars = panel.hist(np.clip(copies, low, high), 40, (low - pad, high + pad), color=charts.SKY)[2]
         own = panel.axvline(summary["gain"], color=charts.INK, linewidth=1.5)
         panel.set(title="The learner's gain on no-edge copies of these prices", xlabel="gain", ylabel="copies")
         charts.legend(panel, [(bars, f"{luck['trials']:,} copies"), (own, "the real prices")])
@@ -90,6 +90,6 @@ def _memory(run: Backtest) -> list[doc.Block]:
         band = panel.fill_between(x, rolling["low"], rolling["high"], color=charts.SKY, alpha=0.45, linewidth=0)
         estimate = charts.line(panel, x, rolling["hurst"].to_numpy(), color=charts.BLUE)
         half = panel.axhline(0.5, color=charts.INK, linestyle="--", linewidth=0.8)
-        panel.set_title(f"The estimate on the last {rolling['window'].iloc[0]:,} steps")
+        panel.set_title(f"Rolling estimate, on windows of {rolling['window'].iloc[0]:,} steps")
         charts.legend(panel, [(estimate, "estimate"), (band, "95% interval"), (half, "0.5: no memory")])
     return [heading, doc.paragraph(text), figure]

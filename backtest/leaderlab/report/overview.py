@@ -23,8 +23,8 @@ def key_figures(summary: Summary) -> list[tuple[str, str]]:
     regret = [("Regret", amount(summary["regret"])), ("Regret bound", amount(summary["regret_bound"]))]
     if "loss" in summary:
         return [
-            ("Mean loss", amount(summary["mean_loss"])),
-            ("Best expert", amount(summary["best_mean_loss"])),
+            ("Mean loss", f"{summary['mean_loss']:.5g}"),
+            ("Best expert", f"{summary['best_mean_loss']:.5g}"),
             *regret,
         ]
     return [

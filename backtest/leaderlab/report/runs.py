@@ -13,7 +13,7 @@ from leaderlab.trading.result import Backtest
 
 def run_pdf(games: Sequence[Game], trials: int | None = None) -> bytes:
     game = games[0]
-    lucks = [each.luck_or_reason(trials) if isinstance(each, Backtest) else None for each in games]
+    lucks = [each.evidence(trials) for each in games]
     pages = [
         game_pages.verdict_page(game, lucks[0]),
         game_pages.comparison_page(games, lucks) if len(games) > 1 else None,
@@ -24,7 +24,7 @@ def run_pdf(games: Sequence[Game], trials: int | None = None) -> bytes:
         pages += [
             trading_pages.allocation_page(game),
             trading_pages.costs_page(game),
-            luck_page(game, game.luck_or_reason(trials)),
+            luck_page(game, game.evidence(trials)),
             trading_pages.monthly_page(game),
         ]
     else:

@@ -10,6 +10,7 @@ from leaderlab.report import charts
 from leaderlab.report import document as doc
 from leaderlab.report import game_charts as panels
 from leaderlab.report.game_pages import ranking_blocks
+from leaderlab.report.verdict import moment
 from leaderlab.text import amount, percent
 from leaderlab.trading import ledger
 from leaderlab.trading.fee_sweep import FeeSweep
@@ -68,7 +69,7 @@ def _risk(summary: dict[str, Any]) -> list[doc.Block]:
         rows.append(("Return on it", f"{summary['return_pct']:,.1f}%"))
         rows.append(("Largest fall of equity", f"{summary['max_drawdown_pct']:,.1f}%"))
     else:
-        rows.append(("Ruined on", summary["ruined_on"]))
+        rows.append(("Ruined on", moment(summary["ruined_on"])))
     return [doc.heading("Risk and costs"), doc.table(rows)]
 
 

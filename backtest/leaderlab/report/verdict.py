@@ -14,6 +14,8 @@ def sentences(summary: Summary, luck: dict[str, Any] | None = None) -> list[str]
     said = [_earnings(summary), _against_best(summary), _bound(summary)]
     if "next_position" in summary:
         said += [*([_luck(summary, luck)] if luck else []), _baselines(summary)]
+    elif luck:
+        said.append(_interval(luck["gain_interval"]))
     if unchecked := summary.get("lookahead_unchecked"):
         said.append(
             f"Look-ahead was not ruled out for {_listed(unchecked)}: if it is there, none of these figures can be had."
@@ -23,18 +25,21 @@ def sentences(summary: Summary, luck: dict[str, Any] | None = None) -> list[str]
 
 def next_step(summary: Summary) -> str:
     if "next_position" in summary:
-        text = f"Position to hold next: {_shares(summary['next_position'])}, from the close at {_last_bar(summary)}."
+        text = f"Position to hold next: {_shares(summary['next_position'])}, from the close at {moment(summary['data']['last_time'])}."
         if pending := summary["pending_positions"]:
             text += (
                 f" The order made at that close, to fill {counted(len(pending), 'bar')} later: {_shares(pending[-1])}."
             )
         return text
     if pending := summary.get("next_predictions"):
-        shown = ", ".join(f"{row['prediction']:.6g} for row {row['time']}" for row in pending[:5])
+        shown = ", ".join(
+            f"{row['prediction']:.6g} for {'row ' * row['time'].isdigit()}{row['time']}" for row in pending[:5]
+        )
         return f"Forecast: {shown}{', and more in steps.csv' if len(pending) > 5 else ''}."
     weights = sorted(summary["next_weights"].items(), key=lambda item: -item[1])
-    shown = ", ".join(f"{name} {percent(weight, 1)}" for name, weight in weights[:5])
-    rest = f", all others {percent(sum(weight for _, weight in weights[5:]), 1)}" if len(weights) > 5 else ""
+    count = max(1, sum(weight >= 0.0005 for _, weight in weights[:5]))
+    shown = ", ".join(f"{name} {percent(weight, 1)}" for name, weight in weights[:count])
+    rest = f", all others {percent(sum(weight for _, weight in weights[count:]), 1)}" if weights[count:] else ""
     return f"Weights for the next step: {shown}{rest}."
 
 
@@ -42,9 +47,8 @@ def p_text(p_value: float | None) -> str:
     return "n/a" if p_value is None else f"{p_value:.3f}" if p_value < 0.1 else f"{p_value:.2f}"
 
 
-def _last_bar(summary: Summary) -> str:
-    last = summary["data"]["last_time"]
-    return f"bar {last}" if last.isdigit() else str(last)
+def moment(time: str) -> str:
+    return f"bar {time}" if time.isdigit() else time
 
 
 def _shares(position: float) -> str:
@@ -69,7 +73,7 @@ def _earnings(summary: Summary) -> str:
         text += f", after costs of {amount(summary['costs'])}" if summary["costs"] else ", with no costs charged"
     if summary.get("ruined_on") is not None:
         return (
-            f"The account was ruined on {summary['ruined_on']}, when its capital of {amount(summary['capital'])} "
+            f"The account was ruined on {moment(summary['ruined_on'])}, when its capital of {amount(summary['capital'])} "
             f"ran out; had it been able to go on, {text[0].lower()}{text[1:]}."
         )
     if "capital" in summary:
@@ -109,7 +113,7 @@ def _bound(summary: Summary) -> str:
     if floor <= min(summary["experts"].values()):
         return f"{held}, but it is too loose to mean anything here: even the worst expert ended within it."
     if "loss" in summary:
-        return f"{held}, and it means something: it capped the mean loss at {amount(-floor / summary['steps'])}."
+        return f"{held}, and it means something: it capped the mean loss at {-floor / summary['steps']:.5g}."
     if floor <= 0:
         return f"{held}, but it is too loose to promise a gain: it allowed a loss of {amount(-floor)}."
     promise = "a gain" if summary["mode"] == "mix" else "an expected gain"
@@ -130,6 +134,14 @@ def _luck(summary: Summary, luck: dict[str, Any]) -> str:
     if summary["gain"] > 0:
         return f"Luck alone is an unlikely cause: {evidence}."
     return f"It did better than luck alone would, yet made no money: {evidence}."
+
+
+def _interval(interval: list[float] | None) -> str:
+    if interval is None:
+        return "There are too few steps to tell this result from luck."
+    low, high = interval
+    span = f"a 95% block-bootstrap interval of the gain runs from {amount(low)} to {amount(high)}"
+    return f"This may be luck: {span}." if low <= 0 <= high else f"Its sign is unlikely to be luck: {span}."
 
 
 def holding_text(summary: Summary) -> str:
@@ -153,7 +165,7 @@ def _baselines(summary: Summary) -> str:
 
 def _forecast_loss(summary: Summary) -> str:
     return (
-        f"The combined forecast had a mean {summary['loss']} loss of {amount(summary['mean_loss'])} "
+        f"The combined forecast had a mean {summary['loss']} loss of {summary['mean_loss']:.5g} "
         f"over {counted(summary['steps'], 'step')}."
     )
 
@@ -163,6 +175,6 @@ def _against_best_forecaster(summary: Summary) -> str:
     size = percent(abs(ours - best) / best, 1) if best > 0 else amount(abs(ours - best))
     standing = "the same" if ours == best else f"{size} {'worse' if ours > best else 'better'}"
     return (
-        f"The best forecaster in hindsight, {summary['best_expert']}, had {amount(best)}, "
+        f"The best forecaster in hindsight, {summary['best_expert']}, had {best:.5g}, "
         f"so the combination did {standing}."
     )

@@ -104,7 +104,7 @@ class Backtest(Game):
             self._lucks[key] = outputs.strict(found)
         return copy.deepcopy(self._lucks[key])
 
-    def luck_or_reason(self, trials: int | None = None) -> dict[str, Any]:
+    def evidence(self, trials: int | None = None) -> dict[str, Any]:
         """`luck`, or under "unavailable" why not: a user's expert may fail on prices it was not written for."""
         try:
             return self.luck(trials)
