@@ -80,6 +80,13 @@ def test_an_unreachable_scheduler_is_an_error(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("address", ["foo://127.0.0.1:1", "127.0.0.1", "127.0.0.1:port"])
+def test_a_malformed_address_is_refused_before_a_client_is_made(address, monkeypatch):
+    monkeypatch.setattr(Client, "__init__", lambda *_, **__: pytest.fail("a client was made"))
+    with pytest.raises(ll.InputError, match="Cannot reach"):
+        ll.study(scheduler=address)
+
+
 def test_without_dask_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(ll.InputError, match=r"leaderlab\[dask\]"):

@@ -27,6 +27,7 @@ def test_cells_follow_from_the_rows():
             "regret_over_bound": paths["regret"].sum() / paths["regret_bound"].sum(),
             "loss_chance": losses.statistic,
             "worst_path": paths["path"][gain.idxmin()],
+            "outlier_share": np.abs(stats.zscore(gain)).max() ** 2 / len(gain),
             "broken_bounds": 0,
         }
         expected["gain_low"], expected["gain_high"] = stats.ttest_1samp(gain, 0).confidence_interval()

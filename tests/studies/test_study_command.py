@@ -98,6 +98,8 @@ def test_the_smallest_study_has_a_report():
     ("settings", "said", "unsaid"),
     [
         ({"hurst": 0.8}, "gained", "luck"),
+        ({"hurst": 0.8}, "no evidence about any real market", "heavy tails"),
+        ({"hurst": 0.8, "volatility": 3.0}, "heavy tails", "few paths"),
         ({"hurst": 0.3, "experts": "momentum"}, "fpl at H = 0.3 lost", "captured"),
         ({"hurst": 0.5, "market": "arithmetic"}, "may be luck", "drift"),
         ({"hurst": 0.5, "volatility": 1.0, "experts": "hold"}, "upward drift", "may be luck"),

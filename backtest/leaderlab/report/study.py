@@ -83,7 +83,8 @@ def _cells(summary: Summary) -> list[Block]:
         note(
             "Gains are after costs. “Loses” is the share of paths that end below zero. Regret over bound is a ratio "
             "of means. “Broken” counts the paths whose regret passed its bound at any step. "
-            "About one 95% interval in twenty misses by luck. Cells share their random numbers, so they miss together."
+            "About one 95% interval in twenty misses by luck. "
+            "Cells share their random numbers, so they tend to miss together."
             + (" Shaded rows are the no-edge control." if controls else "")
         ),
         laid_out(study_words.cell_table(summary)),

@@ -99,7 +99,7 @@ def shares(study: Study, shown: Shown) -> Block:
                 panel.axvline(CONTROL, color=PALE, linewidth=7, zorder=0)
                 top = ("data", "axes fraction")
                 panel.annotate("no-edge control", (CONTROL, 0.99), xycoords=top, ha="center", va="top", fontsize=6.5)
-            panel.margins(y=0.12)
+            panel.margins(y=0.16)
             crowded = len(ticks) * columns > 12 or len(regimes) * columns > 2
             labels = [shorten(str(hurst), 16) for hurst in ticks]
             panel.set_xticks([places[hurst] for hurst in ticks], labels, rotation=40 if crowded else 0)
@@ -120,7 +120,7 @@ def distributions(percentiles: pd.DataFrame, shown: Shown) -> Block:
             for i, rows in enumerate(shown.rows(percentiles, hurst)):
                 panel.plot(rows["gain"], rows["percentile"] / 100, **_look(i))
             panel.set_ylim(0, 1)
-            panel.xaxis.set_major_locator(ticker.MaxNLocator(4))
+            panel.xaxis.set_major_locator(ticker.MaxNLocator(3 if len(panels) > 2 else 7))
             percent_axis(panel.yaxis)
     return block
 

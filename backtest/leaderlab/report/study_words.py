@@ -9,6 +9,8 @@ Cell = dict[str, Any]
 
 CONTROL = 0.5
 _FEW_PATHS = 200
+_TELLING_OUTLIER_SHARE = 0.4
+_CAUTION = "These are simulated prices. A result on fBm is no evidence about any real market."
 
 
 def market_name(hurst: float | str) -> str:
@@ -47,7 +49,7 @@ def interval(cell: Cell, key: str) -> str:
 def verdict(summary: Summary) -> list[str]:
     cells = summary["cells"]
     found = _one_cell(summary, cells[0]) if len(cells) == 1 else _grid(summary)
-    return [*found, _bounds(summary), *_control(summary), *_likeness(summary), _caution(summary)]
+    return [*found, _bounds(summary), *_control(summary), *_likeness(summary), *_doubts(summary), _CAUTION]
 
 
 def _one_cell(summary: Summary, cell: Cell) -> list[str]:
@@ -113,9 +115,16 @@ def _likeness(summary: Summary) -> list[str]:
     return [f"{found}{doubt} The study takes the estimate as exact."]
 
 
-def _caution(summary: Summary) -> str:
-    few = " Gains are skewed, so with this few paths the intervals are rough." if summary["paths"] < _FEW_PATHS else ""
-    return f"These are simulated prices. A result on fBm is no evidence about any real market.{few}"
+def _doubts(summary: Summary) -> list[str]:
+    if summary["paths"] < _FEW_PATHS:
+        return ["Gains are skewed, so with this few paths the intervals are rough."]
+    cell = max(summary["cells"], key=lambda cell: cell["outlier_share"] or 0)
+    if (cell["outlier_share"] or 0) < _TELLING_OUTLIER_SHARE:
+        return []
+    return [
+        f"One path makes {percent(cell['outlier_share'])} of the variance of {cell_name(summary, cell)}. "
+        "With such heavy tails, means and their intervals are unreliable: read the quantiles, or use more paths."
+    ]
 
 
 def worst(summary: Summary) -> tuple[str, str]:

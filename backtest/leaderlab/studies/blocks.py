@@ -16,7 +16,7 @@ from leaderlab.studies.plan import Plan
 from leaderlab.studies.record import FIGURES, GAIN, TRACED_FIGURES, TRACED_PATHS, VOLUME, marks
 from leaderlab.trading.pipeline import Setup, place_orders
 
-_BLOCK_WORK = 30_000_000  # tuned path-steps: a fraction of a second, which is all that an interruption loses
+_BLOCK_WORK = 30_000_000  # tuned path-steps: few enough that an interruption loses little
 _FEWEST_BLOCKS = 32
 _NUMBERS_AT_ONCE = 250_000  # for one call of the general loop
 _LARGEST_FIGURE = 1e145  # the sum of their squares must be finite too

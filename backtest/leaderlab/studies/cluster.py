@@ -20,6 +20,7 @@ def cluster(scheduler: Any) -> Iterator[Crew]:
     """`scheduler` is an address, or a `distributed.Client`, which is left open."""
     try:
         import distributed
+        from distributed.comm.addressing import resolve_address
     except ImportError:
         raise InputError("A scheduler needs Dask. Install leaderlab with its extra, as leaderlab[dask].") from None
     if not isinstance(scheduler, str | distributed.Client) or not scheduler:
@@ -28,6 +29,7 @@ def cluster(scheduler: Any) -> Iterator[Crew]:
         client: Any = scheduler
         if isinstance(scheduler, str):
             try:
+                resolve_address(scheduler)  # a Client that fails on a malformed address hangs when it is collected
                 client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
             except (OSError, ValueError, TypeError) as error:
                 raise InputError(

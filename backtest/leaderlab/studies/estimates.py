@@ -41,6 +41,12 @@ def chance_interval(count: int, trials: int) -> tuple[float, float]:
     return max(0.0, (middle - reach) / (trials + z2)), min(1.0, (middle + reach) / (trials + z2))
 
 
+def outlier_share(values: Floats) -> float:
+    """The share of the variance that comes from one value. Where it is large, the mean has not settled."""
+    squares = (values - values.mean()) ** 2
+    return float(squares.max() / squares.sum()) if squares.any() else math.nan
+
+
 def common_figures(record: Floats) -> dict[str, float]:
     """From paths × figures, at any one step."""
     gain, best, regret, bound, volume = (record[:, at] for at in (GAIN, BEST_GAIN, REGRET, REGRET_BOUND, VOLUME))
@@ -73,6 +79,7 @@ def cell_figures(record: Floats) -> dict[str, float]:
         if key in intervals:
             figures[f"{key}_low"], figures[f"{key}_high"] = intervals[key]
     return figures | {
+        "outlier_share": outlier_share(gain),
         "broken_bounds": int(np.count_nonzero(record[:, BREACH] > 0)),
         "worst_path": int(gain.argmin()),
         "worst_gain": gain.min(),
