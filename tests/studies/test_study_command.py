@@ -99,6 +99,7 @@ def test_the_smallest_study_has_a_report():
     [
         ({"hurst": 0.8}, "gained", "luck"),
         ({"hurst": 0.8}, "no evidence about any real market", "heavy tails"),
+        ({"hurst": 0.8, "volatility": 2.0}, "grows 7.39-fold", "control"),
         ({"hurst": 0.8, "volatility": 3.0}, "heavy tails", "few paths"),
         ({"hurst": 0.3, "experts": "momentum"}, "fpl at H = 0.3 lost", "captured"),
         ({"hurst": 0.5, "market": "arithmetic"}, "may be luck", "drift"),

@@ -1,5 +1,6 @@
 """A study's summary in plain sentences and in a table, for the terminal and the PDF alike."""
 
+import math
 from typing import Any
 
 from leaderlab.text import amount, counted, percent
@@ -10,6 +11,7 @@ Cell = dict[str, Any]
 CONTROL = 0.5
 _FEW_PATHS = 200
 _TELLING_OUTLIER_SHARE = 0.4
+_TELLING_VOLATILITY = 0.8
 _CAUTION = "These are simulated prices. A result on fBm is no evidence about any real market."
 
 
@@ -49,7 +51,15 @@ def interval(cell: Cell, key: str) -> str:
 def verdict(summary: Summary) -> list[str]:
     cells = summary["cells"]
     found = _one_cell(summary, cells[0]) if len(cells) == 1 else _grid(summary)
-    return [*found, _bounds(summary), *_control(summary), *_likeness(summary), *_doubts(summary), _CAUTION]
+    return [
+        *found,
+        _bounds(summary),
+        *_control(summary),
+        *_drift(summary),
+        *_likeness(summary),
+        *_doubts(summary),
+        _CAUTION,
+    ]
 
 
 def _one_cell(summary: Summary, cell: Cell) -> list[str]:
@@ -105,6 +115,16 @@ def _control(summary: Summary) -> list[str]:
         drift = " or the geometric market's upward drift of σ²/2, which the arithmetic market lacks"
         text += f" A learner's gain there is luck{drift if summary['market'] == 'geometric' else ''}."
     return [text]
+
+
+def _drift(summary: Summary) -> list[str]:
+    if summary["market"] != "geometric" or summary["volatility"] < _TELLING_VOLATILITY:
+        return []
+    return [
+        f"At a volatility of {summary['volatility']:g} the geometric market's mean price grows "
+        f"{math.exp(summary['volatility'] ** 2 / 2):.3g}-fold over a path. "
+        "A gain may come from that drift, and not from memory."
+    ]
 
 
 def _likeness(summary: Summary) -> list[str]:
