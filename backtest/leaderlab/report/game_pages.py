@@ -50,7 +50,7 @@ def comparison_page(games: Sequence[Game], lucks: Sequence[dict[str, Any] | None
         "The learners compared",
         doc.table(rows, header, size=7.5),
         doc.note(
-            f"All met the same experts on the same data. The other pages are about the first, {summaries[0]['learner']}. "
+            f"All met the same experts and data. The other pages are about the first, {summaries[0]['learner']}. "
             f"Picking the best of {len(games)} after the fact is hindsight too, and no figure here allows for it."
         ),
         figure,

@@ -23,7 +23,7 @@ def luck_page(run: Backtest, luck: dict[str, Any]) -> doc.Section:
         low, high = np.quantile(copies, [0.01, 0.99]) if len(copies) else (0.0, 0.0)
         low, high = min(low, summary["gain"]), max(high, summary["gain"])
         pad = 0.01 * (high - low) + 1e-6 * abs(high) or 1.0
-        bars = panel.hist(np.clip(copies, low, high), 40, (low - pad, high + pad), color=charts.SKY)[2]
+        bars = panel.hist(np.clip(copies, low, high), 40, range=(low - pad, high + pad), color=charts.SKY)[2]
         own = panel.axvline(summary["gain"], color=charts.INK, linewidth=1.5)
         panel.set(title="The learner's gain on no-edge copies of these prices", xlabel="gain", ylabel="copies")
         charts.legend(panel, [(bars, f"{luck['trials']:,} copies"), (own, "the real prices")])

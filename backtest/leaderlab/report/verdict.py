@@ -25,7 +25,8 @@ def sentences(summary: Summary, luck: dict[str, Any] | None = None) -> list[str]
 
 def next_step(summary: Summary) -> str:
     if "next_position" in summary:
-        text = f"Position to hold next: {_shares(summary['next_position'])}, from the close at {moment(summary['data']['last_time'])}."
+        last = moment(summary["data"]["last_time"])
+        text = f"Position to hold next: {_shares(summary['next_position'])}, from the close at {last}."
         if pending := summary["pending_positions"]:
             text += (
                 f" The order made at that close, to fill {counted(len(pending), 'bar')} later: {_shares(pending[-1])}."
@@ -73,8 +74,8 @@ def _earnings(summary: Summary) -> str:
         text += f", after costs of {amount(summary['costs'])}" if summary["costs"] else ", with no costs charged"
     if summary.get("ruined_on") is not None:
         return (
-            f"The account was ruined on {moment(summary['ruined_on'])}, when its capital of {amount(summary['capital'])} "
-            f"ran out; had it been able to go on, {text[0].lower()}{text[1:]}."
+            f"The account was ruined on {moment(summary['ruined_on'])}, when its capital of "
+            f"{amount(summary['capital'])} ran out; had it been able to go on, {text[0].lower()}{text[1:]}."
         )
     if "capital" in summary:
         text += f": {summary['return_pct']:+,.1f}% on a capital of {amount(summary['capital'])}"
