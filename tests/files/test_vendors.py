@@ -5,6 +5,8 @@ import io
 
 import pytest
 
+from leaderlab import InputError
+
 EXPECTED = [("2024-03-14", 1234.5), ("2024-03-15", 1240.25)]
 
 EXPORTS = {
@@ -147,6 +149,16 @@ def test_lines_that_a_spreadsheet_took_for_single_cells(pairs, vendor):
         ("Date;Open;Close;adjClose", "utf-16-le"),
     ],
 )
-def test_languages_and_their_encodings(read, header, encoding):
-    prices = read(f"{header}\n14.03.2024;1;2;1234,5\n15.03.2024;3;4;1240,25\n".encode(encoding))
+@pytest.mark.parametrize("repeats", [1, 3000])
+def test_languages_and_their_encodings(read, header, encoding, repeats):
+    rows = "14.03.2024;1;2;1234,5\n15.03.2024;3;4;1240,25\n" * repeats
+    prices = read(f"{header}\n{rows}".encode(encoding))
     assert (prices.name, prices.tolist()) == (header.split(";")[-1].strip(), [1234.5, 1240.25])
+
+
+@pytest.mark.parametrize("name", ["Vol.", "Size"])
+def test_volumes_with_a_suffix_are_not_taken_for_symbols(read, name):
+    text = f"Date,Price,{name}\n2024-03-13,4,1.5M\n2024-03-14,5,2M\n2024-03-14,6,3M\n2024-03-15,7,900K\n"
+    with pytest.raises(InputError, match="--duplicates"):
+        read(text)
+    assert read(text, duplicates="last").tolist() == [4, 6, 7]

@@ -73,7 +73,7 @@ def _symbol_column(grid: Grid, times: Times | None, request: Request, series: in
     first = grid.places[:30]
     named = [place for place in first if names.role(grid.names[place]) == "symbol" and _are_labels(grid, place)]
     weak = [place for place in first if names.role(grid.names[place]) == "name" and _are_labels(grid, place)]
-    others = [*weak, *(place for place in first if grid.kind(place) == "text")]
+    others = [*weak, *(place for place in first if grid.kind(place) == "text" and not names.role(grid.names[place]))]
     if request.symbol is not None:
         holding = (place for place in (*named, *others) if _matches(_symbols(grid, place)[0], request.symbol))
         return next(holding, named[0] if named else None)
@@ -85,7 +85,8 @@ def _symbol_column(grid: Grid, times: Times | None, request: Request, series: in
     if others and (repeats := pd.Index(times.wall).duplicated().sum()):
         for place in others:
             pairs = pd.DataFrame({"time": times.wall, "label": _symbols(grid, place)[1]})
-            if place != series and pairs.duplicated().sum() < repeats / 2:
+            recurs = pairs["label"].nunique() <= max(2, len(pairs) / 2)
+            if place != series and recurs and pairs.duplicated().sum() < repeats / 2:
                 return place
     return None
 
