@@ -2,8 +2,6 @@
 
 import argparse
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +11,7 @@ import pyarrow.csv
 
 from leaderlab.markets.files import read_prices, read_table
 from leaderlab.text import columns
-
-
-def seconds(job: Callable[[], object], repeats: int = 3) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        job()
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(repeats))
+from timing import best_seconds
 
 
 def bars(rows: int) -> pd.DataFrame:
@@ -59,8 +49,10 @@ def main() -> None:
 
         def compare(label: str, **options: object) -> float:
             np.testing.assert_array_equal(read_prices(path), frame["Close"])
-            ours = seconds(lambda: read_prices(path))
-            record(label, "pd.read_csv", ours, seconds(lambda: pd.read_csv(path, parse_dates=["Date"], **options)))
+            ours, theirs = best_seconds(
+                lambda: read_prices(path), lambda: pd.read_csv(path, parse_dates=["Date"], **options)
+            )
+            record(label, "pd.read_csv", ours, theirs)
             return ours
 
         write_clean(frame, path)
@@ -71,13 +63,18 @@ def main() -> None:
         compare("the same in German, newest first", **german)
 
         write_clean(bars(10 * rows), path)
-        record(f"{10 * rows:,} clean rows", f"ours on {rows:,}", seconds(lambda: read_prices(path), 2), clean)
+        record(
+            f"{10 * rows:,} clean rows",
+            f"ours on {rows:,}",
+            best_seconds(lambda: read_prices(path), repeats=2)[0],
+            clean,
+        )
 
         gains = np.random.default_rng(0).normal(size=(max(rows // 400, 2), 2000)).round(6)
         write_clean(pd.DataFrame(gains).add_prefix("desk"), path)
         np.testing.assert_array_equal(read_table(path), gains)
         label = f"a table of {len(gains):,} × 2,000"
-        record(label, "pd.read_csv", seconds(lambda: read_table(path)), seconds(lambda: pd.read_csv(path)))
+        record(label, "pd.read_csv", *best_seconds(lambda: read_table(path), lambda: pd.read_csv(path)))
     print(columns(results, left=2))
 
 

@@ -7,7 +7,6 @@ and the best round of each counts. The baselines are first checked against `lead
 """
 
 import os
-import time
 from functools import partial
 
 import numpy as np
@@ -23,6 +22,7 @@ from leaderlab.markets.batches.normals import stream_states
 from leaderlab.markets.batches.prices import BATCH
 from leaderlab.markets.davies_harte import amplitudes
 from leaderlab.text import columns
+from timing import best_seconds
 
 HURST, STEPS, ROUNDS = 0.7, 2520, 5
 NUMPY_BLOCK = 16  # paths: the fastest of 4, 8, ..., 256
@@ -99,13 +99,8 @@ def check_baselines():
 
 def nanoseconds(jobs):
     """Each job's best time for a path-step."""
-    best = dict.fromkeys(jobs, np.inf)
-    for _ in range(ROUNDS):
-        for name, (job, paths) in jobs.items():
-            start = time.perf_counter()
-            job(paths)
-            best[name] = min(best[name], (time.perf_counter() - start) * 1e9 / (paths * STEPS))
-    return best
+    times = best_seconds(*(partial(job, paths) for job, paths in jobs.values()), repeats=ROUNDS)
+    return {name: t * 1e9 / (paths * STEPS) for t, (name, (_, paths)) in zip(times, jobs.items(), strict=True)}
 
 
 def main():

@@ -3,25 +3,16 @@
 python benchmarks/studies_memory.py
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 
 from leaderlab.text import columns
+from timing import python_process
 
 
 def measure(paths):
     with tempfile.TemporaryDirectory() as folder:
-        words = [sys.executable, "-m", "leaderlab", "study", "--hurst=0.7", "--seed=1", f"--paths={paths}"]
-        start = time.perf_counter()
-        process = subprocess.Popen([*words, f"--out={folder}"], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    if status:
-        sys.exit("The study failed.")
-    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+        words = ["--hurst=0.7", "--seed=1", f"--paths={paths}", f"--out={folder}"]
+        seconds, megabytes = python_process("-m", "leaderlab", "study", *words)
     return [f"{paths:,}", f"{seconds:.1f}", f"{megabytes:,.0f}"]
 
 

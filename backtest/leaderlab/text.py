@@ -1,5 +1,6 @@
 """Numbers and users' text, made fit for a terminal, a page or a spreadsheet."""
 
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 
@@ -9,9 +10,7 @@ _BIDI_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u20
 def printable(text: object) -> str:
     """`text` on one line, with control characters spelled out so that nothing can act on them."""
     return "".join(
-        ascii(char)[1:-1]
-        if unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") or char in _BIDI_CONTROLS
-        else char
+        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") or char in _BIDI_CONTROLS else char
         for char in str(text)
     )
 
@@ -48,6 +47,14 @@ def percent(share: float | None, digits: int = 0) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def wrapped(sentences: Sequence[str]) -> str:
+    """Sentences as terminal text, each starting a line."""
+    return "\n".join(
+        textwrap.fill(printable(sentence), 100, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False)
+        for sentence in sentences
+    )
 
 
 def columns(rows: Sequence[Sequence[object]], left: int = 1) -> str:

@@ -1,7 +1,6 @@
 """What `run` and `combine` share: the choice of learners, and how their games are written and shown."""
 
 import argparse
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,7 @@ from leaderlab import outputs
 from leaderlab.cli import output_options
 from leaderlab.errors import InputError
 from leaderlab.report import overview, verdict
-from leaderlab.text import columns, printable
+from leaderlab.text import columns, wrapped
 
 if TYPE_CHECKING:
     from leaderlab.game.result import Game
@@ -75,12 +74,5 @@ def show(
     sentences = [*verdict.sentences(first, luck), *filter(None, [overview.paper_floor(first)])]
     if len(summaries) > 1:
         sentences.insert(0, f"On {first['learner']}:")
-    text = "\n\n".join([_wrapped(facts), columns(overview.learner_table(summaries)), _wrapped(sentences)])
+    text = "\n\n".join([wrapped(facts), columns(overview.learner_table(summaries)), wrapped(sentences)])
     output_options.show(options, folder, joint_summary(summaries), text, verdict.next_step(first))
-
-
-def _wrapped(sentences: Sequence[str]) -> str:
-    return "\n".join(
-        textwrap.fill(printable(sentence), 100, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False)
-        for sentence in sentences
-    )

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from leaderlab import outputs
-from leaderlab.cli import file_options, game_options, output_options
+from leaderlab.cli import file_options, output_options
 from leaderlab.errors import InputError
 from leaderlab.report import study_words
-from leaderlab.text import columns, printable
+from leaderlab.text import columns, printable, wrapped
 
 _SETTINGS = ("hurst", "paths", "steps", "learners", "seed", "fees", "experts", "pool", "stake", "slippage")
 _MARKET_AND_WORK = ("market", "volatility", "generator", "workers", "scheduler", "resume")
@@ -76,9 +76,7 @@ def run(options: argparse.Namespace) -> int:
             raise
     table = columns(study_words.cell_table(summary), left=len(study_words.cell_keys(summary)[0]))
     sentence, command = study_words.worst(summary)
-    subject, verdict = map(
-        game_options._wrapped, ([study_words.subject(summary)], [*study_words.verdict(summary), sentence])
-    )
+    subject, verdict = map(wrapped, ([study_words.subject(summary)], [*study_words.verdict(summary), sentence]))
     output_options.show(options, folder, summary, f"{subject}\n\n{table}\n\n{verdict}\n  {command}")
     return 0
 

@@ -17,6 +17,8 @@ from leaderlab.learners.vectors import mixed_gain
 # score(weights, gains, context) is the learner's own gain on a step.
 Score = Callable[[Floats, Floats, Floats], float]
 
+ROW, TABLE = types.float64[::1], types.float64[:, ::1]
+
 
 @dataclass(frozen=True)
 class Rounds:
@@ -34,7 +36,7 @@ def linear_score(weights: Floats, gains: Floats, context: Floats) -> float:
 
 
 @step_kernel
-def _loop(
+def loop_steps(
     decide: Decide,
     update: Update,
     score: Score,
@@ -54,15 +56,16 @@ def _loop(
     decide(state, frictions[steps], weights[steps])
 
 
+def compile_for_any_rule(function: Any, *data: Any) -> Callable[..., None]:
+    """Compile a kernel of (decide, update, score, *data). As typed function pointers, all rules share its cache."""
+    number = types.float64
+    rules = types.void(ROW, ROW, ROW), number(ROW, ROW, ROW, ROW, number), number(ROW, ROW, ROW)
+    return cast(Callable[..., None], function.compile(types.void(*map(types.FunctionType, rules), *data)))
+
+
 @cache
 def _compiled_loop() -> Callable[..., None]:
-    """Rules go in as typed function pointers, so one cached loop serves them all."""
-    row, table, number = types.float64[::1], types.float64[:, ::1], types.float64
-    decide = types.FunctionType(types.void(row, row, row))
-    update = types.FunctionType(number(row, row, row, row, number))
-    score = types.FunctionType(number(row, row, row))
-    signature = types.void(decide, update, score, row, table, table, table, table, row, row)
-    return cast(Callable[..., None], cast(Any, _loop).compile(signature))
+    return compile_for_any_rule(loop_steps, ROW, TABLE, TABLE, TABLE, TABLE, ROW, ROW)
 
 
 def play_rounds(
@@ -77,7 +80,7 @@ def play_rounds(
     steps, experts = gains.shape
     rounds = Rounds(np.empty((steps + 1, experts)), np.empty(steps), np.empty(steps), learner.fresh_state(experts))
     rules = (*learner.steppers(), score)
-    loop = _compiled_loop() if all(map(is_jitted, rules)) else cast(Any, _loop).py_func
+    loop = _compiled_loop() if all(map(is_jitted, rules)) else cast(Any, loop_steps).py_func
     nothing = np.empty((steps + 1, 0))
     loop(
         *rules,

@@ -64,7 +64,7 @@ def mixed_gains(weights: Floats, gains: Floats) -> Floats:
 
 
 @kernel
-def _tally(gains: Floats, actual: Floats, totals: Floats, regrets: Floats, out: Floats) -> None:
+def tally(gains: Floats, actual: Floats, totals: Floats, regrets: Floats, out: Floats) -> None:
     volume = 0.0
     for t in range(len(gains)):
         for i in range(len(totals)):
@@ -82,7 +82,7 @@ def _tally(gains: Floats, actual: Floats, totals: Floats, regrets: Floats, out: 
 def keep_score(played: Played) -> Scores:
     steps, experts = played.gains.shape
     totals, running = np.zeros(experts), np.empty((4, steps))
-    _tally(played.gains, played.actual, totals, np.zeros(experts), running)
+    tally(played.gains, played.actual, totals, np.zeros(experts), running)
     best_gain, regret, volume, deviation = running
     with np.errstate(over="ignore", invalid="ignore"):
         draw_luck = played.draw_luck()

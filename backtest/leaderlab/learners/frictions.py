@@ -5,16 +5,9 @@ lowering a level, each expert's level, and the toll already taken out of each ex
 level is the weighted sum of the experts' levels. Any other game gives an empty row.
 """
 
-import numpy as np
-
-from leaderlab.arrays import Floats
 from leaderlab.compiled import inlined
 
 RAISING, LOWERING, LEVELS = 0, 1, 2
-
-
-def friction_rows(raising: Floats, lowering: Floats, levels: Floats, tolls_paid: Floats) -> Floats:
-    return np.ascontiguousarray(np.column_stack([raising, lowering, levels, tolls_paid]))
 
 
 @inlined

@@ -2,29 +2,19 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, cast
 
 import numpy as np
 from numba import types
 
 from leaderlab.arrays import Floats, Ints
 from leaderlab.compiled import kernel
-from leaderlab.game.loop import Score, _loop, linear_score
-from leaderlab.game.scores import _tally, mixed_gains
+from leaderlab.game.loop import ROW, TABLE, Score, compile_for_any_rule, linear_score, loop_steps
+from leaderlab.game.scores import mixed_gains, tally
 from leaderlab.learners.base import Decide, Update
-from leaderlab.learners.frictions import LEVELS, LOWERING, RAISING
+from leaderlab.learners.frictions import LEVELS
 from leaderlab.studies.record import BEST_GAIN, BREACH, COSTS, GAIN, REGRET, REGRET_BOUND, VOLUME
-from leaderlab.trading.costs import _account
+from leaderlab.trading.costs import account_columns, fill_frictions
 from leaderlab.trading.pipeline import Setup
-
-
-@kernel
-def _fill_frictions(prices: Floats, held: Floats, tolls: Floats, buying: float, selling: float, rows: Floats) -> None:
-    experts = held.shape[1]
-    for t in range(len(prices)):
-        rows[t, RAISING], rows[t, LOWERING] = buying * abs(prices[t]), selling * abs(prices[t])
-        for i in range(experts):
-            rows[t, LEVELS + i], rows[t, LEVELS + experts + i] = held[t, i], tolls[t, i]
 
 
 @kernel
@@ -68,22 +58,22 @@ def _play(
     column, paid = np.empty((bars - 1, 1)), np.empty((bars, 1))
     actual = column.reshape(bars - 1)
     for path in range(paths):
-        _account(prices[path], shares[path], buying, selling, gains, tolls)
+        account_columns(prices[path], shares[path], buying, selling, gains, tolls)
         if uses_frictions:
-            _fill_frictions(prices[path], shares[path], tolls, buying, selling, frictions)
-        _loop(decide, update, score, start.copy(), gains, frictions, nothing, weights, mixed, bounds)
-        _account(prices[path], mixed_gains(weights, shares[path]).reshape((bars, 1)), buying, selling, column, paid)
-        _tally(gains, actual, np.zeros(experts), np.zeros(experts), running)
+            fill_frictions(prices[path], shares[path], tolls, buying, selling, frictions)
+        loop_steps(decide, update, score, start.copy(), gains, frictions, nothing, weights, mixed, bounds)
+        account_columns(
+            prices[path], mixed_gains(weights, shares[path]).reshape((bars, 1)), buying, selling, column, paid
+        )
+        tally(gains, actual, np.zeros(experts), np.zeros(experts), running)
         _note(actual, paid, mixed, bounds, running, marks, record[path])
 
 
 @cache
 def _compiled_play() -> Callable[..., None]:
     number = types.float64
-    row, table, tables = number[::1], number[:, ::1], number[:, :, ::1]
-    rules = types.void(row, row, row), number(row, row, row, row, number), number(row, row, row)
-    data = row, types.boolean, table, tables, number, number, types.int64[::1], tables
-    return cast(Callable[..., None], cast(Any, _play).compile(types.void(*map(types.FunctionType, rules), *data)))
+    tables = number[:, :, ::1]
+    return compile_for_any_rule(_play, ROW, types.boolean, TABLE, tables, number, number, types.int64[::1], tables)
 
 
 def play_paths(setup: Setup, prices: Floats, shares: Floats, marks: Ints, record: Floats) -> None:

@@ -12,11 +12,11 @@ import numpy as np
 from leaderlab import checks
 from leaderlab.arrays import Floats
 from leaderlab.compiled import kernel
-from leaderlab.learners.frictions import toll
+from leaderlab.learners.frictions import LEVELS, LOWERING, RAISING, toll
 
 
 @kernel
-def _account(prices: Floats, held: Floats, buying: float, selling: float, gains: Floats, costs: Floats) -> None:
+def account_columns(prices: Floats, held: Floats, buying: float, selling: float, gains: Floats, costs: Floats) -> None:
     for t in range(len(costs)):
         size = abs(prices[t])
         move = prices[t + 1] - prices[t] if t < len(gains) else 0.0
@@ -26,6 +26,16 @@ def _account(prices: Floats, held: Floats, buying: float, selling: float, gains:
         if t < len(gains):
             for i in range(held.shape[1]):
                 gains[t, i] = held[t, i] * move - costs[t, i]
+
+
+@kernel
+def fill_frictions(prices: Floats, held: Floats, costs: Floats, buying: float, selling: float, rows: Floats) -> None:
+    """What a learner is told of costs: shares are its levels."""
+    experts = held.shape[1]
+    for t in range(len(prices)):
+        rows[t, RAISING], rows[t, LOWERING] = buying * abs(prices[t]), selling * abs(prices[t])
+        for i in range(experts):
+            rows[t, LEVELS + i], rows[t, LEVELS + experts + i] = held[t, i], costs[t, i]
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,7 @@ class Costs:
         `held` has a row for each price. The last bar's cost is what its trade would cost: no gain has it.
         """
         gains, costs = np.empty((len(prices) - 1, held.shape[1])), np.empty((len(prices), held.shape[1]))
-        _account(prices, held, self.buying, self.selling, gains, costs)
+        account_columns(prices, held, self.buying, self.selling, gains, costs)
         return gains, costs
 
     def account_one(self, prices: Floats, held: Floats) -> tuple[Floats, Floats]:

@@ -13,8 +13,8 @@ from leaderlab.game.modes import follow
 from leaderlab.game.result import Player
 from leaderlab.game.scores import Played, mixed_gains
 from leaderlab.inputs import bar_text, time_text
-from leaderlab.learners.frictions import friction_rows
-from leaderlab.trading.costs import Costs
+from leaderlab.learners.frictions import LEVELS
+from leaderlab.trading.costs import Costs, fill_frictions
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,8 @@ def trade(all_prices: Floats, orders: Orders, setup: Setup) -> Trades:
     gains, expert_costs = costs.account(prices, held)
     frictions = None
     if player.learner.uses_frictions:
-        frictions = friction_rows(costs.buying * np.abs(prices), costs.selling * np.abs(prices), held, expert_costs)
+        frictions = np.empty((len(prices), LEVELS + 2 * held.shape[1]))
+        fill_frictions(prices, held, expert_costs, costs.buying, costs.selling, frictions)
     rounds = play_rounds(player.learner, gains, frictions=frictions)
     weights = rounds.weights
     if setup.delay:
