@@ -5,6 +5,7 @@ the library inside `run`, so that `--help` answers at once.
 """
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -43,6 +44,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # the libraries make a million objects as they load, and none is garbage
     try:
         options = _parser().parse_args(arguments)
         code: int = options.run(options)
