@@ -94,6 +94,12 @@ def test_forecasts_from_a_file(command):
     assert summary["experts"] == {"low": 0, "high": -8}
 
 
+def test_an_outcome_that_counts_up_is_not_row_numbers(command):
+    Path("f.csv").write_text("y,low,high\n" + "".join(f"{y},{y - 0.5},{y + 2}\n" for y in range(1, 13)))
+    summary = json.loads(command("combine", "f.csv", "--outcome", "y", *QUIET)[1])
+    assert summary["experts"] == {"low": -12 * 0.25, "high": -12 * 4}
+
+
 def test_list_shows_every_learner_and_expert(command):
     out = command("list")[1]
     assert all(f"  {name} " in out for name in [*LEARNERS, *EXPERTS])

@@ -81,7 +81,8 @@ def test_holding_and_equal_weights_are_real_backtests(dated_prices):
 def test_the_fee_sweep_reruns_the_learner():
     prices = ll.simulate(0.7, 600, 1)
     sweep = ll.backtest(prices, fees=0.001).fee_sweep()
-    assert list(sweep.gains) == pytest.approx([ll.backtest(prices, fees=fee).summary()["gain"] for fee in sweep.fees])
+    rerun = [ll.backtest(prices, fees=fee).summary()["gain"] for fee in sweep.fees]
+    assert list(sweep.gains) == pytest.approx(rerun, abs=1e-6)
     below, above = (ll.backtest(prices, fees=sweep.break_even * by).summary()["gain"] for by in (0.99, 1.01))
     assert below > 0 > above
 

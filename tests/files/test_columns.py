@@ -25,6 +25,10 @@ Date,,,,
         "Close,Adj Close\n3.5,\n2.5,\n4.5,\n",
         "Close,Adj Factor,adj_flag\n3.5,1,3\n2.5,1,3\n4.5,1,3\n",
         "Dow Jones Industrial Average\n3.5\n2.5\n4.5\n",
+        "Close,Split-adjusted close\n9,3.5\n9,2.5\n9,4.5\n",
+        "Close Close price adjusted for splits.,Adj Close Adjusted close price adjusted for splits and dividends.\n"
+        "9,3.5\n9,2.5\n9,4.5\n",
+        "Schluss,Berein. Schluss\n9,3.5\n9,2.5\n9,4.5\n",
         "Close,Adj Close (USD)\n9,3.5\n9,2.5\n9,4.5\n",
     ],
 )
@@ -43,6 +47,7 @@ def test_the_price_is_found_and_undated_rows_keep_their_order(read, text):
         "A Close,B Adj Close",
         "Gold Price,SPX",
         "Close,Close",
+        "Close,Adj Close Gross",
         "Open,Volume",
     ],
 )
@@ -106,3 +111,10 @@ def test_bars_without_a_header(read, refusal):
     assert read(text).tolist() == [close / 2 for close in closes]
     assert "--column" in refusal(bars("close", "high", "low", "open")[0])
     assert "--column" in refusal(bars("open", "close", "high", "low")[0])
+
+
+def test_a_bar_length_in_minutes_is_neither_date_nor_price(pairs):
+    lines = [f"SBER,60,240314,{hour}0000,{100 + hour % 3},120,90,{100 + (hour + 1) % 3},500" for hour in range(10, 22)]
+    assert pairs("\n".join(lines), date_format="ymd") == [
+        (f"2024-03-14 {hour}:00:00", 100 + (hour + 1) % 3) for hour in range(10, 22)
+    ]

@@ -18,6 +18,9 @@ def table(*dates):
         ("14 мая 2024 г.", "2024-05-14"),
         ("14 paź 2024", "2024-10-14"),
         ("Thursday, March 14th, 2024", "2024-03-14"),
+        ("Donnerstag, 14. März 2024", "2024-03-14"),
+        ("quinta-feira, 14 de março de 2024", "2024-03-14"),
+        ("2024年3月14日 星期四", "2024-03-14"),
         ("14MAR2024", "2024-03-14"),
         ("03-Jan-50", "1950-01-03"),
         ("Mar 2024", "2024-03-01"),
@@ -42,6 +45,12 @@ def table(*dates):
 )
 def test_spellings(pairs, spelling, meant):
     assert pairs(table(spelling)) == [(meant, 10.5)]
+
+
+def test_months_that_a_spreadsheet_respelled(read, refusal):
+    months = pd.date_range("2021-01-01", "2024-03-01", freq="MS")
+    assert read(table(*months.strftime("%y-%b"))).index.tolist() == months.tolist()
+    assert "no year" in refusal(table("14-Mar", "15-Mar", "18-Mar"))
 
 
 def test_one_late_row_settles_the_whole_column(pairs):

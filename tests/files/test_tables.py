@@ -84,3 +84,23 @@ def test_refusals(text, cause):
 def test_a_wide_table_comes_back_exactly(dialect):
     table = pd.DataFrame(np.random.default_rng(1).standard_cauchy((20, 1200))).add_prefix("desk ")
     pd.testing.assert_frame_equal(read(table.to_csv(**dialect)), table, check_exact=True)
+
+
+def test_a_counter_under_any_name_is_no_expert_unless_asked_for():
+    text = "episode,a,b\n" + "".join(f"{row},0.5,-1.5\n" for row in range(1, 13))
+    assert list(read(text)) == ["a", "b"]
+    assert read(text, keep_column="episode")["episode"].tolist() == list(range(1, 13))
+
+
+def test_experts_named_by_numbers():
+    assert read("1,2,3\n0.5,-1.5,2.5\n1.5,0.5,-2.5\n").to_dict("list") == {
+        "1": [0.5, 1.5],
+        "2": [-1.5, 0.5],
+        "3": [2.5, -2.5],
+    }
+    assert read("1,2,3\n4,-5,6\n7,8,-9\n").shape == (3, 3)
+
+
+def test_a_long_table_is_not_taken_for_duplicates():
+    with pytest.raises(InputError, match="differ in 'Desk'"):
+        read("Date,Desk,Gain\n2024-03-13,x,1\n2024-03-13,y,2\n")

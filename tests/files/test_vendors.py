@@ -91,6 +91,14 @@ SBER;D;20240315;0;1234.5;1311;1201;1240.25;200""",
     "tradingview": """time,open,close,MA,Volume,Volume MA
 1710374400,1300,1234.5,NaN,100,NaN
 1710460800,1301,1240.25,1237.4,200,150""",
+    "nse bhavcopy": """TradDt,TckrSymb,SctySrs,OpnPric,HghPric,LwPric,ClsPric,LastPric,PrvsClsgPric
+2024-03-14,ITC,EQ,1230,1310,1200,1234.5,1235,1220
+2024-03-14,ITC,BL,1221,1221,1221,1221,1221,1220
+2024-03-15,ITC,EQ,1235,1311,1201,1240.25,1241,1234.5""",
+    "nasdaq with a live quote": """date,close,volume,open
+16:00,1250.5,300,1241
+2024/03/15,1240.25,200,1235
+2024/03/14,1234.5,100,1230""",
     "alpha vantage": """timestamp,open,close,adjusted_close,volume,dividend_amount,split_coefficient
 2024-03-15,1301,1306.5,1240.25,200,0.0000,1.0
 2024-03-14,1300,1305.5,1234.5,100,0.0000,1.0""",

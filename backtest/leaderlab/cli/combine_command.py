@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> int:
 
         game_options.protect(options.table, folder)
         learners = game_options.learners(options)
-        table = read_table(options.table, **file_options.chosen(options))
+        table = read_table(options.table, **{"keep_column": options.outcome} | file_options.chosen(options))
         games = [
             play(table, learner, losses=options.losses, periods_per_year=options.periods_per_year, **draws)
             if options.outcome is None

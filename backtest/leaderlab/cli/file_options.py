@@ -10,6 +10,9 @@ _PRICES: dict[str, dict[str, Any]] = {
     "keep_zeros": {"action": "store_const", "const": True, "help": "take 0 for a price, not a suspended day"},
 }
 _TABLES: dict[str, dict[str, Any]] = {
+    "keep_column": {"metavar": "NAME", "help": "a column to use although it looks like row numbers"},
+}
+_BOTH: dict[str, dict[str, Any]] = {
     "start": {"metavar": "DATE", "help": "the first date to use: 2024, 2024-03 or 2024-03-15"},
     "end": {"metavar": "DATE", "help": "the last date to use, included"},
     "date_column": {"metavar": "NAME", "help": "the date column, by name or number, or 'none'"},
@@ -32,10 +35,10 @@ _TABLES: dict[str, dict[str, Any]] = {
 
 def add(parser: argparse.ArgumentParser, prices: bool) -> None:
     group = parser.add_argument_group("reading the file", "Most files need none of these.")
-    for name, settings in (_PRICES | _TABLES if prices else _TABLES).items():
+    for name, settings in ((_PRICES if prices else _TABLES) | _BOTH).items():
         group.add_argument(f"--{name.replace('_', '-')}", **settings)
 
 
 def chosen(options: argparse.Namespace) -> dict[str, Any]:
     """The reader's keyword arguments that the user set."""
-    return {name: value for name in _PRICES | _TABLES if (value := getattr(options, name, None)) is not None}
+    return {name: value for name in _PRICES | _TABLES | _BOTH if (value := getattr(options, name, None)) is not None}

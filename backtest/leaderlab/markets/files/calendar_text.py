@@ -13,7 +13,10 @@ STAMP = (
 )
 
 _MONTHS = {start: month for month, starts in enumerate(vocabulary.MONTHS, 1) for start in fold(starts).split()}
-_NOISE = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th|er)\b|\bde\b|г\.?$|^'")
+_NOISE = re.compile(
+    rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|{fold(vocabulary.WEEKDAYS).replace(' ', '|')})|(?:星期|周).$"
+    r"|(?<=\d)(?:st|nd|rd|th|er)\b|\bde\b|г\.?$|^'"
+)
 _FIELD = r"(\d{1,4}|[a-zа-я]{3,12})"
 _BREAK = r"[-/.,' 年月]+"
 _DAY = re.compile(rf"{_FIELD}{_BREAK}{_FIELD}(?:{_BREAK}(\d{{1,4}}))?[.日月]?")
@@ -55,10 +58,9 @@ def split_day(text: str) -> Day | None:
     shape = "".join("M" if not part.isdigit() else "nn?Y"[len(part) - 1] for part in parts)
     if -1 in values:
         return None
-    if shape in ("Yn", "YM"):
-        return Day(values[0], values[1], 1, "ymd", False)
-    if shape in ("nY", "MY", "Mn"):
-        return Day(values[1], values[0], 1, "ym" if shape == "Mn" else "ymd", shape == "Mn")
+    if shape in ("Yn", "YM", "nM", "nY", "MY", "Mn"):  # a spreadsheet turns "Jan 24" into 24-Jan
+        year, month = values if shape in ("Yn", "YM", "nM") else values[::-1]
+        return Day(year, month, 1, "ymd" if "Y" in shape else "ym", "Y" not in shape)
     orders = {"Ynn": "ymd", "YMn": "ymd", "nMY": "dmy", "nMn": "dmy", "MnY": "mdy", "Mnn": "mdy"}
     if shape not in (*orders, "nnY", "nnn"):
         return None

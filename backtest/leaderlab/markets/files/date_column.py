@@ -44,7 +44,7 @@ def own_dates(grid: Grid, dates: DateColumns, price: int) -> DateColumns | None:
 def is_row_number(grid: Grid, place: int) -> bool:
     name = grid.names[place]
     if name and not names.is_one_of(name, f"{vocabulary.ROW_NUMBERS} {vocabulary.STEPS}"):
-        return False
+        return len(grid.lines) >= 10 and len(grid.columns) > 2 and not names.role(name) and counts_rows(grid, place)
     values = plain_numbers(grid.text(place)) if name or place == 0 else None
     if values is None or len(grid.columns) == 1 or np.isinf(values).any():
         return False
@@ -57,6 +57,19 @@ def is_row_number(grid: Grid, place: int) -> bool:
         return bool(np.all(steps > 0)) and (whole or np.allclose(steps, steps[:1], rtol=1e-3))
     # "Index" may be a stock index, which would not move by one at a time.
     return whole and 2 * int(np.sum(np.diff(np.sort(values)) == 1)) >= len(steps)
+
+
+def counts_rows(grid: Grid, place: int) -> bool:
+    """Whether this is a first column that runs 0, 1, 2 or 1, 2, 3, whatever its name."""
+    rows = min(len(grid.lines), 50)
+    top = grid.columns[place][:rows].to_pylist() if place == 0 and len(grid.columns) > 1 else []
+    return rows > 2 and any(list(map(str, top)) == [str(row + start) for row in range(rows)] for start in (0, 1))
+
+
+def is_period(grid: Grid, place: int) -> bool:
+    """Finam writes the length of a bar, in minutes, between the ticker and the date."""
+    is_constant = place == 1 and grid.kind(0) == "text" and len(set(grid.sample(place))) == 1
+    return is_constant and _all_match(grid, place, r"\d\d?")
 
 
 def _choose(grid: Grid, request: Request) -> DateColumns | None:
@@ -106,7 +119,8 @@ def _are_dates_in_digits(grid: Grid, place: int, is_named: bool) -> bool:
     name = grid.names[place]
     if _all_match(grid, place, _DIGIT_DATE):
         return True
-    leads = all(grid.kind(before) != "number" or is_row_number(grid, before) for before in range(place))
+    numbers = (before for before in range(place) if grid.kind(before) == "number")
+    leads = all(is_row_number(grid, before) or is_period(grid, before) for before in numbers)
     if _all_match(grid, place, _EPOCH):
         if not name or _is_named_time(grid, place) or names.is_one_of(name, vocabulary.STEPS):
             return leads or bool(name)

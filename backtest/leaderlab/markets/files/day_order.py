@@ -45,7 +45,8 @@ def read_days(days: Sequence[Day], order: str | None) -> tuple[Stamps, str]:
     if not is_open.any():
         dates, _ = choose({"": readings[orders[0]]})
         if (settled == "ym").any() and not _is_monthly(dates):
-            raise DateFault(0, "may be a month and a year, or a day with no year. Give --date-format.")
+            cause = "may be a month and a year, or a day with no year. Give --date-format."
+            raise DateFault(int((settled == "ym").argmax()), cause)
         return dates, "as spelled"
     dates, found = choose(readings, int(is_open.argmax()))
     if not is_open.all():

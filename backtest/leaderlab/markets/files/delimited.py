@@ -12,6 +12,7 @@ import pyarrow.csv
 from leaderlab.arrays import Ints
 from leaderlab.errors import InputError
 from leaderlab.markets.files import cells, separators, sizes
+from leaderlab.markets.files.calendar_text import split_clock, split_stamp
 from leaderlab.markets.files.grid import Cells, Grid, tidy
 from leaderlab.markets.files.header import find_header
 from leaderlab.markets.files.request import Account, Request
@@ -62,7 +63,7 @@ def _is_wrapped(head: list[str]) -> bool:
         and len(row := separators.split(line, ",")) == 1
         and len(separators.split(line, ";")) == len(separators.split(line, "\t")) == 1
         and any(mark in row[0] for mark in ",;\t")
-        and not cells.is_value(row[0])
+        and not (cells.is_value(row[0]) and split_clock(split_stamp(row[0])[1]))
         for line in lines
     )
 

@@ -47,9 +47,6 @@ def read_grid(data: bytes, request: Request, account: Account) -> Grid:
 
 
 def _as_utf8(data: bytes, request: Request, account: Account) -> bytes:
-    if request.encoding is None and data.isascii() and b"\0" not in data[:100]:
-        account.choices["format"] = "text in ASCII"
-        return data  # two copies of a large file would take longer than parsing it
     words = re.sub(rb'[\d\s.,;:/"%KMB+-]{6,}', b" ", data[:200_000])  # figures would drown the few letters
     encoding = request.encoding or chardet.detect(words, include_encodings=_ENCODINGS.split())["encoding"]
     account.choices["format"] = f"text in {encoding}"

@@ -90,6 +90,8 @@ class Grid:
         cell = str(self.columns[place][row].as_py() or "").strip()
         where = f"{self.unit} {self.lines[row]}, " + ("column " * bool(self.names[place]))
         name = self.quoted(place) if self.names[place] else self.name(place)
+        if row == 0 and not self.headed and cells.kind(cell) != "number":
+            cause += f" If the line holds the columns' names, give --header-line={self.lines[0]}."
         return InputError(f"{where}{name}: {shorten(cell, 50)!r} {cause}")
 
 

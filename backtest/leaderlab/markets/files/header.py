@@ -35,7 +35,7 @@ def find_header(rows: list[list[str]], line: int | None) -> Header:
         raise InputError(
             "it has no rows of numbers. Check that the download worked, or give --separator or --header-line."
         )
-    if _is_numbered_by_pandas(rows[first], rows[first + 1 :]):
+    if _is_numbered(rows[first], rows[first + 1 :]):
         return Header(rows[first], [""] * len(rows[first]), first, first + 1)
     above = [at for at in range(first) if _may_name(rows[at], kinds[at], body)]
     touching = list(takewhile(lambda at: any(rows[at]), reversed(range(first))))
@@ -68,12 +68,16 @@ def _fits(row: list[cells.Kind], body: dict[int, cells.Kind]) -> bool:
     return dates[0] == "date" if dates else bool(found) and all(have != "text" for have, _ in found)
 
 
-def _is_numbered_by_pandas(row: list[str], below: list[list[str]]) -> bool:
+def _is_numbered(row: list[str], below: list[list[str]]) -> bool:
+    """Whether the columns are named 0, 1, 2 as pandas does it, or 1, 2, 3, above cells of another sort."""
     numbers = row[1:] if row[0] == "" else row
-    return numbers == [str(place) for place in range(len(numbers))] and (
-        (row[0] == "" and any(later[:1] == ["0"] for later in below[:1]))
-        or any("." in cell for later in below for cell in later)
-    )
+    start = int(len(numbers) > 1 and numbers[0] == "1")
+    if numbers != [str(start + place) for place in range(len(numbers))]:
+        return False
+    if row[0] == "" and any(later[:1] == ["0"] for later in below[:1]):
+        return True
+    figures = [cell for later in below for cell in later[len(row) - len(numbers) :]]
+    return 3 * sum("." in cell or "," in cell for cell in figures) > 2 * len(figures)
 
 
 def _is_remark(row: list[str]) -> bool:

@@ -35,6 +35,8 @@ _ROLE = {word: role for role, table in vocabulary.ROLES.items() for word in fold
 @lru_cache(maxsize=1 << 16)
 def words(name: str) -> tuple[str, ...]:
     name = re.sub(r"^\d[a-z]?\. ", "", name)  # Alpha Vantage numbers its names: "4. close"
+    # What a price is adjusted for does not make it a column of splits or dividends.
+    name = re.sub(r"(?i)(?:split|dividend)[-_ ](?=adj)|(?<=close price) adjusted for .*", "", name)
     if fold(name) not in _ROLE:
         name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)
     return tuple(_WORD.findall(fold(name)))

@@ -141,8 +141,9 @@ class _Block:
 
     def _point_is_natural(self, others: list[str]) -> bool:
         """Whether to read 1.234 as programs do, when no cell of the file settles it."""
-        sizes = np.abs(self.text.drop_null().cast(pa.float64()).to_numpy())
-        if sizes.min() < 2 and (sizes[sizes % 1 == 0] >= 500).any():  # 998, then 1.002
+        sizes = np.abs(self.text.cast(pa.float64()).to_numpy()).reshape(len(self.places), -1)
+        whole = sizes % 1 == 0
+        if (((sizes < 2) & ~whole).any(axis=1) & ((sizes >= 500) & whole).any(axis=1)).any():  # 998, then 1.002
             return False
         if any(re.fullmatch(r"[1-9]\d{3,4}|[1-9]\d{6}", cell) for cell in others):
             return True  # the file does not mark thousands

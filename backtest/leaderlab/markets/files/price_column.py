@@ -4,7 +4,7 @@ import numpy as np
 
 from leaderlab.errors import InputError
 from leaderlab.markets.files import names
-from leaderlab.markets.files.date_column import is_row_number
+from leaderlab.markets.files.date_column import counts_rows, is_period, is_row_number
 from leaderlab.markets.files.dates import DateColumns, Times
 from leaderlab.markets.files.grid import Grid, listed
 from leaderlab.markets.files.numbers import read_numbers
@@ -59,11 +59,15 @@ def _by_name(grid: Grid, places: list[int]) -> tuple[int, str]:
     if plain:  # "Close" with "Adj Close (USD)" is still one asset
         adjusted = [place for place in named if roles[place] == "adjusted"]
         currency_only = [place for place in adjusted if all(map(names.is_currency, subjects[place]))]
+        if adjusted and not currency_only:
+            raise _several(grid, sorted([*plain, *adjusted]))
         return _best(grid, sorted({*plain, *currency_only}))
     unknown = [
         place
         for place in places
-        if roles[place] in (None, "name", "date") and grid.kinds(place)["number"] and not _counts_rows(grid, place)
+        if roles[place] in (None, "name", "date")
+        and grid.kinds(place)["number"]
+        and not (is_row_number(grid, place) or counts_rows(grid, place))
     ]
     ranges = [place for place in places if roles[place] == "range"]
     assets = {subjects[place] for place in named}
@@ -97,14 +101,6 @@ def _may_be_another_asset(grid: Grid, place: int, only: int) -> bool:
     return are_tickers or (len(names.subject(name)) > 1 and names.subject(name) != names.subject(other))
 
 
-def _counts_rows(grid: Grid, place: int) -> bool:
-    if is_row_number(grid, place):
-        return True
-    rows = min(len(grid.lines), 50)
-    top = grid.columns[place][:rows].to_pylist() if place == 0 and len(grid.columns) > 1 else []
-    return rows > 2 and any(top == [str(row + start) for row in range(rows)] for start in (0, 1))
-
-
 def _best(grid: Grid, places: list[int]) -> tuple[int, str]:
     role = min((names.role(grid.names[place]) or "" for place in places), key=names.PRICE_ROLES.index)
     best = [place for place in places if names.role(grid.names[place]) == role]
@@ -123,6 +119,8 @@ def _several(grid: Grid, places: list[int]) -> InputError:
 def _by_shape(grid: Grid, places: list[int], times: Times | None, request: Request) -> tuple[int, str] | None:
     """Without names, bars show themselves: the second number is the highest of four, the third the lowest."""
     places = [place for place in places if grid.kind(place) == "number" and not is_row_number(grid, place)]
+    if places and is_period(grid, places[0]):
+        del places[0]
     if len(places) < 4:
         return None
     top = np.arange(len(grid.lines)) < 2000

@@ -43,6 +43,7 @@ class Request:
     header_line: int | None = None
     sheet: str | None = None
     duplicates: str | None = None
+    keep_column: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ",", "point", "comma"):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from leaderlab.arrays import Floats
+from leaderlab.arrays import Floats, Ints
 from leaderlab.errors import InputError
 from leaderlab.markets.files.dates import DateColumns, Times
 from leaderlab.markets.files.grid import Grid, Mask
@@ -61,6 +61,7 @@ def in_order(
         what = f"two prices, {values[at, 0]} and {values[at + 1, 0]}" if values.shape[1] == 1 else "two rows"
         raise InputError(
             f"{grid.unit}s {lines[at]} and {lines[at + 1]} give {when(index[order[at]])} {what}. "
+            f"{_other_cause(grid, lines[at : at + 2])}"
             "Correct the file, or keep one of each time with --duplicates=first or --duplicates=last."
         )
     keep = np.ones(len(ticks), dtype=bool)
@@ -78,3 +79,12 @@ def in_order(
         newest_first = (steps <= 0).all()
         account.note("Reversed the rows, which ran newest first." if newest_first else "Sorted the rows by time.")
     return index[order[keep]], values[keep]
+
+
+def _other_cause(grid: Grid, lines: Ints) -> str:
+    """Rows of one time that differ in a label are different series, and --duplicates would lose one."""
+    pair = grid.take(np.isin(grid.lines, lines))
+    for place in pair.places:
+        if pair.kind(place) == "text" and len(set(pair.sample(place))) > 1:
+            return f"They differ in {grid.quoted(place)}: if it names series, each needs a column of its own. "
+    return ""

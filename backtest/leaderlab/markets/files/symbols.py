@@ -50,7 +50,7 @@ def symbol_rows(grid: Grid, times: Times | None, request: Request, account: Acco
 
 
 def _is_nse_series(grid: Grid, place: int) -> bool:
-    return names.words(grid.names[place]) == ("series",) and "EQ" in _symbols(grid, place)[0]
+    return names.words(grid.names[place]) in (("series",), ("scty", "srs")) and "EQ" in _symbols(grid, place)[0]
 
 
 def _symbols(grid: Grid, place: int) -> tuple[list[str], Ints]:

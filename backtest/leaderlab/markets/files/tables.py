@@ -23,10 +23,18 @@ _SPOILED_NUMBER = re.compile(r"[-+]?\d[\d.,]* ?[^\d\s]{1,4}|#[\w/]+[!?]")  # "2.
 
 
 def read_table(
-    source: Source, *, start: Moment = None, end: Moment = None, **overrides: Unpack[Overrides]
+    source: Source,
+    *,
+    start: Moment = None,
+    end: Moment = None,
+    keep_column: str | None = None,
+    **overrides: Unpack[Overrides],
 ) -> pd.DataFrame:
-    """The numeric columns of a file, oldest row first. A missing cell is NaN and a 0 is real."""
-    request, account = Request(start=start, end=end, **overrides), Account()
+    """The numeric columns of a file, oldest row first. A missing cell is NaN and a 0 is real.
+
+    Row numbers are left out. `keep_column` names a column that only looks like them.
+    """
+    request, account = Request(start=start, end=end, keep_column=keep_column, **overrides), Account()
     with naming(source):
         data, sha256 = load(source)
         table = _tabulate(read_grid(data, request, account), request, account)
@@ -36,7 +44,9 @@ def read_table(
 
 def _tabulate(grid: Grid, request: Request, account: Account) -> pd.DataFrame:
     dates, times = find_times(grid, request, account) or (None, None)
-    places = _numeric_columns(grid, dates, account)
+    if request.header_line is None and dates is None and grid.separator:
+        _note_doubtful_header(grid, account)
+    places = _numeric_columns(grid, dates, request.keep_column, account)
     values = read_numbers(grid, places, request, account).T
     index = None
     if dates is None or times is None:
@@ -50,7 +60,16 @@ def _tabulate(grid: Grid, request: Request, account: Account) -> pd.DataFrame:
     return pd.DataFrame(values, index, [grid.name(place) for place in places], copy=False)
 
 
-def _numeric_columns(grid: Grid, dates: DateColumns | None, account: Account) -> list[int]:
+def _note_doubtful_header(grid: Grid, account: Account) -> None:
+    """Experts may be named by numbers, and without dates nothing proves which row is the first of data."""
+    if not grid.headed:
+        line = grid.lines[0]
+        account.note(f"Took line {line} for data. If it holds the columns' names, give --header-line={line}.")
+    elif all(map(str.isdigit, grid.names)):
+        account.note(f"Took {listed(grid.names, 3)} for the columns' names. If they are data, give --header-line=0.")
+
+
+def _numeric_columns(grid: Grid, dates: DateColumns | None, kept: str | None, account: Account) -> list[int]:
     places: dict[str, int] = {}
     skipped = []
     for place in grid.places:
@@ -58,7 +77,7 @@ def _numeric_columns(grid: Grid, dates: DateColumns | None, account: Account) ->
             continue
         if not grid.names[place] and grid.kind(place) == "missing":
             continue
-        if not _has_numbers(grid, place) or is_row_number(grid, place):
+        if not _has_numbers(grid, place) or (grid.name(place) != kept and is_row_number(grid, place)):
             skipped.append(place)
         elif places.setdefault(grid.name(place), place) != place:
             raise InputError(

@@ -1,4 +1,4 @@
-"""Rows that are not data: blank ones, repeated headers, totals and footnotes."""
+"""Rows that are not data: blank ones, repeated headers, a live quote, totals and footnotes."""
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,10 @@ def trim(grid: Grid, account: Account) -> Grid:
     if repeated.any():
         account.note(f"Skipped {counted(int(repeated.sum()), 'row')} repeating the header.")
     keep = ~(blank | repeated)
+    top = np.flatnonzero(keep)[:2]
+    if [cells.kind(str(grid.columns[0][row].as_py())) for row in top] == ["clock", "date"]:  # as Nasdaq.com did
+        keep[top[0]] = False
+        account.note(f"Skipped {grid.unit} {grid.lines[top[0]]}, a live quote with a time but no date.")
     footer = None
     for row in np.flatnonzero(keep)[: -_LONGEST_FOOTER - 1 : -1]:
         if not (label := _footer_label(grid, int(row))):

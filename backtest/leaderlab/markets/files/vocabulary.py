@@ -4,7 +4,7 @@ Russian and Chinese. Case and accents do not matter."""
 # What a word says about its column. Where a name has several such words, the earliest role wins.
 ROLES = {
     "other": """
-        prev previous prior yesterday preclose prevclose pre next lag change chg pct percent % return returns
+        prev previous prvs prior yesterday preclose prevclose pre next lag change chg pct percent % return returns
         ret log var variation diff dividend dividends split splits factor coefficient gains cap marketcap
         openint oi spread trades tradecount count vwap sma ema ignore flags
         vortag vortages veränderung änderung veille précédent précédente anterior variación variação
@@ -20,22 +20,22 @@ ROLES = {
         time timestamp unix epoch opentime closetime timeopen timeclose
         zeit uhrzeit heure hora ora czas godzina время 时间 時間""",
     "range": """
-        open opening high low max min eröffnung eröffnungskurs erster hoch tief höchstkurs tiefstkurs
+        open opening opn high hgh low lw max min eröffnung eröffnungskurs erster hoch tief höchstkurs tiefstkurs
         ouv ouverture haut bas apertura abertura máximo máxima mínimo mínima massimo otwarcie otwarcia
         najwyższy najniższy откр открытие открытия макс мин максимум минимум 开盘 開盤 最高 最低 高 低""",
     "adjusted": """
-        adj adjusted adjclose closeadj bereinigt bereinigter angepasst ajusté ajustée ajustado ajustada
-        aggiustata aggiustato rettificata rettificato skorygowane skorygowany скорр скорректированная
-        скорректированное 复权 调整""",
+        adj adjusted adjclose closeadj berein bereinigt bereinigter angepasst angepasster ajus ajust ajusté
+        ajustée ajustado ajustada aggiustata aggiustato rettificata rettificato skorygowana skorygowane
+        skorygowany скорр скорректированная скорректированное 复权 调整""",
     "close": """
-        close closing closeprice settle settlement schluss schlusskurs clôture fermeture cierre cerrar
-        fechamento fecho fechar chiusura zamknięcie zamknięcia закрытие закрытия закр 收盘 收盤 收市""",
+        close closing closeprice cls settle settlement schluss schlusskurs clôture fermeture cierre cerrar
+        fech fechamento fecho fechar chiusura zamknięcie zamknięcia закрытие закрытия закр 收盘 收盤 收市 不复权""",
     "price": """
-        price prices last ltp nav zuletzt letzter kurs preis dernier cours prix último última precio
+        price prices pric last ltp nav zuletzt letzter kurs preis dernier cours prix último última precio
         cotización preço cotação prezzo quotazione ostatnio ostatni cena цена курс последняя посл
         价格 價格 最新价 单位净值""",
     "symbol": """
-        symbol ticker tickers sym tic code isin permno pair instrument contract wkn symbole símbolo
+        symbol ticker tickers tckr sym symb tic code isin permno pair instrument contract wkn symbole símbolo
         walor тикер secid 代码 代碼""",
     "name": """
         name asset stock company security coin series nom nombre nome nazwa название 名称""",
@@ -43,7 +43,7 @@ ROLES = {
 # Words that name no particular asset.
 FILLERS = "of de di del du la le index value px trade trading utc gmt local start end 价 價 股票 证券 后 前"
 
-ROW_NUMBERS = "index idx id row n no nr num number # obs observation unnamed level lp № 序号"
+ROW_NUMBERS = "index idx id row n no sno nr num number # obs observation unnamed level lp № 序号"
 STEPS = "step steps t ts time day week month year period round bar tick timestep iteration trial tag jour día"
 YEAR = "year jahr année año ano anno rok год 年"
 MONTH = "month monat mois mes mese miesiąc месяц 月"
@@ -65,6 +65,11 @@ MONTHS = (
     "nov lis ноя",
     "dec dez dic gru дек",
 )
+WEEKDAYS = """
+    montag dienstag mittwoch donnerstag freitag samstag sonntag lundi mardi mercredi jeudi vendredi samedi dimanche
+    lunes martes miércoles jueves viernes sábado domingo segunda-feira terça-feira quarta-feira quinta-feira
+    sexta-feira lunedì martedì mercoledì giovedì venerdì sabato domenica poniedziałek wtorek środa czwartek piątek
+    sobota niedziela понедельник вторник среда четверг пятница суббота воскресенье"""
 
 MISSING = """
     . .. - -- --- – — null none nil nan nat na n/a n.a. <na> nd n/d n.d. #n/a #na #nv #n/d #н/д н/д \\n"""
