@@ -60,6 +60,11 @@ def test_the_recorded_command_repeats_the_run(command, dated_prices, words):
     assert json.loads(command(*shlex.split(first["command"])[1:], *QUIET)[1]) == first
 
 
+def test_the_reports_command_repeats_its_luck_test_too(command):
+    command("run", "--steps", "60", "--trials", "19", "--out", "out")
+    assert "--trials=19" in PdfReader("out/report.pdf").pages[-1].extract_text()
+
+
 def test_learners_are_compared_in_one_table(command):
     _, out, _ = command("run", "--steps", 50, "--learner", "poly", "--learner", "ftl", "--no-report", "--out", "out")
     summary, steps = json.loads(Path("out/summary.json").read_text()), pd.read_csv("out/steps.csv")

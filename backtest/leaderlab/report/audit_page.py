@@ -29,7 +29,7 @@ _DATA_LABELS = {
 }
 
 
-def audit_page(games: Sequence[Game]) -> doc.Section:
+def audit_page(games: Sequence[Game], trials: int | None) -> doc.Section:
     game, summary = games[0], games[0].summary()
     command = game.command([each.player.learner for each in games])
     return doc.section(
@@ -39,7 +39,7 @@ def audit_page(games: Sequence[Game]) -> doc.Section:
         doc.heading("Method"),
         doc.table(_method(game, summary), left=2, stretch=1),
         doc.heading("To repeat this run"),
-        doc.code(command)
+        doc.code(command if trials is None else f"{command} --trials={trials}")
         if command
         else doc.paragraph(
             "No command can: it was set up in Python. Run the same script on data with this hash or seed."

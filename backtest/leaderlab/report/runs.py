@@ -30,4 +30,4 @@ def run_pdf(games: Sequence[Game], trials: int | None = None) -> bytes:
     else:
         title = "Combined forecast" if isinstance(game, Forecast) else "Combined experts"
         pages.append(game_pages.allocation_page(game))
-    return typeset(title, overview.subject(game.summary()), [*pages, audit_page(games)])
+    return typeset(title, overview.subject(game.summary()), [*pages, audit_page(games, trials)])

@@ -22,7 +22,7 @@ def cluster(scheduler: Any) -> Iterator[Crew]:
         import distributed
         from distributed.comm.addressing import resolve_address
     except ImportError:
-        raise InputError("A scheduler needs Dask. Install leaderlab with its extra, as leaderlab[dask].") from None
+        raise InputError("A scheduler needs Dask. In a clone of leaderlab, run: pip install '.[dask]'") from None
     if not isinstance(scheduler, str | distributed.Client) or not scheduler:
         raise InputError(f"scheduler must be an address or a distributed.Client, not {scheduler!r}.")
     with ExitStack() as stack:
