@@ -175,3 +175,14 @@ def test_a_bar_is_dated_by_its_opening_in_any_order_of_columns(pairs):
 
 def test_another_kind_of_date_before_the_price_is_not_its_date(pairs):
     assert pairs("Date,Strike,Expiry Date,Close\n2024-03-14,9,2024-06-21,1\n") == [("2024-03-14", 1)]
+
+
+@pytest.mark.parametrize("year", [1986, 2011, 2015])
+@pytest.mark.parametrize("spacing", ["B", "D", "W", "ME"])
+def test_serial_numbers_that_could_be_spelled_days_are_serial_numbers(read, year, spacing):
+    days = pd.date_range(f"{year}-02-03", periods=40, freq=spacing)
+    assert read(table(*(days - pd.Timestamp("1899-12-30")).days)).index.tolist() == days.tolist()
+
+
+def test_yearly_dates_in_five_digits_are_not_taken_for_serial_numbers(refusal):
+    assert "2010-03-31" in refusal(table(*range(33110, 33120)))

@@ -43,7 +43,7 @@ def read_numeric_dates(text: Cells, values: Floats, form: str | None) -> tuple[S
         return (_epochs(text, values, None), EPOCH) if stamps is None else (stamps, "digits, year first")
     _refuse_any(values % 1 != 0)
     days, rows = distinct(text)
-    readings = _compact_days(np.array(days, dtype=float).astype(np.int64))
+    readings = _compact_days(np.array(days, dtype=float).astype(np.int64), form)
     try:
         dates, name = choose({name: dates for name, dates in readings.items() if form in (None, name)})
     except DateFault as fault:
@@ -64,7 +64,7 @@ def _whole_numbers(text: Cells, values: Floats) -> Ints:
         return values.astype(np.int64)
 
 
-def _compact_days(number: Ints) -> dict[str, Stamps]:
+def _compact_days(number: Ints, form: str | None) -> dict[str, Stamps]:
     one = np.ones_like(number)
     typical = np.median(number)
     if typical >= 1e6:
@@ -85,9 +85,18 @@ def _compact_days(number: Ints) -> dict[str, Stamps]:
             "ym": compose(number // 100, third, one),
             "excel": np.where(number >= 10_000, _serials(number.astype(float)).astype("M8[D]"), _NAT),
         }
+        if form is None and _are_serials(number, readings["excel"]):
+            del readings["dmy"], readings["mdy"]
     earliest, latest = np.datetime64("1700-01-01"), np.datetime64("2100-12-31")
     nothing = dict.fromkeys((*ORDERS, "ym"), np.full(len(number), _NAT, "M8[D]"))
     return nothing | {name: np.where((d >= earliest) & (d <= latest), d, _NAT) for name, d in readings.items()}
+
+
+def _are_serials(number: Ints, as_serials: Stamps) -> bool:
+    """Whether the last two digits count days. As years they would change on every row, yet not one by one."""
+    steps = np.abs(np.diff(number))
+    are_close = len(steps) > 1 and np.mean(steps < 100) > 0.9 and not np.isnat(as_serials).any()
+    return bool(are_close and number.max() < _SERIALS[1] and (len(steps) > 30 or (steps != 1).any()))
 
 
 def _compact_stamps(number: Ints) -> Stamps | None:
