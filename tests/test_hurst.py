@@ -14,6 +14,11 @@ def test_the_estimate_is_unbiased_and_its_interval_covers(hurst):
     assert found["step_volatility"].median() == pytest.approx(0.3 * 400**-hurst, rel=0.05)
 
 
+def test_the_interval_is_as_wide_as_the_estimates_spread_at_low_hurst():
+    found = pd.DataFrame([ll.hurst(ll.simulate(0.06, 250, seed=2, path=path)) for path in range(600)])
+    assert (found["high"] - found["hurst"]).mean() / 1.96 == pytest.approx(found["hurst"].std(), rel=0.08)
+
+
 def test_clustered_volatility_and_drift_are_not_taken_for_memory():
     generator = np.random.default_rng(0)
     sizes = np.repeat([1.0, 1, 1, 1, 8, 1, 1, 1, 1, 1], 60) * 0.004

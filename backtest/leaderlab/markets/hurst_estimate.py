@@ -70,13 +70,30 @@ def _estimate(moves: Floats) -> dict[str, float] | None:
     above, below = (_expected_periodogram(best + nudge, count) for nudge in (_EDGE / 2, -_EDGE / 2))
     slopes = np.log(above / below) / _EDGE
     slopes -= slopes.mean()
-    error = math.sqrt(_clustering(transform / np.sqrt(expected), slopes, count) / np.sum(slopes**2))
+    inflation = _clustering(transform / np.sqrt(expected), slopes, count) * _leakage(best, slopes, expected, count)
+    error = math.sqrt(inflation / np.sum(slopes**2))
     return {
         "hurst": best,
         "low": max(0.0, best - _Z_95 * error),
         "high": min(1.0, best + _Z_95 * error),
         "step_volatility": unit * math.sqrt(np.mean(periodogram / expected)),
     }
+
+
+def _leakage(hurst: float, slopes: Floats, expected: Floats, count: int) -> float:
+    """How much the correlation between frequencies inflates the estimate's variance. It matters at low H.
+
+    With S_j = Σ γ_h·sin(ω_j·h), the transforms at ω_j and ω_k have a covariance of size
+    |S_j − S_k| / (n·|sin((ω_j − ω_k)/2)|). The sum over all pairs is a convolution.
+    """
+    places = np.arange(1, count)
+    mirrored = np.minimum(places, count - places) - 1
+    weights = np.append(0, (slopes / expected)[mirrored])
+    sines = fft.fft(autocovariance(hurst, count - 1)).imag
+    nearness = fft.rfft(np.append(0, (count * np.sin(np.pi * places / count)) ** -2.0))
+    near, near_sines = (fft.irfft(nearness * fft.rfft(each), count) for each in (weights, weights * sines))
+    between = 2 * np.sum(weights * sines * (sines * near - near_sines))
+    return float(1 + between / np.sum(slopes[mirrored] ** 2))
 
 
 def _clustering(whitened: Any, slopes: Floats, count: int) -> float:
