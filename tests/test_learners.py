@@ -129,3 +129,9 @@ def test_exp_and_log_match_the_standard_ones():
         assert elementary.exp(x) == pytest.approx(np.exp(x), rel=1e-15, abs=0)
         assert elementary.log(np.exp(x)) == pytest.approx(np.log(np.exp(x)), rel=1e-15, abs=1e-16)
     assert (elementary.exp(-np.inf), elementary.exp(0.0), elementary.power(0.0, 2.0)) == (0, 1, 0)
+
+
+@pytest.mark.parametrize("name", [name for name, learner in LEARNERS.items() if learner.scale_free])
+def test_ties_among_whole_numbers_survive_a_change_of_unit(name):
+    for gains in np.random.default_rng(0).integers(0, 4, (100, 30, 3)):
+        np.testing.assert_allclose(ll.play(gains / 100, name).weights, ll.play(gains, name).weights, atol=1e-7)

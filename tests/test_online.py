@@ -54,7 +54,7 @@ def test_gains_may_come_by_name_in_any_order():
 
 
 @pytest.mark.parametrize(
-    "gains", [[1], [1, np.nan], [np.inf, 0], [1, "2"], {"a": 1, "c": 2}, [1e308, -1e308], None, [[1, 2]]]
+    "gains", [[1], [1, np.nan], [np.inf, 0], [1, "2"], {"a": 1, "c": 2}, [1e308, -1e308], None, [[1, 2]], [10**400, 1]]
 )
 def test_a_rejected_update_changes_nothing(gains, tmp_path):
     online = ll.Online("tracker", ["a", "b"], mode="sample", seed=1)
@@ -100,6 +100,15 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
         online.save(tmp_path / "state.json")
     assert [file.name for file in tmp_path.iterdir()] == ["state.json"]
     assert ll.Online.load(tmp_path / "state.json").summary()["steps"] == 0
+
+
+def test_saving_keeps_a_link_and_the_files_permissions(tmp_path):
+    file, link = tmp_path / "state.json", tmp_path / "link.json"
+    file.touch(0o600)
+    link.symlink_to(file)
+    ll.Online().save(link)
+    assert link.is_symlink()
+    assert (file.stat().st_mode & 0o777, ll.Online.load(file).summary()["steps"]) == (0o600, 0)
 
 
 def test_a_file_never_loads_code(root, tmp_path):

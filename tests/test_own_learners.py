@@ -21,6 +21,12 @@ class Boastful(Even):
         return 1.0
 
 
+class Forgetful(Even):
+    def update(self, state, weights, gains, own_gain):
+        state += 1
+        return 1e300 if state[0] < 10 else np.nan
+
+
 class Unnormalised(Even):
     def decide(self, state, experts):
         return np.ones(experts)
@@ -55,6 +61,7 @@ class FalselyShiftFree(Even):
     ("learner", "promise"),
     [
         (Boastful, "passes its own regret bound"),
+        (Forgetful, "bound at step 9, and no finite one"),
         (Unnormalised, "sum to 1"),
         (Secretive, "keep all that it remembers"),
         (FalselyScaleFree, "scale_free"),
@@ -105,6 +112,27 @@ def test_an_error_names_the_learner_and_the_line(tmp_path):
 
 def test_a_broken_bound_is_reported():
     assert ll.play([[0, 5.0]] * 3, Boastful()).summary()["bound_held"] is False
+
+
+@pytest.mark.parametrize("later", [None, np.nan, np.inf])
+def test_a_bound_that_ends_does_not_erase_its_breaches(later):
+    class Quitter(Even):
+        def update(self, state, weights, gains, own_gain):
+            state += 1
+            return 0.0 if state[0] < 3 else later
+
+    assert ll.play([[0, 5.0]] * 4, Quitter()).summary()["bound_held"] is False
+
+
+def test_a_state_does_not_load_into_other_settings(tmp_path):
+    class Paced(Even):
+        def __init__(self, eta):
+            self.eta = eta
+
+    ll.Online(Paced(0.1)).save(tmp_path / "state.json")
+    assert ll.Online.load(tmp_path / "state.json", Paced(0.1)).summary()["learner"] == "Paced:eta=0.1"
+    with pytest.raises(ll.InputError, match="does not fit Paced:eta=5"):
+        ll.Online.load(tmp_path / "state.json", Paced(5))
 
 
 def test_a_subclass_of_a_built_in_goes_by_its_own_name():

@@ -73,6 +73,14 @@ def test_two_hundred_experts_are_the_top_few_and_others():
     assert f"200 {gains.sum().idxmin()} " in found[2]
 
 
+def test_a_legend_of_long_names_stays_inside_its_figure():
+    with charts.chart("", [3]) as (_, (panel,)):
+        names = [f"EMEA STRUCTURED CREDIT TRADING DESK NUMBER {number}" for number in range(6)]
+        charts.legend(panel, [(panel.plot([0, 1])[0], name) for name in names])
+    box = panel.get_legend().get_window_extent()
+    assert 0 <= box.x0 < box.x1 <= panel.figure.bbox.width
+
+
 def test_a_forecasts_report_ends_with_the_forecast():
     found = pages(ll.combine({"low": [0, 0, 0, 1], "high": [2, 2, 2, 7]}, [0, 0, 0], learner="ftl"))
     assert "mean square loss of 0.333" in found[0]

@@ -108,6 +108,48 @@ def test_last_rows_with_no_outcome_get_a_forecast(forecasts):
         assert list(early.steps["prediction"]) == list(early.predictions)
 
 
+def test_outcomes_are_never_paired_with_other_rows_forecasts(forecasts):
+    table, truth = forecasts
+    for pair in (
+        (table, truth.drop(5)),
+        (table.to_numpy(), truth.drop(5)),
+        (table[40:], truth[:40]),
+        (table, truth.sample(frac=1, random_state=0)),
+    ):
+        with pytest.raises(ll.InputError, match="index differs"):
+            ll.combine(*pair)
+    by_position = ll.combine(table[40:].to_numpy(), truth[40:])
+    assert list(by_position.predictions) == list(ll.combine(table[40:], truth[40:]).predictions)
+
+
+def test_rounding_does_not_make_a_convex_loss_look_otherwise():
+    numbers = 1e7 + np.random.default_rng(0).normal(size=(500, 4))
+    for table, truth in ((numbers[:, 1:], numbers[:, 0]), ([[0.1 + 0.2, 0.3]], [0.3])):
+        own = ll.combine(table, truth, lambda y, truth: abs(y - truth))
+        assert list(own.predictions) == list(ll.combine(table, truth, "absolute").predictions)
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        (["2020Q4", "2020Q3", "2020Q2"], "time order"),
+        ([20200103, 20200102, 20200101], "time order"),
+        ([2022, 2021, 2020], "time order"),
+        (["Apr 2020", "Mar 2020", "Feb 2020"], "dates as text"),
+        (pd.MultiIndex.from_product([["x"], pd.date_range("2020", periods=3)[::-1]]), "time order"),
+        (pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-02"]), "two rows for 2020-01-02"),
+    ],
+)
+def test_labels_that_put_the_future_first_are_refused(labels, cause):
+    with pytest.raises(ll.InputError, match=cause):
+        ll.play(pd.DataFrame(np.eye(3), index=labels))
+
+
+def test_months_as_text_are_sorted_and_reversed_row_numbers_are_not():
+    assert ll.play(pd.DataFrame([[1], [2]], index=["2020-04", "2020-03"])).gains["0"].tolist() == [2, 1]
+    assert ll.play(pd.DataFrame(np.arange(2021))[::-1]).gains["0"].iloc[0] == 2020
+
+
 def test_bad_outcomes_and_losses_are_refused(forecasts):
     table, truth = forecasts
     cases = {

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+import sys
 from collections.abc import Iterable
 from numbers import Integral, Real
 
@@ -20,6 +21,7 @@ def number(
     if (
         isinstance(value, Real)
         and not isinstance(value, bool)
+        and abs(value) <= sys.float_info.max  # type: ignore[operator]
         and math.isfinite(found := float(value))
         and (above is None or found > above)
         and (at_least is None or found >= at_least)

@@ -1,5 +1,6 @@
 """Users' series and tables, checked and turned into the plain arrays that the kernels take."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,9 @@ from leaderlab.arrays import Floats
 from leaderlab.errors import InputError
 from leaderlab.limits import MAX_CELLS, MAX_EXPERTS, MAX_STEPS
 from leaderlab.markets import provenance
+
+_DATE_AS_TEXT = r"\d+[-/.]\w+[-/.]\d+|\d, \d{4}|^(?:[A-Z][a-z]{2}|Q[1-4]|\d\d?)[-/. ](?:19|20)\d\d$"
+_YEAR_FIRST = r"(?:19|20)\d\d(?:$|\D|[01]\d(?:[0-3]\d)?$)"
 
 
 def time_text(label: object) -> str:
@@ -94,6 +98,9 @@ def as_table(data: Any, what: str) -> Table:
     reordered = isinstance(index, pd.DatetimeIndex) and not index.is_monotonic_increasing
     if isinstance(index, pd.DatetimeIndex) and index.hasnans:
         raise InputError(f"Row {np.argmax(index.isna()) + 1} of the {what} has no time. Fill it in or drop it.")
+    if isinstance(index, pd.DatetimeIndex) and not index.is_unique:
+        raise InputError(f"The {what} have two rows for {time_text(index[index.duplicated()][0])}. Keep one.")
+    _refuse_backward_labels(index, what)
     if reordered:
         order = index.argsort(kind="stable")
         frame, index = frame.iloc[order], index[order]
@@ -110,9 +117,6 @@ def as_prices(prices: Any) -> Table:
     if len(table.index) < 2:
         raise InputError("A backtest needs at least two prices, and there is one. Pass more.")
     table.require_finite()
-    if isinstance(table.index, pd.DatetimeIndex) and not table.index.is_unique:
-        twice = time_text(table.index[table.index.duplicated()][0])
-        raise InputError(f"The prices have two rows for {twice}. Keep one.")
     return table
 
 
@@ -122,17 +126,33 @@ def _as_times(index: pd.Index) -> pd.Index:
         return index.to_timestamp()
     if index.inferred_type in ("date", "datetime"):
         return pd.DatetimeIndex(pd.to_datetime(index, utc=getattr(index[0], "tzinfo", None) is not None))
-    if index.inferred_type == "string" and index.str.match(r"\d{4}-\d\d-\d\d").all():
+    if index.inferred_type == "string" and index.str.match(r"\d{4}-\d\d(?:$|-\d\d)").all():
         try:
             return pd.DatetimeIndex(pd.to_datetime(index, format="ISO8601"))
         except ValueError:
             pass
-    if index.inferred_type == "string" and index.str.contains(r"\d+[-/.]\w+[-/.]\d+|\d, \d{4}").all():
+    if index.inferred_type == "string" and index.str.contains(_DATE_AS_TEXT).all():
         raise InputError(
             f"The index holds dates as text, such as {index[0]!r}, so their order is unknown. "
             "Convert it with pandas.to_datetime, or read the file with leaderlab.read_prices."
         )
     return index
+
+
+def _refuse_backward_labels(index: pd.Index, what: str) -> None:
+    """Times that cannot be sorted here, such as 2024Q1, 20240314 or a level of a MultiIndex, must run forwards."""
+    if isinstance(index, pd.DatetimeIndex):
+        return
+    for level in range(index.nlevels):
+        labels = _as_times(index.get_level_values(level))
+        starts_with_year = level == 0 and all(re.match(_YEAR_FIRST, str(end)) for end in labels[[0, -1]])
+        if (isinstance(labels, pd.DatetimeIndex) and not labels.is_monotonic_increasing) or (
+            starts_with_year and labels.is_monotonic_decreasing and labels[0] != labels[-1]
+        ):
+            raise InputError(
+                f"The {what} are labelled from {time_text(labels[0])} to {time_text(labels[-1])}, and not in time "
+                "order. Sort them oldest first, or reset the index if the labels are not times."
+            )
 
 
 def _numbers(frame: pd.DataFrame, what: str) -> Floats:

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import secrets
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -68,15 +69,19 @@ def csv_content(frame: "pd.DataFrame") -> Content:
 
 
 def write_files(files: Mapping[Path, Content]) -> None:
-    """Write all to drafts, and only then move them into place."""
+    """Write all to drafts, and only then move them into place. Links and permissions stay as they were."""
     drafts: dict[Path, Path] = {}
     try:
         for path, content in files.items():
-            if path.is_dir():
-                raise InputError(f"Cannot write {path}: it is a folder. Choose another place.")
-            draft = path.with_name(f".{secrets.token_hex(8)}.part")
+            if path.exists() and not path.is_file():
+                kind = "a folder" if path.is_dir() else "not a regular file"
+                raise InputError(f"Cannot write {path}: it is {kind}. Choose another place.")
+            target = Path(os.path.realpath(path))
+            draft = target.with_name(f".{secrets.token_hex(8)}.part")
             with draft.open("xb") as file:
-                drafts[path] = draft
+                drafts[target] = draft
+                if target.exists():
+                    shutil.copymode(target, draft)
                 if isinstance(content, bytes):
                     file.write(content)
                 else:

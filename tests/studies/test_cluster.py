@@ -89,5 +89,5 @@ def test_a_malformed_address_is_refused_before_a_client_is_made(address, monkeyp
 
 def test_without_dask_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ll.InputError, match=r"leaderlab\[dask\]"):
+    with pytest.raises(ll.InputError, match=r"pip install .*\[dask\]"):
         ll.study(scheduler="tcp://127.0.0.1:1")

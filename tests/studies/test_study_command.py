@@ -64,6 +64,17 @@ def test_a_stopped_study_resumes_to_the_same_result(summary_of, tmp_path, stop):
     assert summary_of("leaderlab study --resume s") == whole.summary()
 
 
+def test_repeated_grid_options_add_up(summary_of):
+    cells = summary_of("leaderlab study --paths 4 --steps 9 --hurst 0.3 --hurst 0.6,0.7 --fees 0 --fees 0.01")["cells"]
+    assert [(cell["hurst"], cell["fees"]) for cell in cells] == [(h, f) for h in (0.3, 0.6, 0.7) for f in (0, 0.01)]
+
+
+def test_a_run_does_not_write_over_a_study(summary_of, tmp_path):
+    summary = summary_of("leaderlab study --paths 4 --steps 9 --out kept")
+    assert main(["run", "--out=kept"]) == 2
+    assert json.loads((tmp_path / "kept" / "summary.json").read_text()) == summary
+
+
 def test_like_reads_a_file_and_a_resume_remembers_it(summary_of):
     ll.simulate(0.5, 600, 1).to_frame("close").to_csv("prices.csv", index=False)
     found = summary_of("leaderlab study --like prices.csv --column close --paths 5 --out s")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from leaderlab import outputs
+from leaderlab.errors import InputError
 from leaderlab.text import printable
 
 
@@ -22,6 +23,8 @@ def add(parser: argparse.ArgumentParser) -> None:
 def working(out: str | None, prefix: str) -> Iterator[Path]:
     """The output folder, tried before any work. Meanwhile all printing, a user's own too, goes to standard error."""
     with outputs.output_folder(out, prefix) as folder, redirect_stdout(sys.stderr):
+        if prefix != "study" and (folder / "study.json").exists():
+            raise InputError(f"{folder} holds a study, whose summary this would replace. Choose another --out.")
         from leaderlab.compiled import on_first_compilation
 
         on_first_compilation(lambda: print("Compiling for this machine. Later runs skip this.", file=sys.stderr))

@@ -16,13 +16,23 @@ _SETTINGS = ("hurst", "paths", "steps", "learners", "seed", "fees", "experts", "
 _MARKET_AND_WORK = ("market", "volatility", "generator", "workers", "scheduler", "resume")
 
 
+def words(text: str) -> list[str]:
+    return text.split(",")
+
+
 def numbers(text: str) -> list[float]:
-    return [float(item) for item in text.split(",")]
+    return [float(word) for word in words(text)]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the grid")
-    group.add_argument("--hurst", metavar="H,...", help="values or regimes such as 0.7/0.3 (default: 0.3,0.5,0.7)")
+    group.add_argument(
+        "--hurst",
+        type=words,
+        action="extend",
+        metavar="H,...",
+        help="values or regimes such as 0.7/0.3 (default: 0.3,0.5,0.7)",
+    )
     group.add_argument(
         "--learner",
         action="append",
@@ -30,7 +40,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SPEC",
         help="such as fpl (the default) or fpl:mu=0.1,0.5; repeatable",
     )
-    group.add_argument("--fees", type=numbers, metavar="FEE,...", help="0.001 is 10 basis points (default: 0)")
+    group.add_argument(
+        "--fees", type=numbers, action="extend", metavar="FEE,...", help="0.001 is 10 basis points (default: 0)"
+    )
 
     group = parser.add_argument_group("paths")
     group.add_argument("--paths", type=int, metavar="N", help="for each H (default: 1000)")

@@ -55,6 +55,8 @@ def _broken_promises(rule: Learner, gains: Floats) -> Iterator[str]:
         yield "gives weights that are not non-negative with a sum of 1"
     if game.summary()["bound_held"] is False:
         yield f"passes its own regret bound at step {np.argmax(game.scores.breaches() > 0) + 1}"
+    if (lost := np.diff(np.isnan(game.scores.regret_bound).astype(int)) > 0).any():
+        yield f"gives a regret bound at step {np.argmax(lost) + 1}, and no finite one at the next"
     if not np.array_equal(_step_by_step(rule, gains), weights):
         yield "plays differently when saved and loaded halfway: keep all that it remembers in `state`"
     if rule.scale_free and not all(_agree(play(gains * unit, rule), weights) for unit in (1e-50, 3.0, 1e50)):

@@ -84,7 +84,11 @@ def combine(
     """
     player, rule = Player(as_learner(learner), *checked_mode(mode, seed)), as_loss(loss)
     source = as_table(forecasts, "forecasts")
-    table, truth = _split(source, outcomes) if isinstance(outcomes, str) else (source, _align(source, outcomes))
+    if isinstance(outcomes, str):
+        table, truth = _split(source, outcomes)
+    else:
+        both_pandas = all(isinstance(each, pd.Series | pd.DataFrame) for each in (forecasts, outcomes))
+        table, truth = source, _align(source, as_table(outcomes, "outcomes"), both_pandas)
     table.require_finite()
     known = np.flatnonzero(~np.isnan(truth.values[:, 0]))
     if not known.size:
@@ -119,18 +123,23 @@ def _split(source: Table, outcome: str) -> tuple[Table, Table]:
     )
 
 
-def _align(forecasts: Table, outcomes: Any) -> Table:
+def _align(forecasts: Table, truth: Table, both_pandas: bool) -> Table:
     """The outcomes on the forecasts' rows. They may stop early."""
-    truth = as_table(outcomes, "outcomes")
     count, rows = len(truth.index), len(forecasts.index)
     if len(truth.names) > 1 or count > rows:
         raise InputError(
             f"The outcomes are {count:,} × {len(truth.names)}, for {rows:,} rows of forecasts. "
             "Give one column, with at most one outcome for each row."
         )
-    labelled = not any(table.index.equals(pd.RangeIndex(len(table.index))) for table in (truth, forecasts))
-    if labelled and not truth.index.equals(forecasts.index[:count]):
-        raise InputError("The outcomes' index differs from the forecasts'. Align the two first.")
+    truth_counts, forecasts_count = (each.index.equals(pd.RangeIndex(len(each.index))) for each in (truth, forecasts))
+    numbered = both_pandas and truth.index.dtype.kind == forecasts.index.dtype.kind == "i"
+    labelled = numbered or not (truth_counts or forecasts_count)
+    # Labelled outcomes that are too few may have lost rows anywhere, not only at the end.
+    if (labelled or (count < rows and not truth_counts)) and not truth.index.equals(forecasts.index[:count]):
+        raise InputError(
+            "The outcomes' index differs from the forecasts'. Align the two first, "
+            "or pass the outcomes as an array to pair them by position."
+        )
     if not labelled and (truth.reordered or forecasts.reordered):
         raise InputError("The rows are not in time order. Sort forecasts and outcomes oldest first.")
     values = np.concatenate([truth.values, np.full((rows - count, 1), np.nan)])

@@ -101,9 +101,11 @@ class OwnLoss(Loss):
     def score(self) -> Score:
         def score(weights: Floats, gains: Floats, context: Floats) -> float:
             blend, outcome = mixed_gain(weights, context[_FORECASTS:]), float(context[_OUTCOME])
+            ceiling = 1e-9 * np.abs(gains).max() - mixed_gain(weights, gains)
             with blamed_on(f"The loss {self.spec}"):
                 loss = float(self._function(blend, outcome))
-            if not -loss >= mixed_gain(weights, gains) - 1e-9 * np.abs(gains).max():
+                convex = loss <= ceiling or loss - self._rounding(blend, outcome, context[_FORECASTS:]) <= ceiling
+            if not convex:
                 raise InputError(
                     f"The loss {self.spec} is not convex: at the outcome {outcome:g}, the blend {blend:g} loses "
                     "more than its parts do on average. No bound would hold. Use a convex loss."
@@ -111,6 +113,11 @@ class OwnLoss(Loss):
             return -loss
 
         return score
+
+    def _rounding(self, blend: float, outcome: float, forecasts: Floats) -> float:
+        """How much the last digits of the blend can change its loss."""
+        nudge = 4 * len(forecasts) * float(np.spacing(np.abs(forecasts).max()))
+        return float(np.ptp([self._function(blend + side * nudge, outcome) for side in (-1, 0, 1)]))
 
 
 LOSSES: dict[str, type[Loss]] = {loss.name: loss for loss in (Square, Absolute, Pinball)}

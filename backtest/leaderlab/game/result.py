@@ -122,7 +122,7 @@ class Game:
         scores, count = self.scores, len(self.index)
         best = int(np.argmax(scores.totals))
         floor = self.player.learner.floor(self.played.rounds.state)
-        bounded = not np.isnan(scores.regret_bound[-1])
+        broken = (scores.breaches() > 0).any()
         return {
             "learner": self.player.learner.spec,
             "mode": self.player.mode,
@@ -137,7 +137,7 @@ class Game:
             "costs": 0.0,
             "regret": scores.regret[-1],
             "regret_bound": scores.regret_bound[-1],
-            "bound_held": not (scores.breaches() > 0).any() if bounded else None,
+            "bound_held": False if broken else None if np.isnan(scores.regret_bound[-1]) else True,
             "paper_floor": None if floor is None else floor - scores.allowance[-1],
             "volume": scores.volume[-1],
             "deviation": scores.deviation[count // 2 :].max(),

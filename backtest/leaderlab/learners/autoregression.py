@@ -59,11 +59,16 @@ def coefficients(
 
 
 @inlined
+def mean_size(state: Floats) -> float:
+    return float(state[_SIZE] / max(state[_COUNT], 1.0))
+
+
+@inlined
 def forecast(state: Floats, fit: int, out: Floats) -> None:
     """Each series' next value, by the given fit."""
     m = state[_FITS + fit * _FIT_LENGTH :]
     fast, middle, slow = coefficients(m[0], m[1], m[2], m[3], m[4], m[5], m[6], m[7], m[8])
-    size = state[_SIZE] / max(state[_COUNT], 1.0)
+    size = mean_size(state)
     for i in range(len(out)):
         at = SUMS + 3 * i
         out[i] = size * (fast * state[at] + middle * state[at + 1] + slow * state[at + 2])

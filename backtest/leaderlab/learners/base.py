@@ -1,5 +1,6 @@
 """What a learner is: a `decide` and an `update` over a flat array of state."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar
@@ -28,6 +29,13 @@ class Learner(Specified, ABC):
     """A claim for `check_learner`: the weights stay the same when a step's gains all move together."""
 
     uses_frictions: ClassVar[bool] = False
+
+    @property
+    def spec(self) -> str:
+        """With the arguments that a user's `__init__` keeps under their own names: they tell saved states apart."""
+        kept = {name: getattr(self, name, None) for name in inspect.signature(type(self)).parameters}
+        settings = [f"{name}={value:.15g}" for name, value in kept.items() if isinstance(value, int | float)]
+        return f"{self.name}:{','.join(settings)}" if settings and not self._given else super().spec
 
     @abstractmethod
     def start(self, experts: int) -> Floats:
@@ -69,7 +77,7 @@ class Learner(Specified, ABC):
         def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own: float) -> float:
             with blamed_on(culprit):
                 bound = self.update(state, weights.copy(), gains.copy(), float(own))
-                return np.nan if bound is None else float(bound)
+                return np.nan if bound is None or bound == np.inf else float(bound)
 
         return decide, update
 

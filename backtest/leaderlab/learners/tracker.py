@@ -18,7 +18,7 @@ from leaderlab.compiled import inlined, step_kernel
 from leaderlab.learners.adahedge import AdaHedge
 from leaderlab.learners.adahedge import decide as master_decide
 from leaderlab.learners.adahedge import update as master_update
-from leaderlab.learners.autoregression import SUMS, forecast, observe
+from leaderlab.learners.autoregression import SUMS, forecast, mean_size, observe
 from leaderlab.learners.base import CompiledLearner
 from leaderlab.learners.fpl import Fpl
 from leaderlab.learners.fpl import update as fpl_update
@@ -66,8 +66,9 @@ def _plan(state: Floats, frictions: Floats, experts: int) -> None:
                 change = frictions[LEVELS + i] - state[_HELD + rule]
                 plan[i] = PAYBACK_STEPS * plan[i] - toll(change, frictions[RAISING], frictions[LOWERING])
         _, best = extremes(plan)
+        tied = best - ROUNDING * (abs(best) + mean_size(forecaster))
         for i in range(experts):
-            plan[i] = 1.0 if plan[i] == best else 0.0
+            plan[i] = 1.0 if plan[i] >= tied else 0.0
         normalise(plan)
     master_decide(state[_MASTER:_TRUST], frictions, state[_TRUST:_NET])
     state[_PLANNED] = 1.0

@@ -78,17 +78,19 @@ def _group_thousands(axis: Any) -> None:
 def legend(panel: Axes, entries: Sequence[tuple[Any, str]], columns: int = 4) -> None:
     """Below the panel, where it hides nothing. Labels are plain text, whatever they hold."""
     labels = [shorten(printable(label), 34) for _, label in entries]
-    columns = min(columns, 3) if max(map(len, labels)) > 22 else columns
-    drawn = panel.legend(
-        [artist for artist, _ in entries],
-        labels,
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        borderaxespad=4.2 if panel.get_xlabel() else 2.4 if panel.get_xticklabels() else 0.8,
-        ncols=columns,
-    )
-    for label in drawn.get_texts():
-        label.set_parse_math(False)
+    for fitting in range(columns, 0, -1):
+        drawn = panel.legend(
+            [artist for artist, _ in entries],
+            labels,
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            borderaxespad=4.2 if panel.get_xlabel() else 2.4 if panel.get_xticklabels() else 0.8,
+            ncols=fitting,
+        )
+        for label in drawn.get_texts():
+            label.set_parse_math(False)
+        if drawn.get_window_extent().width <= 0.9 * panel.figure.bbox.width:
+            break
 
 
 def time_axis(panels: Sequence[Axes], times: pd.Index, label: str, first: int = 0) -> Floats:

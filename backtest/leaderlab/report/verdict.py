@@ -98,10 +98,10 @@ def _against_best(summary: Summary) -> str:
 
 def _bound(summary: Summary) -> str:
     bound, regret = summary["regret_bound"], summary["regret"]
+    if summary["bound_held"] is False:
+        return "The regret bound did not hold at every step: the learner does not keep its promise."
     if bound is None:
         return "This learner has no regret bound, so nothing limited how far it could fall behind."
-    if not summary["bound_held"]:
-        return "The regret bound did not hold at every step: the learner does not keep its promise."
     if summary["mode"] == "mix":
         held = f"The regret bound held ({amount(regret)} against {amount(bound)})"
     else:

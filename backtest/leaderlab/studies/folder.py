@@ -6,6 +6,7 @@ of two studies can never mix.
 
 import hashlib
 import json
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ from leaderlab.studies.plan import Plan
 
 FORMAT = 1
 _MANIFEST, _BLOCKS = "study.json", "blocks"
+_BLOCK_NAME = re.compile(r"([0-9a-f]{12})-\d+-\d+-\d+\.npz")
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,11 @@ class Folder:
                 if not new._files():
                     _put_back(manifest, previous)
                 raise
-        for file in old._files() if old else ():
-            file.unlink(missing_ok=True)
+
+    def drop_replaced_blocks(self) -> None:
+        for file in (self.path / _BLOCKS).glob("*.npz"):
+            if (named := _BLOCK_NAME.fullmatch(file.name)) and named[1] != self.digest:
+                file.unlink(missing_ok=True)
 
     def _file(self, block: Block) -> Path:
         return self.path / _BLOCKS / f"{self.digest}-{block.market}-{block.paths.start}-{block.paths.stop}.npz"

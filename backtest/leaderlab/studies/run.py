@@ -64,6 +64,8 @@ def study(
         if out is not None and folder is None:
             folder = stack.enter_context(Folder.started(Path(out), plan, size, estimate))
         outcome = _gather(plan, folder.block_size if folder else size, crew, folder, progress)
+    if folder:
+        folder.drop_replaced_blocks()
     return Study(plan, outcome, estimate or (folder.like if folder else None))
 
 
