@@ -1,5 +1,6 @@
 """A Dask cluster as a study's crew. Only plain settings go out, and Dask replays the blocks of a lost worker."""
 
+import logging
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -28,6 +29,9 @@ def cluster(scheduler: Any) -> Iterator[Crew]:
     with ExitStack() as stack:
         client: Any = scheduler
         if isinstance(scheduler, str):
+            log = logging.getLogger("distributed.client")
+            log.addFilter(_has_no_traceback)
+            stack.callback(log.removeFilter, _has_no_traceback)
             try:
                 resolve_address(scheduler)  # a Client that fails on a malformed address hangs when it is collected
                 client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -48,6 +52,11 @@ def cluster(scheduler: Any) -> Iterator[Crew]:
         finally:
             if client.status == "running":
                 executor.shutdown(wait=False)
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    """A client that loses its scheduler logs its own cancellation. The study's error says it better."""
+    return not record.exc_info
 
 
 class _Headcount:
