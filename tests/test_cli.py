@@ -48,6 +48,7 @@ def test_a_replaced_result_leaves_no_stale_report(command):
         "run --steps 60 --mode lazy --hurst 0.95 --market arithmetic --capital 500 --periods-per-year 12",
         "run 'my prices.csv' --pool trend --expert momentum --stake 100 --delay 1 --slippage 0.001 --start 2020-02-01",
         "run 'my prices.csv' --expert opposite:rules.py --expert trend:lookback=2,3 --mode sample --learner poly",
+        "run --steps 60 --learner ftl --learner poly",
         "combine table.csv --losses --mode sample --learner fpl:mu=0.25",
         "combine table.csv --outcome b --loss pinball:tau=0.25",
     ],

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -161,6 +163,58 @@ def test_honest_rules_pass(dated_prices, name):
     assert summary["experts"]["hold"] == pytest.approx(dated_prices.iloc[-1] - dated_prices.iloc[summary["warm_up"]])
 
 
+def test_rules_that_read_data_of_their_own_are_not_called_checked(dated_prices):
+    later = dated_prices.shift(-1)
+    hidden = {"positions": np.sign(later - dated_prices).fillna(0), "later": later}
+    experts = {
+        "whole length": lambda p: np.sign(hidden["later"] - p).fillna(0),
+        "looked up": lambda p: hidden["positions"].loc[p.index],
+        "looked up with a default": lambda p: hidden["positions"].reindex(p.index).fillna(0),
+        "in the closure": lambda p: np.sign(later[p.index] - p).fillna(0),
+        "bound": ll.opposite(partial(lambda p, other: np.sign(other[p.index] - p).fillna(0), other=later)),
+    }
+    assert ll.backtest(dated_prices, experts).summary()["lookahead_unchecked"] == list(experts)
+
+
+def test_a_rule_that_reads_later_dates_is_shown_a_way_that_passes(dated_prices):
+    def by_next_row(p):
+        return np.sign(p.diff(60)).where(p.index.to_series().dt.month.diff(-1) != 0).ffill()
+
+    def by_calendar(p):
+        return np.sign(p.diff(60)).resample("BME").last().reindex(p.index, method="ffill")
+
+    with pytest.raises(ll.LookAheadError, match=r"later dates.*BME"):
+        ll.backtest(dated_prices, [by_next_row])
+    assert ll.backtest(dated_prices, [by_calendar]).summary()["lookahead_unchecked"] == []
+    with pytest.raises(ll.LookAheadError, match="no shift"):
+        ll.backtest(dated_prices, {"size of the next move": lambda p: p.diff(-1).abs() > 0.01})
+
+
+def test_a_bare_pair_of_signals_is_one_expert(dated_prices):
+    signals = dated_prices.diff(5) > 0, dated_prices.diff(20) < 0
+    assert ll.backtest(dated_prices, signals).positions.equals(ll.backtest(dated_prices, {"x": signals}).positions)
+
+
+def test_missing_signals_are_warm_up(dated_prices):
+    def rule(p):
+        change = p.diff(200)
+        return (change > 0).where(change.notna()), change < 0
+
+    assert ll.backtest(dated_prices, [rule, "hold"]).summary()["warm_up"] == 200
+
+
+def test_a_built_in_that_the_pool_has_already_is_taken_once():
+    assert list(as_pool("trend:lookback=10,20", "trend")) == [*as_pool(pool="trend"), "trend:lookback=10"]
+
+
+def test_a_files_helper_is_not_traded(tmp_path):
+    file = tmp_path / "rules.py"
+    file.write_text("def sma(x, n=50): return x.rolling(n).mean()\ndef rule(p): return p > sma(p)\n")
+    with pytest.raises(ll.InputError, match="rule uses sma"):
+        as_pool(str(file))
+    assert list(as_pool(f"{file}:rule")) == ["rule"]
+
+
 def test_what_cannot_be_checked_is_named(dated_prices):
     stored = np.sign(dated_prices.diff(-1)).fillna(0)
     experts = {"series": stored, "closure": lambda prices: stored, "fair": lambda prices: prices.diff()}
@@ -175,6 +229,7 @@ def test_what_cannot_be_checked_is_named(dated_prices):
         (lambda p: p.diff().dropna(), "399 values for 400 prices"),
         (lambda p: None, "no series of values"),
         (lambda p: p.where(np.arange(len(p)) != 100), r"nan at bar 100 \(2020-05-20\)"),
+        (lambda p: (np.sign(p.diff(20)), p.diff(20)), "not all True or False"),
         (lambda p: p * np.inf, "inf at bar 0"),
         (lambda p: p * np.nan, "warm-up"),
         (lambda p: p[::-1], "index is not the prices'"),

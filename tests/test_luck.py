@@ -10,8 +10,8 @@ def alarm_rate(hurst, steps, paths):
     alarms = 0
     for path in range(paths):
         run = ll.backtest(ll.simulate(hurst, steps, seed=1, path=path))
-        found = rerun_on_copies(run.trades.prices, run.times, run.setup, run.played.actual, 19, path)
-        alarms += found["p_value"] <= 0.05
+        copies = rerun_on_copies(run.trades.prices, run.times, run.setup, 19, path)
+        alarms += run.summary()["gain"] > copies.gains.max()
     return alarms / paths
 
 
@@ -21,6 +21,20 @@ def test_false_alarms_come_one_time_in_twenty():
 
 def test_a_real_edge_is_found():
     assert alarm_rate(0.8, 600, 80) >= 0.65
+
+
+def test_momentums_growing_gains_do_not_fool_the_test_of_the_best_expert(monkeypatch):
+    monkeypatch.setattr(significance, "best_beats", lambda *_: 0.001)
+    monkeypatch.setattr(significance, "gain_interval", lambda *_: None)
+
+    def alarms(hurst, paths):
+        lucks = [ll.backtest(ll.simulate(hurst, 200, seed=1, path=path)).luck(19, path) for path in range(paths)]
+        return np.mean(
+            [[luck[f"best_beats_{what}_p_value"] <= 0.05 for what in ("cash", "holding")] for luck in lucks], axis=0
+        )
+
+    assert alarms(0.5, 200).max() <= 0.09
+    assert alarms(0.2, 30)[0] >= 0.7
 
 
 def test_copies_keep_the_sizes_of_moves_and_give_holding_no_edge():
@@ -85,6 +99,13 @@ def test_the_fee_sweep_reruns_the_learner():
     assert list(sweep.gains) == pytest.approx(rerun, abs=1e-6)
     below, above = (ll.backtest(prices, fees=sweep.break_even * by).summary()["gain"] for by in (0.99, 1.01))
     assert below > 0 > above
+
+
+def test_the_break_even_fee_does_not_depend_on_the_fee_of_the_run(wti):
+    terms = {"pool": "trend", "stake": 1e4, "learner": "tracker"}
+    low, high = (ll.backtest(wti, fees=fee, **terms).fee_sweep() for fee in (0.0005, 0.002))
+    assert low.break_even == pytest.approx(high.break_even, rel=0.01)
+    assert (high.gains[high.fees < high.break_even] > 0).all()
 
 
 def test_the_break_even_fee_by_hand():

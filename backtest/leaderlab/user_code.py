@@ -1,12 +1,16 @@
 """Loading and running users' own Python files and functions."""
 
+import dis
 import hashlib
+import inspect
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
+from typing import Any
 
 from leaderlab.errors import InputError
 
@@ -53,3 +57,23 @@ def blamed_on(culprit: str) -> Iterator[None]:
         own = [frame for frame in frames if frame.filename == frames[0].filename]
         place = f" at line {own[-1].lineno} of {own[-1].filename}" if own else ""
         raise InputError(f"{culprit} failed{place}: {type(error).__name__}: {error}") from error
+
+
+def values_used(function: Any) -> list[Any]:
+    """What a function takes from outside its first argument: its globals, closure, defaults and bound arguments."""
+    if isinstance(function, partial):
+        return [*function.args, *function.keywords.values(), *values_used(function.func)]
+    if not callable(function) or not inspect.isfunction(function := inspect.unwrap(function)):
+        return []
+    names = _global_names(function.__code__) & function.__globals__.keys()
+    return [
+        *(function.__globals__[name] for name in names),
+        *inspect.getclosurevars(function).nonlocals.values(),
+        *(function.__defaults__ or ()),
+        *(function.__kwdefaults__ or {}).values(),
+    ]
+
+
+def _global_names(code: CodeType) -> set[str]:
+    loaded = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    return loaded.union(*(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))

@@ -40,5 +40,5 @@ def run(options: argparse.Namespace) -> int:
         ]
         summaries = [game.summary() for game in games]
         game_options.write(options, folder, games, summaries)
-    game_options.show(options, folder, summaries, None if options.no_report else games[0].evidence())
+    game_options.show(options, folder, games, summaries, None if options.no_report else games[0].evidence())
     return 0

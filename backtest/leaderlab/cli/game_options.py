@@ -59,11 +59,15 @@ def write(
         from leaderlab.report.runs import run_pdf
 
         pdf = run_pdf(games, trials)
-    outputs.write_result(folder, joint_summary(summaries), {"steps.csv": joint_steps(games)}, pdf)
+    outputs.write_result(folder, joint_summary(games, summaries), {"steps.csv": joint_steps(games)}, pdf)
 
 
 def show(
-    options: argparse.Namespace, folder: Path, summaries: Sequence[dict[str, Any]], luck: dict[str, Any] | None = None
+    options: argparse.Namespace,
+    folder: Path,
+    games: Sequence["Game"],
+    summaries: Sequence[dict[str, Any]],
+    luck: dict[str, Any] | None = None,
 ) -> None:
     from leaderlab.game.comparison import joint_summary
 
@@ -75,4 +79,4 @@ def show(
     if len(summaries) > 1:
         sentences.insert(0, f"On {first['learner']}:")
     text = "\n\n".join([wrapped(facts), columns(overview.learner_table(summaries)), wrapped(sentences)])
-    output_options.show(options, folder, joint_summary(summaries), text, verdict.next_step(first))
+    output_options.show(options, folder, joint_summary(games, summaries), text, verdict.next_step(first))

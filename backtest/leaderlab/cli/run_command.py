@@ -65,7 +65,7 @@ def run(options: argparse.Namespace) -> int:
         summaries = [run.summary() | ({"luck": run.luck(trials)} if options.luck else {}) for run in runs]
         game_options.write(options, folder, runs, summaries, trials)
         luck = runs[0].evidence(trials) if options.luck or not options.no_report else None
-    game_options.show(options, folder, summaries, luck)
+    game_options.show(options, folder, runs, summaries, luck)
     return 0
 
 

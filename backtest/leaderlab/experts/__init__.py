@@ -1,6 +1,7 @@
 """Prices to positions: the built-in experts, users' own, and pools of them."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from leaderlab import checks, user_code
@@ -11,8 +12,9 @@ from leaderlab.experts.constant import Cash, Hold
 from leaderlab.experts.crossover import Crossover
 from leaderlab.experts.momentum import Contrarian, Momentum
 from leaderlab.experts.negation import PREFIX, Opposite
-from leaderlab.experts.own import OwnExpert, rules_in_file
+from leaderlab.experts.own import OwnExpert, is_signal
 from leaderlab.experts.reversion import Reversion
+from leaderlab.experts.rule_files import rules_in_file
 from leaderlab.experts.trend import Trend
 from leaderlab.inputs import distinct_names
 from leaderlab.specs import expand
@@ -46,9 +48,13 @@ def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
         for name, rule in experts.items():
             found = _expand(rule, str(name))
             named += [(f"{name}:{expert.spec}" if len(found) > 1 else name, expert) for expert in found]
+    elif isinstance(experts, tuple) and len(experts) in (2, 4) and all(map(is_signal, experts)):
+        named.append(("signals", OwnExpert(experts, "signals")))
     elif experts is not None:
+        in_pool = dict(named)
         for rule in experts if isinstance(experts, list | tuple) else [experts]:
-            named += [(expert.spec, expert) for expert in _expand(rule)]
+            found = [expert for expert in _expand(rule) if not (expert.is_built_in and expert.spec in in_pool)]
+            named += [(expert.spec, expert) for expert in found]
     if not named:
         raise InputError("There are no experts. Give at least one.")
     names = distinct_names(name for name, _ in named)
@@ -67,7 +73,11 @@ def _expand(rule: Any, name: str | None = None) -> list[Expert]:
     if isinstance(rule, Expert):
         return [rule]
     if not isinstance(rule, str):
-        name = name or getattr(rule, "__name__", None) or getattr(rule, "name", None)
+        name = (
+            name
+            or getattr(rule.func if isinstance(rule, partial) else rule, "__name__", None)
+            or getattr(rule, "name", None)
+        )
         if name is None:
             raise InputError("This expert has no name. Pass it in a dict, as in experts={'mine': rule}.")
         return [OwnExpert(rule, str(name))]

@@ -16,6 +16,10 @@ class Expert(Specified, ABC):
     def positions(self, prices: Floats, times: pd.Index) -> Floats:
         """One position for each price. Leading NaNs are warm-up."""
 
+    def holds_data(self, rows: int) -> bool:
+        """Whether it is seen to keep a series of at least this length, besides the prices that it is given."""
+        return False
+
 
 def bars(default: int | None, meaning: str, least: int = 1) -> Parameter:
     return Parameter(default, meaning, partial(checks.whole, low=least, high=MAX_STEPS))

@@ -4,6 +4,7 @@ The expert is rerun with the future cut off, and with other futures. No earlier 
 """
 
 import time
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,16 @@ from leaderlab.inputs import bar_text
 
 _CUTS_OF_EACH_KIND = 12
 _SECONDS_FOR_FURTHER_CUTS = 1.0
+_DAYS_IN_28_YEARS = 10_227
+_USE_THE_PAST = "Use only prices up to each bar: no shift(-1), centred window or whole-sample statistic."
+_USE_THE_CALENDAR = (
+    "It seems to read later dates or count the rows, which it could not do live. "
+    "Judge each bar by its own date: prices.resample('BME').last() gives month ends."
+)
 
 
 def check_lookahead(name: str, expert: Expert, prices: Floats, times: pd.Index) -> bool:
-    """Raise if the expert looks ahead. False if its positions were computed elsewhere, out of reach."""
+    """Raise if the expert looks ahead. False if it reads data from elsewhere, which are out of reach."""
     positions = expert.positions(prices, times)
     trial = _Trial(name, expert, prices, times, positions)
     if (bar := _first_change(positions, expert.positions(prices, times))) is not None:
@@ -36,14 +43,15 @@ def check_lookahead(name: str, expert: Expert, prices: Floats, times: pd.Index) 
     for cut in suspects:
         trial.alter(cut)
     if trial.fixed_length:
-        return trial.reacted
+        return False
     deadline = time.monotonic() + _SECONDS_FOR_FURTHER_CUTS
     others = np.setdiff1d(np.arange(len(prices) - 1), changes, assume_unique=True)
     for cut in np.concatenate([changes, others]):
         if time.monotonic() > deadline:
             break
         trial.truncate(cut)
-    return True
+    is_steady = len(np.unique(positions[~np.isnan(positions)])) <= 1
+    return not expert.holds_data(len(prices) // 2) and (trial.reacted or is_steady or trial.follows_calendar())
 
 
 def _suspects(moves: Floats, trades: Floats, ready: int) -> Ints:
@@ -74,29 +82,54 @@ class _Trial:
         self.fixed_length = self.reacted = False
 
     def truncate(self, cut: int) -> None:
-        self._compare(self._prices[: cut + 1], cut, "cut off")
+        past = self._prices[: cut + 1]
+        if (change := self._change(past, cut)) is None:
+            return
+        still = np.pad(past, (0, len(self._prices) - len(past)), mode="edge")
+        if any(self._change(prices, cut) for prices in (*self._other_futures(cut), still)):
+            raise self._refusal(change, f"the prices after bar {cut} are cut off", _USE_THE_PAST)
+        raise self._refusal(change, f"the rows after bar {cut} are cut off", _USE_THE_CALENDAR)
 
     def alter(self, cut: int) -> None:
+        for prices in self._other_futures(cut):
+            if change := self._change(prices, cut):
+                raise self._refusal(change, f"the prices after bar {cut} are changed", _USE_THE_PAST)
+
+    def follows_calendar(self) -> bool:
+        """For a rule that ignores the prices. Dates repeat their weekdays after 28 years, where no table reaches."""
+        if not isinstance(self._times, pd.DatetimeIndex):
+            return False
+        try:
+            same, other = (
+                self._expert.positions(self._prices, self._times + pd.Timedelta(days=days))
+                for days in (_DAYS_IN_28_YEARS, 100)
+            )
+        except (InputError, OverflowError):
+            return False
+        return _first_change(self._positions, same) is None and _first_change(self._positions, other) is not None
+
+    def _other_futures(self, cut: int) -> Iterator[Floats]:
         """Two futures, one that jumps up and climbs, and one that drops and sinks. Positive prices stay so."""
         prices = self._prices
         ramp = np.linspace(0.5, 1.0, len(prices) - cut - 1) * (1 + 0.1 * np.cos(np.arange(len(prices) - cut - 1)))
         for shock in (ramp, -ramp):
             future = prices[cut] * np.exp(shock) if prices.min() > 0 else prices[cut] + np.ptp(prices) * shock
-            self._compare(np.concatenate([prices[: cut + 1], future]), cut, "changed")
+            yield np.concatenate([prices[: cut + 1], future])
 
-    def _compare(self, prices: Floats, cut: int, what: str) -> None:
+    def _change(self, prices: Floats, cut: int) -> str | None:
+        """How the first position up to `cut` that differs on these prices does so."""
         try:
             positions = self._expert.positions(prices, self._times[: len(prices)])
         except WrongLengthError as error:
             self.fixed_length |= error.found == self._positions.shape
-            return
+            return None
         except InputError:
-            return  # an honest rule may fail on too few prices
+            return None  # an honest rule may fail on too few prices
         if len(prices) == len(self._prices):
             self.reacted |= not np.array_equal(positions, self._positions, equal_nan=True)
-        if (bar := _first_change(self._positions[: cut + 1], positions[: cut + 1])) is not None:
-            raise LookAheadError(
-                f"The expert {self._name!r} looks ahead: its position at {bar_text(self._times, bar)} goes from "
-                f"{self._positions[bar]:.6g} to {positions[bar]:.6g} when the prices after bar {cut} are {what}. "
-                "Use only prices up to each bar: no shift(-1), centred window or whole-sample statistic."
-            )
+        if (bar := _first_change(self._positions[: cut + 1], positions[: cut + 1])) is None:
+            return None
+        return f"at {bar_text(self._times, bar)} goes from {self._positions[bar]:.6g} to {positions[bar]:.6g}"
+
+    def _refusal(self, change: str, cause: str, remedy: str) -> LookAheadError:
+        return LookAheadError(f"The expert {self._name!r} looks ahead: its position {change} when {cause}. {remedy}")

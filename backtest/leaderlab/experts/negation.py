@@ -28,3 +28,6 @@ class Opposite(Expert):
 
     def positions(self, prices: Floats, times: pd.Index) -> Floats:
         return -self.inner.positions(prices, times)
+
+    def holds_data(self, rows: int) -> bool:
+        return self.inner.holds_data(rows)

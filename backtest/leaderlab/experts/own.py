@@ -1,7 +1,5 @@
 """Users' own experts: a function of the prices, or positions or signals that were computed elsewhere."""
 
-import inspect
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,10 +42,23 @@ class OwnExpert(Expert):
             with user_code.blamed_on(f"The expert {self._name!r}"):
                 answer = answer(pd.Series(prices, index=times, name="price", copy=True))
         if isinstance(answer, tuple) and len(answer) in (2, 4) and np.ndim(answer[0]):
-            signals = np.zeros((4, len(prices)))
-            signals[: len(answer)] = [np.nan_to_num(self._series(part, times)) != 0 for part in answer]
-            return signal_positions(signals)
+            return self._from_signals(answer, times)
         return self._series(answer, times)
+
+    def holds_data(self, rows: int) -> bool:
+        stored = (value for value in user_code.values_used(self._rule) if hasattr(value, "__array__"))
+        return any(np.ndim(value) and len(value) >= rows for value in stored if not isinstance(value, type))
+
+    def _from_signals(self, parts: tuple[Any, ...], times: pd.Index) -> Floats:
+        signals = np.zeros((4, len(times)))
+        signals[: len(parts)] = [self._series(part, times) for part in parts]
+        missing = np.isnan(signals)
+        if not np.isin(signals[~missing], (0, 1)).all():
+            raise InputError(
+                f"The expert {self._name!r} gives {len(parts)} series, which would be entries and exits, "
+                "but they are not all True or False. Return such signals, or one series of positions."
+            )
+        return np.where(missing.any(axis=0), np.nan, signal_positions(np.nan_to_num(signals)))
 
     def _series(self, answer: Any, times: pd.Index) -> Floats:
         if isinstance(answer, pd.DataFrame) and answer.shape[1] == 1:
@@ -69,31 +80,5 @@ class OwnExpert(Expert):
         return values
 
 
-def rules_in_file(path: Path, name: str | None) -> dict[str, Any]:
-    """The file's EXPERTS dict or, without one, its public functions that need one argument."""
-    members = vars(user_code.load(path))
-    listed = members.get("EXPERTS")
-    if listed is not None and not isinstance(listed, dict):
-        raise InputError(f"EXPERTS in {path} must be a dict from names to functions.")
-    rules = {str(key): rule for key, rule in (listed or {}).items()} or {
-        key: value
-        for key, value in members.items()
-        if not key.startswith("_") and _takes_prices(value) and value.__module__ == members["__name__"]
-    }
-    if name is not None and (name in rules or callable(members.get(name))):
-        return {name: rules[name] if name in rules else members[name]}
-    if name is not None:
-        raise InputError(f"{path} has no expert {name!r}. It has: {', '.join(rules) or 'none'}.")
-    if not rules:
-        raise InputError(f"{path} has no expert. Define a function that takes the prices and returns positions.")
-    return rules
-
-
-def _takes_prices(value: Any) -> bool:
-    if not callable(value) or not inspect.isfunction(inspect.unwrap(value)):
-        return False
-    try:
-        inspect.signature(value).bind(None)
-    except TypeError:
-        return False
-    return True
+def is_signal(value: Any) -> bool:
+    return isinstance(value, pd.Series | np.ndarray) and value.ndim == 1 and value.dtype.kind == "b"

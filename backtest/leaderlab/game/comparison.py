@@ -8,9 +8,15 @@ import pandas as pd
 from leaderlab.game.result import Game
 
 
-def joint_summary(summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def joint_command(games: Sequence[Game]) -> str | None:
+    return games[0].command([game.player.learner for game in games])
+
+
+def joint_summary(games: Sequence[Game], summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """The first learner's summary. With several, `learners` lists every one's."""
-    return summaries[0] if len(summaries) == 1 else {**summaries[0], "learners": list(summaries)}
+    if len(summaries) == 1:
+        return summaries[0]
+    return {**summaries[0], "command": joint_command(games), "learners": list(summaries)}
 
 
 def joint_steps(games: Sequence[Game]) -> pd.DataFrame:

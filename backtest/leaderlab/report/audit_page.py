@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from leaderlab.game.comparison import joint_command
 from leaderlab.game.result import Game
 from leaderlab.report import document as doc
 from leaderlab.report.verdict import moment, next_step
@@ -31,7 +32,7 @@ _DATA_LABELS = {
 
 def audit_page(games: Sequence[Game], trials: int | None) -> doc.Section:
     game, summary = games[0], games[0].summary()
-    command = game.command([each.player.learner for each in games])
+    command = joint_command(games)
     return doc.section(
         "Audit",
         doc.heading("Data"),

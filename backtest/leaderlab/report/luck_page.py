@@ -8,7 +8,7 @@ from leaderlab.errors import InputError
 from leaderlab.report import charts
 from leaderlab.report import document as doc
 from leaderlab.report.verdict import SIGNIFICANT, holding_text, p_text
-from leaderlab.text import amount
+from leaderlab.text import amount, shorten
 from leaderlab.trading.result import Backtest
 from leaderlab.trading.significance import FEWEST_STEPS
 
@@ -27,12 +27,14 @@ def luck_page(run: Backtest, luck: dict[str, Any]) -> doc.Section:
         own = panel.axvline(summary["gain"], color=charts.INK, linewidth=1.5)
         panel.set(title="The learner's gain on no-edge copies of these prices", xlabel="gain", ylabel="copies")
         charts.legend(panel, [(bars, f"{luck['trials']:,} copies"), (own, "the real prices")])
-    rescaled = " A copy's gain is rescaled to the real prices' level." if summary["stake"] is None else ""
+    caveats = " A copy's gain is rescaled to the real prices' level." if summary["stake"] is None else ""
+    if summary["lookahead_unchecked"]:
+        caveats += " Positions or data computed elsewhere stayed as they were, so any look-ahead in them passes."
     return doc.section(
         "Was it luck?",
         doc.paragraph(
             "A no-edge copy has the same sizes of moves as these prices, with random signs. Experts, costs and "
-            f"learner were all rerun on each.{rescaled} No test here knows of rules or settings tried in other runs."
+            f"learner were all rerun on each.{caveats} No test here knows of rules or settings tried in other runs."
         ),
         figure,
         doc.table(_questions(summary, luck), ["Question", "Answer", "p-value"]),
@@ -45,11 +47,13 @@ def _questions(summary: dict[str, Any], luck: dict[str, Any]) -> list[tuple[str,
     tried = f"given that {len(summary['experts']):,} were tried"
     questions = {"Does the learner do better than on no-edge copies?": luck["p_value"]}
     if len(summary["experts"]) > 1:
-        questions["Would the best expert seem to beat cash, had it been the only one?"] = luck["best_alone_p_value"]
+        questions[f"Would {shorten(summary['best_expert'], 30)} seem to beat cash, had it been the only one?"] = luck[
+            "best_alone_p_value"
+        ]
     else:
         tried = "the only one tried"
-    questions[f"Does the best expert beat cash, {tried}?"] = luck["best_beats_cash_p_value"]
-    questions[f"Does it beat holding {holding_text(summary)}, {tried}?"] = luck["best_beats_holding_p_value"]
+    questions[f"Does any expert beat cash, {tried}?"] = luck["best_beats_cash_p_value"]
+    questions[f"Does any beat holding {holding_text(summary)}, {tried}?"] = luck["best_beats_holding_p_value"]
     return [
         (question, "too few steps" if p is None else "yes" if p <= SIGNIFICANT else "no evidence", p_text(p))
         for question, p in questions.items()
@@ -62,8 +66,8 @@ def _bootstrap_note(luck: dict[str, Any]) -> str:
     low, high = luck["gain_interval"]
     return (
         f"A 95% block-bootstrap interval of the learner's gain runs from {amount(low)} to {amount(high)}, and so "
-        f"{'includes' if low <= 0 <= high else 'excludes'} zero. The experts' p-values come from Hansen's test of "
-        "superior predictive ability, in which the best is the one with the most gain for its risk."
+        f"{'includes' if low <= 0 <= high else 'excludes'} zero. An expert is judged by its gain for its risk, and "
+        "must pass both Hansen's test of superior predictive ability and the copies: the larger p-value is shown."
     )
 
 

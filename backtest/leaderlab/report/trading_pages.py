@@ -11,7 +11,7 @@ from leaderlab.report import document as doc
 from leaderlab.report import game_charts as panels
 from leaderlab.report.game_pages import ranking_blocks
 from leaderlab.report.verdict import moment
-from leaderlab.text import amount, percent
+from leaderlab.text import amount, counted, percent
 from leaderlab.trading import ledger
 from leaderlab.trading.fee_sweep import FeeSweep
 from leaderlab.trading.result import Backtest
@@ -131,8 +131,9 @@ def monthly_page(run: Backtest) -> doc.Section | None:
     return doc.section(
         "Gains by month",
         doc.paragraph(
-            f"Net gains{'' if unit == 1 else f', in units of {unit:,g}'}, counted in the month in which a step ends. "
-            f"Of the {months.count().sum():,} months shown, {(months > 0).sum().sum():,} earned and "
+            f"Net gains{'' if unit == 1 else f', in units of {unit:,.12g}'}, counted in the month in which a step "
+            "ends. "
+            f"Of the {counted(int(months.count().sum()), 'month')} shown, {(months > 0).sum().sum():,} earned and "
             f"{(months < 0).sum().sum():,} lost."
         ),
         doc.table(rows, ["", *calendar.month_abbr[1:], "Year"], stretch=None, size=6.3),

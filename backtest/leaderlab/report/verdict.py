@@ -71,7 +71,8 @@ def _no_edge_market(summary: Summary) -> bool:
 def _earnings(summary: Summary) -> str:
     text = f"The learner {_made(summary['gain'])} over {counted(summary['steps'], 'step')}"
     if "next_position" in summary:
-        text += f", after costs of {amount(summary['costs'])}" if summary["costs"] else ", with no costs charged"
+        free = ", with no trades to pay for" if summary["fees"] or summary["slippage"] else ", with no costs charged"
+        text += f", after costs of {amount(summary['costs'])}" if summary["costs"] else free
     if summary.get("ruined_on") is not None:
         return (
             f"The account was ruined on {moment(summary['ruined_on'])}, when its capital of "
@@ -128,6 +129,8 @@ def _luck(summary: Summary, luck: dict[str, Any]) -> str:
         f"{luck['copies_as_good']:,} of {luck['trials']:,} no-edge copies of these prices did as well "
         f"(p = {p_text(luck['p_value'])})"
     )
+    if luck["p_value"] > SIGNIFICANT and not luck["copies_as_good"]:
+        return f"Too few copies were tried to rule out luck: {evidence}."
     if luck["p_value"] > SIGNIFICANT:
         return f"{'This may be luck' if summary['gain'] > 0 else 'There is no sign of an edge'}: {evidence}."
     if _no_edge_market(summary):

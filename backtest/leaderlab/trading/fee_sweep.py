@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from leaderlab.arrays import Floats
 
-_HIGHEST_FEE = 0.5
+_DOUBLING_FEES = np.append(0.0, 0.5 / 2.0 ** np.arange(14, -1, -1))  # from 0.3 basis points
 _POINTS = 13
 
 
@@ -19,17 +20,20 @@ class FeeSweep:
     """The first fee at which the gain falls to zero. None if it loses with no fee, or never does."""
 
 
-def sweep_fees(gain_at: Callable[[float], float], fee: float, value_traded: float) -> FeeSweep:
-    free = gain_at(0.0)
-    reach = 1.5 * free / value_traded if free > 0 and value_traded > 0 else 0.002
-    reach = min(max(reach, 1.5 * fee), max(_HIGHEST_FEE, fee))
-    while free > 0 and reach < _HIGHEST_FEE and gain_at(reach) > 0:
-        reach = min(4 * reach, _HIGHEST_FEE)
+def sweep_fees(gain_at: Callable[[float], float], fee: float) -> FeeSweep:
+    gain_at = cache(gain_at)
+    break_even = _first_zero(gain_at, _DOUBLING_FEES)
+    reach = min(1.5 * max(break_even or 0.002 / 1.5, fee), max(_DOUBLING_FEES[-1], fee))
     fees = np.unique(np.append(np.linspace(0, reach, _POINTS), fee))
-    gains = np.array([free, *map(gain_at, fees[1:])])
-    if free <= 0 or gains.min() > 0:
-        return FeeSweep(fees, gains, None)
+    # The gain need not fall steadily with the fee, so the finer grid may show an earlier loss.
+    earlier = _first_zero(gain_at, fees[fees < (break_even or np.inf) * (1 - 1e-3)])
+    return FeeSweep(fees, np.array([gain_at(each) for each in fees]), earlier or break_even)
+
+
+def _first_zero(gain_at: Callable[[float], float], fees: Floats) -> float | None:
+    first_loss = next((place for place, fee in enumerate(fees) if gain_at(fee) <= 0), None)
+    if not first_loss:
+        return None
     from scipy.optimize import brentq
 
-    first_loss = int(np.argmax(gains <= 0))
-    return FeeSweep(fees, gains, float(brentq(gain_at, fees[first_loss - 1], fees[first_loss], rtol=1e-4)))
+    return float(brentq(gain_at, fees[first_loss - 1], fees[first_loss], rtol=1e-4))

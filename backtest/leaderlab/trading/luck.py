@@ -3,6 +3,7 @@
 A no-edge copy keeps the size of every move and draws its sign.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import pandas as pd
 
 from leaderlab.arrays import Floats
 from leaderlab.errors import InputError
-from leaderlab.trading.pipeline import Setup, place_orders, trade
+from leaderlab.trading import significance
+from leaderlab.trading.pipeline import Setup, holding, place_orders, trade
 
 _CELLS_TO_RERUN = 60_000_000
 
@@ -32,26 +34,69 @@ def no_edge_copy(prices: Floats, generator: np.random.Generator) -> Floats:
     return np.asarray(prices[0] * np.exp(np.cumsum(np.append(0.0, moves))))
 
 
-def rerun_on_copies(
-    prices: Floats, times: pd.Index, setup: Setup, gains: Floats, trials: int, seed: int
-) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Copies:
+    gains: Floats
+    """The learner's, on each copy."""
+    over_cash: Floats
+    """Each expert's t-ratio on each copy, before costs: with them it would be too easy to beat."""
+    over_holding: Floats
+
+
+def rerun_on_copies(prices: Floats, times: pd.Index, setup: Setup, trials: int, seed: int) -> Copies:
     generator = np.random.default_rng([seed, 0x6C75636B])
-    totals, own_moves = np.empty(trials), np.abs(np.diff(prices)).sum()
+    copies = Copies(np.empty(trials), *np.empty((2, trials, len(setup.pool))))
+    own_moves = np.abs(np.diff(prices)).sum()
     for trial in range(trials):
         copy = no_edge_copy(prices, generator)
         try:
-            totals[trial] = trade(copy, place_orders(copy, times, setup), setup).played.actual.sum()
+            orders = place_orders(copy, times, setup)
+            trades = trade(copy, orders, setup)
         except InputError as error:
             raise InputError(f"The luck test stopped on no-edge copy {trial + 1}. {error}") from error
+        copies.gains[trial] = trades.played.actual.sum()
         if setup.stake is None and own_moves > 0:
             # A copy wanders to other price levels, where a share gains more or less for that reason alone.
-            totals[trial] *= own_moves / np.abs(np.diff(copy)).sum()
-    # A tie, or a copy that overflows, counts against the run.
-    as_good = np.count_nonzero(~(totals < gains.sum() - 1e-9 * np.abs(gains).sum()))
+            copies.gains[trial] *= own_moves / np.abs(np.diff(copy)).sum()
+        moves = np.diff(trades.prices)
+        gross = orders.shares[: len(moves)] * moves[:, np.newaxis]
+        copies.over_cash[trial] = t_ratios(gross, np.zeros(len(moves)))
+        copies.over_holding[trial] = t_ratios(gross, holding(copy, orders, setup)[1][:-1] * moves)
+    return copies
+
+
+def t_ratios(gains: Floats, benchmark: Floats) -> Floats:
+    """Each column's total edge over the benchmark, divided by the root of its squared edges."""
+    edges = gains - benchmark[:, np.newaxis]
+    with np.errstate(all="ignore"):
+        edges /= max(edges.max(), -edges.min()) or 1.0
+        squares = np.einsum("ti,ti->i", edges, edges)
+        return np.where(squares == 0, 0.0, np.einsum("ti->i", edges) / np.sqrt(squares))
+
+
+def p_value(on_copies: Floats, real: float, rounding: float = 1e-9) -> float:
+    """A tie, or a copy that overflows, counts against the run."""
+    return (1 + np.count_nonzero(~(on_copies < real - rounding))) / (1 + len(on_copies))
+
+
+def assess(copies: Copies, own: Floats, experts: Floats, held: Floats, seed: int) -> dict[str, Any]:
+    """All the tests, from the step gains of the learner, of the experts and of holding."""
+    trials, cash, best = len(copies.gains), np.zeros(len(own)), [int(np.argmax(experts.sum(axis=0)))]
+
+    def any_beats(gains: Floats, benchmark: Floats, ratios: Floats) -> float | None:
+        # The bootstrap needs stationary gains. Without the copies it would pass momentum three times too often.
+        spa = significance.best_beats(gains, benchmark, seed)
+        return spa and max(spa, p_value(ratios.max(axis=1), t_ratios(gains, benchmark).max()))
+
+    chance = p_value(copies.gains, own.sum(), 1e-9 * np.abs(own).sum())
     return {
-        "p_value": (1 + as_good) / (1 + trials),
+        "p_value": chance,
         "trials": trials,
         "seed": seed,
-        "copies_as_good": as_good,
-        "copy_gains": totals,
+        "copies_as_good": round(chance * (1 + trials)) - 1,
+        "copy_gains": copies.gains,
+        "gain_interval": significance.gain_interval(own, seed),
+        "best_alone_p_value": any_beats(experts[:, best], cash, copies.over_cash[:, best]),
+        "best_beats_cash_p_value": any_beats(experts, cash, copies.over_cash),
+        "best_beats_holding_p_value": any_beats(experts, held, copies.over_holding),
     }

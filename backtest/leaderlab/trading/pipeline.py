@@ -84,6 +84,17 @@ def _warm_up(name: str, positions: Floats, times: pd.Index) -> int:
     return start
 
 
+def holding(all_prices: Floats, orders: Orders, setup: Setup) -> tuple[float, Floats]:
+    """A steady long position of the experts' typical size, in shares or with a stake in money, and its shares."""
+    sized_at = all_prices[orders.first_fill - setup.delay : len(all_prices) - setup.delay]
+    unit = np.ones(len(sized_at)) if setup.stake is None else 1 / sized_at
+    sizes = np.abs(orders.shares[: len(unit) - 1])
+    bars_in = np.count_nonzero(sizes, axis=0)
+    totals = np.einsum("t,ti->i", 1 / unit[:-1], sizes)
+    size = float(np.median(totals[bars_in > 0] / bars_in[bars_in > 0])) if bars_in.any() else 0.0
+    return size, size * unit
+
+
 def trade(all_prices: Floats, orders: Orders, setup: Setup) -> Trades:
     prices, costs, player = all_prices[orders.first_fill :], setup.costs, setup.player
     held = orders.shares[: len(prices)]

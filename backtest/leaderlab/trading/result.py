@@ -18,10 +18,10 @@ from leaderlab.inputs import Table, time_text
 from leaderlab.learners import Learner, as_learner
 from leaderlab.limits import MAX_TRIALS
 from leaderlab.markets.hurst_estimate import hurst, rolling_hurst
-from leaderlab.trading import ledger, risk, significance
+from leaderlab.trading import ledger, risk
 from leaderlab.trading.fee_sweep import FeeSweep, sweep_fees
-from leaderlab.trading.luck import default_trials, rerun_on_copies
-from leaderlab.trading.pipeline import Orders, Setup, trade
+from leaderlab.trading.luck import assess, default_trials, rerun_on_copies
+from leaderlab.trading.pipeline import Orders, Setup, holding, trade
 
 
 @dataclass(frozen=True)
@@ -85,22 +85,15 @@ class Backtest(Game):
             setup = replace(self.setup, costs=replace(self.setup.costs, fees=float(fees)))
             return float(trade(self.source.values[:, 0], self.orders, setup).played.actual.sum())
 
-        return sweep_fees(gain_at, self.setup.costs.fees, self._value_traded())
+        return sweep_fees(gain_at, self.setup.costs.fees)
 
     def luck(self, trials: int | None = None, seed: int = 0) -> dict[str, Any]:
         """Rerun everything on no-edge copies of the prices (199, unless the run is huge), and bootstrap the gains."""
         trials = default_trials(self.played.gains.size) if trials is None else trials
         key = checks.whole("trials", trials, 1, MAX_TRIALS), checks.seed_or_fresh(seed)
         if key not in self._lucks:
-            actual, gains, draws = self.played.actual, self.played.gains, key[1]
-            found = rerun_on_copies(self.source.values[:, 0], self.source.index, self.setup, actual, *key)
-            cash, best = np.zeros(len(actual)), int(np.argmax(self.scores.totals))
-            found |= {
-                "gain_interval": significance.gain_interval(actual, draws),
-                "best_alone_p_value": significance.best_beats(gains[:, [best]], cash, draws),
-                "best_beats_cash_p_value": significance.best_beats(gains, cash, draws),
-                "best_beats_holding_p_value": significance.best_beats(gains, self._holding[1], draws),
-            }
+            copies = rerun_on_copies(self.source.values[:, 0], self.source.index, self.setup, *key)
+            found = assess(copies, self.played.actual, self.played.gains, self._holding[1], key[1])
             self._lucks[key] = outputs.strict(found)
         return copy.deepcopy(self._lucks[key])
 
@@ -122,15 +115,9 @@ class Backtest(Game):
 
     @cached_property
     def _holding(self) -> tuple[float, Floats]:
-        """A steady long position of the experts' typical size, in shares or with a stake in money, and its gains."""
-        prices = self.trades.prices
-        sized_at = self.source.values[self.orders.first_fill - self.setup.delay :, 0][: len(prices)]
-        unit = np.ones(len(prices)) if self.setup.stake is None else 1 / sized_at
-        sizes = np.abs(self.orders.shares[: len(self.index)])
-        bars_in = np.count_nonzero(sizes, axis=0)
-        totals = np.einsum("t,ti->i", 1 / unit[:-1], sizes)
-        size = float(np.median(totals[bars_in > 0] / bars_in[bars_in > 0])) if bars_in.any() else 0.0
-        return size, self.setup.costs.account_one(prices, size * unit)[0]
+        """Its size and its gains."""
+        size, shares = holding(self.source.values[:, 0], self.orders, self.setup)
+        return size, self.setup.costs.account_one(self.trades.prices, shares)[0]
 
     def _value_traded(self) -> float:
         held = self.trades.position[: len(self.index)]
