@@ -170,3 +170,9 @@ def test_volumes_with_a_suffix_are_not_taken_for_symbols(read, name):
     with pytest.raises(InputError, match="--duplicates"):
         read(text)
     assert read(text, duplicates="last").tolist() == [4, 6, 7]
+
+
+def test_a_long_file_in_utf8_may_have_its_first_accent_late(read):
+    early = "".join(f"2024-03-14,plain{number},1.5\n" for number in range(10_000))
+    text = f"Date,Symbol,Close\n{early}2024-03-14,Nestlé,95.5\n2024-03-15,Nestlé,96.5\n"
+    assert read(text.encode(), symbol="Nestlé").tolist() == [95.5, 96.5]
