@@ -1,7 +1,7 @@
 """`fpl` on the default pair. The leader's weight is 1 − ½·exp(−lead/η), and H_2 − 1 is ½."""
 
 from leaderlab.arrays import Floats, Ints
-from leaderlab.compiled import kernel
+from leaderlab.compiled import inlined, kernel
 from leaderlab.learners.perturbation import OWN
 from leaderlab.markets.batches.lanes import filled, larger, sqrt, where
 from leaderlab.markets.batches.series import exp
@@ -12,6 +12,14 @@ _NO_NOISE = 1e-200  # stands for η = 0, at which the experts are level
 
 @kernel
 def play(start: Floats, prices: Floats, buying: float, selling: float, marks: Ints, record: Floats) -> None:
+    if buying == 0:  # a copy of the loop with no costs in it needs fewer registers
+        _play(start, prices, 0.0, 0.0, marks, record)
+    else:
+        _play(start, prices, buying, selling, marks, record)
+
+
+@inlined
+def _play(start: Floats, prices: Floats, buying: float, selling: float, marks: Ints, record: Floats) -> None:
     mu, books = start[OWN], open_books()
     eta, rate, tilt, curvature = filled(_NO_NOISE), filled(-1 / _NO_NOISE), filled(0.0), filled(0.0)
     moves, shrunk = filled(2.0), filled(0.5**0.5)
