@@ -176,3 +176,10 @@ def test_a_long_file_in_utf8_may_have_its_first_accent_late(read):
     early = "".join(f"2024-03-14,plain{number},1.5\n" for number in range(10_000))
     text = f"Date,Symbol,Close\n{early}2024-03-14,Nestlé,95.5\n2024-03-15,Nestlé,96.5\n"
     assert read(text.encode(), symbol="Nestlé").tolist() == [95.5, 96.5]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("header", ["Date;Close", "Date;Dernier"])
+def test_a_long_file_may_have_its_first_thousands_space_late(read, header, encoding):
+    text = f"{header}\n" + "14.03.2024;999,50\n" * 15_000 + "15.03.2024;1\xa0000,50\n"
+    assert read(text.encode(encoding)).tolist() == [999.5, 1000.5]

@@ -15,6 +15,7 @@ from leaderlab.markets.files.trimming import trim
 from leaderlab.markets.files.workbook import sheet_as_text
 
 _ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1250 cp1251 gb18030 big5"
+_SAMPLE_BYTES = 200_000  # as many as chardet reads
 _NOT_TABLES = {
     rb"(?is)\s*(?:<!--.*?-->\s*)*<(?:!doctype|html|head|body|script|meta|table|div|\?xml)\b": (
         "this is a web page, not a table. The download probably needs a login: fetch it in a browser."
@@ -47,12 +48,13 @@ def read_grid(data: bytes, request: Request, account: Account) -> Grid:
 
 
 def _as_utf8(data: bytes, request: Request, account: Account) -> bytes:
-    words = re.sub(rb'[\d\s.,;:/"%KMB+-]{6,}', b" ", data[:200_000])  # figures would drown the few letters
+    blocks = (data[start : start + _SAMPLE_BYTES] for start in range(0, len(data), _SAMPLE_BYTES))
+    sample = next((block for block in blocks if not block.isascii()), data[:_SAMPLE_BYTES])
+    words = re.sub(rb'[\d\s.,;:/"%KMB+-]{6,}', b" ", sample)  # figures would drown the few letters
     encoding = request.encoding or chardet.detect(words, include_encodings=_ENCODINGS.split())["encoding"]
-    codec = "utf-8" if encoding in ("ascii", None) else encoding  # only the start was judged
-    account.choices["format"] = f"text in {codec}"
+    account.choices["format"] = f"text in {encoding}"
     try:
-        return data.decode(codec, errors="replace").lstrip("\ufeff").encode()
+        return data.decode(encoding or "utf-8", errors="replace").lstrip("\ufeff").encode()
     except (LookupError, UnicodeError):
         raise InputError(f"unknown --encoding {encoding!r}. Give a name such as utf-8 or cp1252.") from None
 
