@@ -13,12 +13,13 @@ $(READY): pyproject.toml constraints.txt
 
 demo: $(READY)
 	$(BIN)/leaderlab run --hurst 0.7 --seed 1
-	$(BIN)/leaderlab run data/wti.csv --pool trend --stake 10000 --fees 0.0005 --seed 1
+	$(BIN)/leaderlab invest data/ecb.csv
 
 test: $(READY)
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo

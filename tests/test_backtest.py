@@ -1,4 +1,3 @@
-import dataclasses
 import json
 
 import numpy as np
@@ -7,8 +6,6 @@ import pytest
 
 import leaderlab as ll
 from leaderlab.learners import LEARNERS
-from leaderlab.trading import ledger
-from leaderlab.trading.calendar import bars_per_year
 
 SMALL_POOL = ["trend:lookback=3,10", "breakout:lookback=5", "reversion:lookback=8", "hold", "cash"]
 
@@ -28,48 +25,15 @@ def test_costs_by_hand():
     assert (summary["next_position"], summary["regret"]) == (5, 0)
 
 
-@pytest.mark.parametrize("mode", ["mix", "sample", "lazy"])
-@pytest.mark.parametrize("terms", [{}, {"experts": SMALL_POOL, "stake": 1000, "delay": 2}])
-def test_vectorbt_agrees_with_our_gain_and_costs(dated_prices, mode, terms):
-    result = ll.backtest(dated_prices, fees=0.002, slippage=0.001, mode=mode, seed=1, **terms)
-    summary, portfolio = result.summary(), result.portfolio()
-    assert type(portfolio).__module__.startswith("vectorbt")
-    assert portfolio.total_profit() == pytest.approx(summary["gain"], rel=1e-9)
-    orders = portfolio.orders.values
-    slipped = orders["size"] * np.abs(orders["price"] - result.trades.prices[orders["idx"]])
-    assert summary["costs"] == pytest.approx(orders["fees"].sum() + slipped.sum())
-    walk = summary["gross_gain"] - summary["experts_costs"] + summary["netting_saved"] - summary["switching_paid"]
-    assert walk == pytest.approx(summary["gain"])
-
-
-@pytest.mark.parametrize("unit", [1e-3, 1, 1e9])
-@pytest.mark.parametrize("capital", [None, 1e-3, 1e15])
-def test_the_ledger_holds_at_any_price_level_and_capital(dated_prices, unit, capital):
-    result = ll.backtest(dated_prices * unit, fees=0.001, capital=capital)
-    assert result.portfolio().total_profit() == pytest.approx(result.summary()["gain"], rel=1e-6)
-
-
-def test_a_ledger_that_disagrees_is_an_error(dated_prices):
-    result = ll.backtest(dated_prices, fees=0.001)
-    wrong = dataclasses.replace(result.setup.costs, fees=0.00101)
-    with pytest.raises(ll.LedgerError, match="vectorbt's gain"):
-        ledger.book(result.trades, result.times, wrong, 252, None)
-
-
 def test_netting_and_switching_by_hand():
+    """Flat on the first step, as the two entries net out. Then it buys a share at 110, for 1.1, which gains 10."""
     held = {"a": lambda prices: prices * 0 + 1, "b": lambda prices: prices * 0 - 1}
     summary = ll.backtest([100, 110, 120], held, "ftl", fees=0.01).summary()
     assert (summary["experts_costs"], summary["netting_saved"]) == (1, 1)
     assert summary["switching_paid"] == pytest.approx(1.1)
     assert summary["bound_allowance"] == pytest.approx(0.1)
-
-
-def test_zero_and_negative_prices_backtest_with_no_ledger():
-    result = ll.backtest([20, 0, -37, 10], "hold", fees=0.01)
-    assert result.summary()["gain"] == pytest.approx(-10 - 0.2)
-    assert ll.backtest([-10, -12], "hold", fees=0.01).summary()["costs"] == pytest.approx(0.1)
-    with pytest.raises(ll.InputError, match="only positive prices"):
-        result.portfolio()
+    assert (summary["gain"], summary["costs"], summary["best_gain"]) == pytest.approx((8.9, 1.1, 19))
+    assert summary["regret_bound"] == pytest.approx(20)  # the one change of leader, and nothing for costs
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -97,15 +61,24 @@ def test_cutting_off_the_future_changes_no_past_decision(dated_prices, name):
 
 
 @pytest.mark.parametrize("name", [name for name in LEARNERS if name != "uniform"])
-def test_the_bound_holds_of_the_actual_figures(name):
+def test_the_bound_holds_of_the_gain_that_it_speaks_of_and_costs_explain_the_rest(name):
     generator = np.random.default_rng(1)
     for trial in range(25):
-        prices = 20 + generator.standard_t(3, 120).cumsum()
+        prices = 20 * np.exp(0.03 * generator.standard_t(3, 120).clip(-8, 8).cumsum())
         costs = generator.choice([0, 0.001, 0.05], 2)
         result = ll.backtest(prices, SMALL_POOL if trial % 2 else None, name, *costs, delay=trial % 3)
-        steps = result.steps
-        assert (steps["best_gain"] - steps["gain"] <= steps["regret_bound"] + 1e-9).all()
-        assert result.summary()["bound_held"]
+        steps, summary, (fees, slippage) = result.steps, result.summary(), costs
+        held = np.column_stack([result.expert_positions, (result.weights * result.expert_positions).sum(axis=1)])
+        bought = np.diff(held, axis=0, prepend=0)
+        cash = bought * steps[["price"]].to_numpy() * (1 + np.sign(bought) * slippage)
+        totals = held * steps[["next_price"]].to_numpy() - np.cumsum(cash + np.abs(cash) * fees, axis=0)
+        np.testing.assert_allclose(steps["gain"], totals[:, -1], atol=1e-8)
+        np.testing.assert_allclose(steps["best_gain"], totals[:, :-1].max(axis=1), atol=1e-8)
+        at_once = ll.backtest(prices, SMALL_POOL if trial % 2 else None, name, *costs)
+        regret = at_once.gains.cumsum().max(axis=1) - (at_once.weights * at_once.gains).sum(axis=1).cumsum()
+        assert (regret.to_numpy() <= at_once.steps["regret_bound"] + 1e-9).all()
+        assert at_once.summary()["regret"] == pytest.approx(regret.iloc[-1] + at_once.summary()["bound_allowance"])
+        assert summary["bound_held"]
 
 
 def test_the_learner_sees_gains_net_of_costs():
@@ -130,22 +103,6 @@ def test_a_delayed_order_fills_later_with_the_shares_it_was_sized_at(dated_price
     assert list(late.positions.index) == list(expected.index[:-1])
 
 
-def test_sharpe_drawdown_and_capital_by_hand():
-    summary = ll.backtest([100, 90, 120, 96, 110], "hold", capital=100, periods_per_year=12).summary()
-    gains = pd.Series([-10, 30, -24, 14])
-    assert summary["sharpe"] == pytest.approx(gains.mean() / gains.std() * 12**0.5)
-    assert [summary[key] for key in ("max_drawdown", "return_pct", "max_drawdown_pct")] == pytest.approx([24, 10, 20])
-    assert ll.backtest([100, 90, 95], "hold").summary()["max_drawdown"] == 10
-
-
-def test_ruin_ends_the_percentages():
-    prices = pd.Series([100, 95, 80, 150], index=pd.date_range("2024-03-01", periods=4))
-    result = ll.backtest(prices, "hold", capital=20)
-    summary = result.summary()
-    assert (summary["ruined_on"], summary["return_pct"], summary["max_drawdown_pct"]) == ("2024-03-03", None, None)
-    np.testing.assert_array_equal(result.steps["return_pct"], [-25, np.nan, np.nan])
-
-
 def test_monthly_gains_fall_where_a_step_ends():
     prices = pd.Series([1, 2, 4, 8], index=pd.to_datetime(["2023-12-28", "2023-12-29", "2024-01-02", "2024-03-01"]))
     assert ll.backtest(prices, "hold").monthly().stack().dropna().to_dict() == {
@@ -154,33 +111,6 @@ def test_monthly_gains_fall_where_a_step_ends():
         (2024, 3): 4,
     }
     assert ll.backtest([1, 2]).monthly() is None
-
-
-def sessions(days, bars, gap):
-    return pd.DatetimeIndex(
-        [day + pd.Timedelta("9h30min") + k * pd.Timedelta(gap) for day in days for k in range(bars)]
-    )
-
-
-@pytest.mark.parametrize(
-    ("times", "bars"),
-    [
-        (pd.bdate_range("2020-01-01", periods=300), 252),
-        (pd.bdate_range("2024-01-05", periods=2), 252),
-        (pd.bdate_range("2020-01-01", periods=300, freq="C", weekmask="Sun Mon Tue Wed Thu"), 252),
-        (pd.date_range("2020-01-01", periods=300), 365),
-        (pd.date_range("2020-01-01", periods=300, tz="Europe/Paris"), 365),
-        (pd.date_range("2020-01-01", periods=60, freq="W"), 52),
-        (pd.date_range("2020-01-01", periods=60, freq="ME"), 12),
-        (pd.date_range("2020-01-01", periods=20, freq="QS"), 4),
-        (pd.date_range("2020-01-01", periods=2000, freq="h"), 24 * 365),
-        (sessions(pd.bdate_range("2024-01-01", periods=10), 78, "5min")[30:-50], 78 * 252),
-        (sessions(pd.bdate_range("2024-01-01", periods=1), 20, "5min"), 78 * 252),
-        (pd.RangeIndex(10), 252),
-    ],
-)
-def test_bars_a_year_come_from_the_timestamps(times, bars):
-    assert bars_per_year(times).bars == bars
 
 
 @pytest.mark.parametrize("guise", [lambda times: times, lambda times: times.date, lambda times: times.astype(str)])
@@ -208,7 +138,7 @@ def test_changed_prices_lose_their_source():
         ("spy.csv", {}, "read_prices"),
         (np.ones((3, 2)), {}, "2 columns"),
         (pd.Series([1, 2], index=pd.to_datetime(["2024-01-01"] * 2)), {}, "two rows for 2024-01-01"),
-        (pd.Series([1, 2], index=["02/01/2024", "01/01/2024"]), {}, "dates as text"),
+        (pd.Series([1, 2], index=["02/01/2024", "01/01/2024"]), {}, "day or month"),
         ([1e200, 3e200, 1e200], {}, "overflow"),
         ([1, 2], {"fees": -0.1}, "fees"),
         ([1, 2], {"fees": 5}, "basis points"),

@@ -21,8 +21,10 @@ def test_a_run_writes_three_files_and_ends_with_the_next_position(command):
     (folder,) = Path("reports").iterdir()
     summary = ll.backtest(ll.simulate(0.7, 100, 1)).summary()
     assert code == 0
-    assert sorted(file.name for file in folder.iterdir()) == ["report.pdf", "steps.csv", "summary.json"]
-    assert json.loads((folder / "summary.json").read_text()) == summary
+    assert sorted(file.name for file in folder.glob("[!.]*")) == ["report.pdf", "steps.csv", "summary.json"]
+    assert json.loads((folder / "summary.json").read_text()) == summary | {
+        "command": f"{summary['command']} --trials=19"
+    }
     assert pd.read_csv(folder / "steps.csv")["step_gain"].sum() == pytest.approx(summary["gain"])
     assert "of 19 no-edge copies" in " ".join(PdfReader(folder / "report.pdf").pages[0].extract_text().split())
     assert str(folder / "report.pdf") in out
@@ -33,13 +35,6 @@ def test_no_run_overwrites_another(command):
     for _ in range(3):
         command("run", "--steps", 5, *QUIET)
     assert len(list(Path("reports").glob("*/summary.json"))) == 3
-
-
-def test_a_replaced_result_leaves_no_stale_report(command):
-    command("run", "--steps", 5, "--out", "out", *QUIET)
-    Path("out/report.pdf").write_text("of the old run")
-    command("run", "--steps", 6, "--out", "out", *QUIET)
-    assert sorted(file.name for file in Path("out").iterdir()) == ["steps.csv", "summary.json"]
 
 
 @pytest.mark.parametrize(

@@ -1,25 +1,122 @@
+"""The cache of compiled code, and running without compilation."""
+
+import json
+import os
 import subprocess
 import sys
 
+import pytest
+
+import leaderlab as ll
+from leaderlab.kernels.compiled import Kernel
+
 CALLER = """
+import settings
 from callee import value
-from leaderlab.compiled import kernel, on_first_compilation
+from leaderlab.kernels.compiled import kernel, on_first_compilation
 
 @kernel
-def doubled():
-    return 2 * value()
+def total():
+    return 10 * value() + settings.UNITS
 
 on_first_compilation(lambda: print("compiling"))
-print(doubled())
+print(total())
 """
 
 
-def test_the_cache_is_used_and_follows_an_edit_in_another_file(tmp_path):
-    def run_with(value):
-        callee = f"from leaderlab.compiled import kernel\n@kernel\ndef value():\n    return {value}\n"
-        (tmp_path / "callee.py").write_text(callee)
-        done = subprocess.run([sys.executable, "-B", "caller.py"], cwd=tmp_path, capture_output=True, check=True)
-        return done.stdout.decode().split()
+def python(*words, cwd=None, **environment):
+    done = subprocess.run([sys.executable, "-B", *words], cwd=cwd, env=os.environ | environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode()
 
-    (tmp_path / "caller.py").write_text(CALLER)
-    assert [run_with(1), run_with(1), run_with(2)] == [["compiling", "2"], ["2"], ["compiling", "4"]]
+
+@pytest.fixture
+def run_with(tmp_path):
+    def run(tens=1, units=0, cache=tmp_path / "cache"):
+        callee = "from constants import TENS\nfrom leaderlab.kernels import inlined\n@inlined\ndef value(): return TENS"
+        files = {"caller": CALLER, "callee": callee, "constants": f"TENS = {tens}", "settings": f"UNITS = {units}"}
+        for name, source in files.items():
+            (tmp_path / f"{name}.py").write_text(source)
+        return python("caller.py", cwd=tmp_path, NUMBA_CACHE_DIR=str(cache)).split()
+
+    return run
+
+
+def test_the_cache_is_used_and_follows_constants_in_other_files(run_with):
+    outputs = [run_with(), run_with(), run_with(tens=2), run_with(tens=2, units=3)]
+    assert outputs == [["compiling", "10"], ["10"], ["compiling", "20"], ["compiling", "23"]]
+
+
+def test_a_cache_that_is_damaged_or_cannot_be_written_only_means_compiling(run_with, tmp_path):
+    run_with()
+    (file,) = (tmp_path / "cache").iterdir()
+    file.write_bytes(file.read_bytes()[:-100])
+    assert [run_with(), run_with()] == [["compiling", "10"], ["10"]]
+    assert run_with(cache=file / "below a file") == ["compiling", "10"]
+
+
+def test_a_backtest_and_a_study_run_as_plain_python():
+    script = """
+import json, sys, leaderlab as ll
+from leaderlab.learners import LEARNERS
+prices = ll.simulate(0.4, 270, 1)
+runs = [ll.backtest(prices, None, name, 0.001, pool="trend", mode="sample", seed=1, delay=1) for name in LEARNERS]
+found = [run.summary()["gain"] for run in runs] + ll.backtest(prices[:40]).luck(3)["copy_gains"]
+print(json.dumps(found + list(ll.study(0.7, 2, 8, seed=1).paths["gain"])))
+"""
+    plain = json.loads(python("-W", "error::RuntimeWarning", "-c", script, NUMBA_DISABLE_JIT="1"))
+    printed = []
+    exec(script, {"print": printed.append})
+    assert plain == pytest.approx(json.loads(printed[0]), rel=1e-9)
+
+
+def test_the_example_in_the_built_ins_form_keeps_the_contract(root):
+    assert ll.check_learner(str(root / "strategies" / "compiled_hedge.py")) is None
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        (", np.zeros(experts)]", "]", r"line \d+ of .*mine\.py: IndexError"),
+        ("    normalise(weights)\n", "", "sum to 1"),
+        ("exp(rate *", "exp(rat *", r"line \d+ of .*mine\.py: NameError"),
+        ("    return np.nan", "    np.nan", "must return its regret bound"),
+        ("    kernels = (decide, update)\n", "", "needs kernels"),
+        (
+            "where(state[SPREAD] > 0, state[FACTOR] / state[SPREAD], 0.0)",
+            "1.0 if state[SPREAD] > 0 else 0.0",
+            "write where",
+        ),
+    ],
+)
+def test_a_fault_in_a_users_kernel_is_named(root, tmp_path, right, wrong, cause):
+    source = (root / "strategies" / "compiled_hedge.py").read_text(encoding="utf-8")
+    (tmp_path / "mine.py").write_text(source.replace(right, wrong), encoding="utf-8")
+    with pytest.raises(ll.InputError, match=cause):
+        ll.backtest([1, 2, 3], learner=str(tmp_path / "mine.py"))
+
+
+def test_an_account_runs_as_plain_python():
+    script = "import leaderlab as ll; print(ll.invest(ll.simulate(0.4, 60, 1), 'trend:lookback=2,5').equity.iloc[-1])"
+    compiled = ll.invest(ll.simulate(0.4, 60, 1), "trend:lookback=2,5").equity.iloc[-1]
+    assert float(python("-c", script, NUMBA_DISABLE_JIT="1")) == pytest.approx(compiled, rel=1e-9)
+
+
+def test_the_ledger_works_where_only_temporary_folders_can_be_written(tmp_path):
+    script = """
+import sys, tempfile
+def only_temporary(dir, make=tempfile.TemporaryFile):
+    if not str(dir).startswith(sys.argv[1]):
+        raise PermissionError(dir)
+    return make(dir=dir)
+tempfile.TemporaryFile, tempfile.tempdir = only_temporary, sys.argv[1]
+import leaderlab as ll
+print(ll.backtest([10, 12, 15], "hold").portfolio().total_profit())
+"""
+    assert float(python("-c", script, str(tmp_path), NUMBA_CACHE_DIR="")) == 5
+
+
+def test_two_threads_that_both_prepare_a_kernel_get_the_same_one():
+    kernel = Kernel(lambda: 1)
+    prepare = Kernel.compiled.func  # past the cached property, as a second thread is before the first has finished
+    assert prepare(kernel) is prepare(kernel)

@@ -1,4 +1,4 @@
-"""The manual's examples run, and print what it shows."""
+"""The manual's examples run and print what it shows, and its reference leaves nothing out."""
 
 import json
 import re
@@ -6,14 +6,33 @@ import shlex
 import shutil
 from pathlib import Path
 
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 import pytest
+
+import leaderlab as ll
+from leaderlab.cli import _COMMANDS
+from leaderlab.core import limits
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PDFS = ["runs.run_pdf", "tear_sheet.tear_sheet", "study.study_pdf", "verification.verification_pdf"]
+# A cluster needs servers, and the full `verify` is slow. Both have tests of their own.
+NOT_RUN = re.compile(r"--scheduler|^verify$")
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
 
 
 def squeezed(text):
     return " ".join(text.split())
+
+
+def blocks(page):
+    """Each fenced block's language, the file name that may follow it, and its text."""
+    return re.findall(r"```(\w+) *(\S*)\n(.*?)```", read(page), re.DOTALL)
 
 
 @pytest.fixture
@@ -21,30 +40,38 @@ def clone(command, monkeypatch):
     """The files that examples use. PDFs have tests of their own, and would take most of the time."""
     for folder in ("data", "strategies"):
         shutil.copytree(ROOT / folder, folder)
-    monkeypatch.setattr("leaderlab.report.runs.run_pdf", lambda *_: b"")
-    monkeypatch.setattr("leaderlab.experts.lookahead._SECONDS_FOR_FURTHER_CUTS", 0)
+    for pdf in PDFS:
+        monkeypatch.setattr(f"leaderlab.report.{pdf}", lambda *_: b"")
     return command
 
 
-@pytest.mark.parametrize("name", ["README", "tutorial", "backtests", "experts", "learners", "tables", "price-files"])
-def test_examples_run_and_print_what_the_page_shows(clone, capsys, name):
-    page = next(page for page in PAGES if page.stem == name)
-    names, printed, ran = {}, "", 0
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
-        if language == "text":
-            assert squeezed(code) in squeezed(printed)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_examples_run_and_print_what_the_page_shows(clone, capsys, page):
+    names, printed = {}, ""
+    for language, file, code in blocks(page):
+        if file:
+            Path(file).write_text(code, encoding="utf-8")
+        elif language == "text":
+            for passage in code.split("\n...\n"):
+                assert squeezed(passage) in squeezed(printed)
         elif language == "python":
             exec(code, names)
-            printed, ran = capsys.readouterr().out, ran + 1
+            printed = capsys.readouterr().out
+            plt.close("all")
         else:
-            for line in re.findall(r"^leaderlab (?!study)(.*)", code.replace("\\\n", ""), re.MULTILINE):
-                status, printed, complaint = clone(*shlex.split(line, comments=True))
-                assert status == 0, complaint
-    assert ran
+            for line in re.findall(r"^leaderlab (.*)", code.replace("\\\n", ""), re.MULTILINE):
+                if not NOT_RUN.search(line):
+                    status, printed, complaint = clone(*shlex.split(line, comments=True))
+                    assert status == 0, complaint
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_example_escapes_by_being_indented(page):
+    assert not re.findall(r"^ {4}leaderlab .*", read(page), re.MULTILINE)
 
 
 def test_the_readmes_table_is_what_its_commands_give(clone):
-    readme = (ROOT / "README.md").read_text(encoding="utf-8").replace("\\\n", "")
+    readme = read(ROOT / "README.md").replace("\\\n", "")
     lines = re.search(r"^leaderlab (study .*)\nleaderlab (run .*)", readme, re.MULTILINE).groups()
     study, oil = (json.loads(clone(*shlex.split(line), "--json", "--no-report")[1]) for line in lines)
     for run in oil["learners"]:
@@ -54,11 +81,53 @@ def test_the_readmes_table_is_what_its_commands_give(clone):
         assert row.endswith(f"| {' | '.join([*shares, outcome])} |")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def named_in_reference():
+    return set(re.findall(r"`([^`]+)`", re.sub(r"```.*?```", "", read(ROOT / "docs/reference.md"), flags=re.DOTALL)))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run data/wti.csv --end 1987 --luck --trials 9 --capital 100 --mode sample --learner fpl --learner ftl",
+        "run --steps 50 --score-from 20",
+        "combine table.csv --missing asleep",
+        "combine table.csv --outcome c",
+        "invest data/ecb.csv --end 2000 --luck --trials 9",
+        "allocate data/ecb.csv --end 1999",
+        "study --paths 8 --steps 50",
+        "verify --learner ftl",
+    ],
+)
+def test_the_reference_has_every_file_key_and_column(clone, line):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)), columns=["a", "b", "c"])
+    table.loc[:9, "b"] = np.nan
+    table.to_csv("table.csv", index=False)
+    summary = json.loads(clone(*line.split(), "--json", "--no-report", "--out", "out")[1])
+    found = {*summary, *(key for group in ("luck", "data", "part", "walk_forward") for key in summary.get(group, ()))}
+    for file in Path("out").iterdir():
+        found.add(file.name + "/" * file.is_dir())
+        if file.suffix == ".csv":
+            found |= {re.sub(":.*", ":NAME", column) for column in pd.read_csv(file, nrows=0)}
+    assert not found - named_in_reference()
+
+
+def test_the_reference_has_every_command_public_name_and_limit():
+    named, text = named_in_reference(), read(ROOT / "docs/reference.md")
+    assert set(_COMMANDS) == {name.split()[1] for name in named if name.startswith("leaderlab ")}
+    assert not {f"ll.{name}" for name in ll.__all__} - named
+    for name in (name for name in vars(limits) if name.startswith("MAX_")):
+        assert f"| {getattr(limits, name):,} |" in text, name
+
+
+def test_the_readme_lists_every_page():
+    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(re.findall(r"\]\((.*?)\)", read(ROOT / "README.md")))
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", read(page)):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", read(target), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

@@ -7,17 +7,12 @@ import pytest
 import leaderlab as ll
 from leaderlab.experts import EXPERTS, as_pool
 from leaderlab.experts.lookahead import check_lookahead
-
-
-@pytest.fixture(autouse=True)
-def only_the_certain_cuts(monkeypatch):
-    """What these tests catch must not depend on the machine's speed."""
-    monkeypatch.setattr("leaderlab.experts.lookahead._SECONDS_FOR_FURTHER_CUTS", -1)
+from leaderlab.markets.bars import Bars
 
 
 def positions(spec, prices):
     (expert,) = as_pool(spec).values()
-    return expert.positions(prices.to_numpy(copy=True), prices.index)
+    return expert.positions(Bars.of(prices))
 
 
 def breakout(prices, window):
@@ -56,7 +51,7 @@ def test_built_in_rules_match_pandas(dated_prices, spec, rule):
 
 @pytest.mark.parametrize("name", EXPERTS)
 def test_no_built_in_expert_looks_ahead(dated_prices, name):
-    assert check_lookahead(name, EXPERTS[name](), dated_prices.to_numpy(copy=True), dated_prices.index)
+    assert check_lookahead(name, EXPERTS[name](), Bars.of(dated_prices)).bars_covered == 399
 
 
 @pytest.mark.parametrize("spec", ["crossover:fast=3,slow=7", "reversion:lookback=7", "trend:lookback=7"])
@@ -146,9 +141,7 @@ def test_the_refusal_names_the_first_bar_that_changed(dated_prices):
         ll.backtest(dated_prices, [rarely_peeks])
 
 
-def test_a_peek_on_one_dull_bar_is_found_by_the_further_cuts(dated_prices, monkeypatch):
-    monkeypatch.setattr("leaderlab.experts.lookahead._SECONDS_FOR_FURTHER_CUTS", np.inf)
-
+def test_a_peek_on_one_dull_bar_is_found_by_the_further_cuts(dated_prices):
     def sly(prices):
         return prices.diff().mask(np.arange(len(prices)) == 203, prices.diff(-1) * 1e-3)
 
@@ -164,14 +157,14 @@ def test_honest_rules_pass(dated_prices, name):
 
 
 def test_rules_that_read_data_of_their_own_are_not_called_checked(dated_prices):
-    later = dated_prices.shift(-1)
-    hidden = {"positions": np.sign(later - dated_prices).fillna(0), "later": later}
+    other = dated_prices.shift(3)
+    hidden = {"positions": np.sign(other - dated_prices).fillna(0), "other": other}
     experts = {
-        "whole length": lambda p: np.sign(hidden["later"] - p).fillna(0),
+        "whole length": lambda p: np.sign(hidden["other"] - p).fillna(0),
         "looked up": lambda p: hidden["positions"].loc[p.index],
         "looked up with a default": lambda p: hidden["positions"].reindex(p.index).fillna(0),
-        "in the closure": lambda p: np.sign(later[p.index] - p).fillna(0),
-        "bound": ll.opposite(partial(lambda p, other: np.sign(other[p.index] - p).fillna(0), other=later)),
+        "in the closure": lambda p: np.sign(other[p.index] - p).fillna(0),
+        "bound": ll.opposite(partial(lambda p, other: np.sign(other[p.index] - p).fillna(0), other=other)),
     }
     assert ll.backtest(dated_prices, experts).summary()["lookahead_unchecked"] == list(experts)
 
@@ -216,8 +209,8 @@ def test_a_files_helper_is_not_traded(tmp_path):
 
 
 def test_what_cannot_be_checked_is_named(dated_prices):
-    stored = np.sign(dated_prices.diff(-1)).fillna(0)
-    experts = {"series": stored, "closure": lambda prices: stored, "fair": lambda prices: prices.diff()}
+    stored, past = (np.sign(dated_prices.diff(lag)).fillna(0) for lag in (-1, 1))
+    experts = {"series": stored, "closure": lambda prices: past, "fair": lambda prices: prices.diff()}
     assert ll.backtest(dated_prices, experts).summary()["lookahead_unchecked"] == ["series", "closure"]
     allowed = ll.backtest(dated_prices, {"cheat": PEEKERS["tomorrow, filled"]}, allow_lookahead=True)
     assert allowed.summary()["lookahead_unchecked"] == ["cheat"]

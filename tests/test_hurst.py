@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import leaderlab as ll
-from leaderlab.markets.hurst_estimate import rolling_hurst
+from leaderlab.api.hurst import rolling_hurst
+from leaderlab.report.study_words import verdict
 
 
 @pytest.mark.parametrize("hurst", [0.15, 0.5, 0.85])
@@ -42,3 +45,20 @@ def test_the_rolling_estimate_follows_a_change_of_regime():
 def test_prices_with_no_estimate_are_refused(prices, cause):
     with pytest.raises(ll.InputError, match=cause):
         ll.hurst(prices)
+
+
+@pytest.mark.parametrize("hurst", [0.3, "0.7/0.3@0.25"])
+def test_the_driftless_markets_mean_price_stays_at_its_start(hurst):
+    draw = {"steps": 40, "seed": 1, "volatility": 0.8}
+    ratio = ll.simulate(hurst, market="driftless", path=3, **draw) / ll.simulate(hurst, path=3, **draw)
+    growth = np.mean([ll.simulate(hurst, path=path, **draw) for path in range(1500)], axis=0) / 100
+    np.testing.assert_allclose(growth * ratio, 1, atol=0.06)
+    assert ratio.iloc[-1] == pytest.approx(np.exp(-0.32))
+
+
+def test_a_study_like_prices_has_no_drift_and_says_what_a_stake_earns():
+    study = ll.study(like=ll.simulate(0.4, 500, 1, volatility=1), experts="hold", paths=4000, seed=1, stake=1000)
+    summary = study.summary()
+    stated = re.search(r"earns it about ([\d,.]+) a path", " ".join(verdict(study.figures)))[1]
+    assert summary["market"] == "driftless"
+    assert summary["cells"][0]["gain"] == pytest.approx(float(stated.replace(",", "")), rel=0.06)

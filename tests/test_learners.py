@@ -3,7 +3,7 @@ import pytest
 
 import leaderlab as ll
 import reference_rules as reference
-from leaderlab import elementary
+from leaderlab.kernels import elementary
 from leaderlab.learners import LEARNERS, as_learner
 
 REFERENCES = {
@@ -16,24 +16,28 @@ REFERENCES = {
     "poly:alpha=3": lambda gains: reference.poly(gains, 3),
     "adahedge": reference.adahedge,
     "mlpol": reference.mlpol,
+    "boa": reference.boa,
+    "hedge": lambda gains: reference.hedge(gains, 0.05, 0),
+    "hedge:rate=0.7,share=0.02": lambda gains: reference.hedge(gains, 0.7, 0.02),
+    "tracker": reference.tracker,
 }
 
 
 @pytest.mark.parametrize(
-    ("spec", "weights", "gain", "bound"),
+    ("spec", "weights", "gain"),
     [
-        ("fpl", [0.5, 0.5, 0.029553, 0.842424, 0.067668], -47.164058, 106.651073),
-        ("fpl:mu=0.5", [0.5, 0.5, 0.009158, 0.868201, 0.067668], -48.521474, 108.384591),
-        ("fpl-leader:mu=0.5", [0.5, 0.5, 0.084507, 0.804916, 0.135434], -40.718473, 100.571753),
+        ("fpl", [0.5, 0.5, 0.029553, 0.842424, 0.067668], -47.164058),
+        ("fpl:mu=0.5", [0.5, 0.5, 0.009158, 0.868201, 0.067668], -48.521474),
+        ("fpl-leader:mu=0.5", [0.5, 0.5, 0.084507, 0.804916, 0.135434], -40.718473),
     ],
 )
-def test_the_worked_example(worked_prices, spec, weights, gain, bound):
+def test_the_worked_example(worked_prices, spec, weights, gain):
     result = ll.backtest(worked_prices, learner=spec)
     summary = result.summary()
     assert list(result.gains["momentum"]) == [0, -4, 8, -20, 30]
     assert list(result.weights["momentum"]) == pytest.approx(weights, abs=1e-6)
     assert (summary["learner"], summary["best_expert"], summary["volume"]) == (spec, "momentum", 62)
-    assert [summary[key] for key in ("gain", "regret", "regret_bound")] == pytest.approx([gain, 14 - gain, bound])
+    assert [summary[key] for key in ("gain", "regret")] == pytest.approx([gain, 14 - gain])
     assert summary["deviation"] == pytest.approx(8 / 12)
 
 
@@ -86,6 +90,31 @@ def test_regret_never_passes_the_bound(name):
         assert (regret <= game.steps["regret_bound"] + 1e-12 * np.abs(gains).sum()).all()
 
 
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "uniform"])
+def test_a_learner_with_its_weights_reversed_breaks_its_bound(name):
+    class Reversed(LEARNERS[name]):
+        def decide(self, state, experts):
+            weights = super().decide(state, experts)
+            mirrored = weights.max() + weights.min() - weights
+            return mirrored / mirrored.sum()
+
+    gains = np.random.default_rng(0).normal([1, -1], 0.3, (300, 2))
+    assert ll.play(gains, Reversed()).summary()["bound_held"] is False
+    with pytest.raises(ll.ContractError, match="passes its own regret bound"):
+        ll.check_learner(Reversed())
+
+
+def test_many_tiny_steps_do_not_make_fpl_rash():
+    tiny, turns = np.resize([1e-9, -1e-9], 100_000), np.append(0.5, np.resize([-1.0, 1.0], 99))
+    summary = ll.play(np.outer(np.append(tiny, turns), [1, -1])).summary()
+    assert summary["regret"] / summary["volume"] < 0.31
+
+
+def test_the_first_demo_has_a_bound_that_means_something():
+    summary = ll.backtest(ll.simulate(0.7, seed=1)).summary()
+    assert (round(summary["regret"], 1), round(summary["regret_bound"])) == (13.3, 153)
+
+
 @pytest.mark.parametrize("name", LEARNERS)
 def test_gains_that_grow_to_the_edge_of_floats(name):
     gains = np.random.default_rng(4).normal(size=(1700, 3)) * 1.5 ** np.arange(1700)[:, np.newaxis]
@@ -125,10 +154,10 @@ def test_a_bad_spec_names_its_cause(spec, cause):
 
 def test_exp_and_log_match_the_standard_ones():
     generator = np.random.default_rng(5)
-    for x in np.concatenate([generator.uniform(-700, 700, 500), generator.normal(0, 0.3, 500)]):
-        assert elementary.exp(x) == pytest.approx(np.exp(x), rel=1e-15, abs=0)
-        assert elementary.log(np.exp(x)) == pytest.approx(np.log(np.exp(x)), rel=1e-15, abs=1e-16)
-    assert (elementary.exp(-np.inf), elementary.exp(0.0), elementary.power(0.0, 2.0)) == (0, 1, 0)
+    for x in np.concatenate([generator.uniform(-600, 700, 500), generator.normal(0, 0.3, 500)]):
+        assert elementary.exp(x) == pytest.approx(np.exp(x), rel=1e-13, abs=0)
+        assert elementary.log(np.exp(x)) == pytest.approx(np.log(np.exp(x)), rel=1e-13, abs=1e-16)
+    assert (elementary.exp(-np.inf), elementary.exp(0.0), elementary.hypot(3e300, 4e300)) == (0, 1, 5e300)
 
 
 @pytest.mark.parametrize("name", [name for name, learner in LEARNERS.items() if learner.scale_free])

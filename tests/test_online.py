@@ -1,4 +1,7 @@
+import copy
 import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -28,13 +31,13 @@ def test_online_equals_the_batch_run_across_saving(name, mode, tmp_path):
             online.save(tmp_path / "state.json")
             online = ll.Online.load(tmp_path / "state.json")
         assert list(online.weights()) == list(batch.weights.iloc[step])
-        assert list(online.allocation()) == list(batch.played.followed[step])
-        assert online.update(row) == batch.played.actual[step]
+        assert list(online.allocation()) == list(batch.run.followed[step])
+        assert online.update(row) == batch.run.step_gains[step]
     for key in ("gain", "experts", "regret", "regret_bound", "volume", "steps"):
         assert online.summary()[key] == batch.summary()[key]
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name not in ("boa", "hedge")])
 def test_files_of_format_version_1_still_open_and_play_on(name):
     gains = saved_games_gains()
     online = ll.Online.load(SAVED / f"v1-{name}.json")
@@ -42,8 +45,13 @@ def test_files_of_format_version_1_still_open_and_play_on(name):
     for step in range(30, 60):
         np.testing.assert_allclose(online.weights(), batch.weights.iloc[step], atol=1e-9)
         online.update(gains[step])
-    for key in ("gain", "regret", "regret_bound"):
+    for key in ("gain", "regret"):
         assert online.summary()[key] == pytest.approx(batch.summary()[key])
+    # The stored bound goes on from where it stood, though today's rule may have made it smaller.
+    stored = json.loads((SAVED / f"v1-{name}.json").read_text())["content"]["progress"]["regret_bound"]
+    if stored is not None:
+        growth = batch.steps["regret_bound"].iloc[-1] - batch.steps["regret_bound"].iloc[29]
+        assert online.summary()["regret_bound"] == pytest.approx(stored + growth)
 
 
 def test_gains_may_come_by_name_in_any_order():
@@ -73,7 +81,7 @@ def test_a_rejected_update_changes_nothing(gains, tmp_path):
         (lambda text: "", "damaged"),
         (lambda text: "[]", "not a saved learner"),
         (lambda text: text.replace('"steps": 1', '"steps": 2'), "checksum"),
-        (lambda text: json.dumps(json.loads(text) | {"version": 2}), "newer"),
+        (lambda text: json.dumps(json.loads(text) | {"version": 3}), "newer"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused_and_left_alone(damage, cause, tmp_path):
@@ -104,7 +112,8 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
 
 def test_saving_keeps_a_link_and_the_files_permissions(tmp_path):
     file, link = tmp_path / "state.json", tmp_path / "link.json"
-    file.touch(0o600)
+    ll.Online().save(file)
+    file.chmod(0o600)
     link.symlink_to(file)
     ll.Online().save(link)
     assert link.is_symlink()
@@ -119,3 +128,27 @@ def test_a_file_never_loads_code(root, tmp_path):
     with pytest.raises(ll.InputError, match="does not fit"):
         ll.Online.load(tmp_path / "state.json", "fpl")
     assert list(ll.Online.load(tmp_path / "state.json", spec).weights()) == [0.5, 0.5]
+
+
+def test_updates_from_four_threads_are_all_kept():
+    online = ll.Online("fpl", 2)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda _: [online.update([1.0, 2.0]) for _ in range(5000)], range(4)))
+    summary = online.summary()
+    assert (summary["steps"], summary["experts"]) == (20_000, {"0": 20_000, "1": 40_000})
+
+
+def test_saving_does_not_replace_another_file(tmp_path):
+    (tmp_path / "notes.json").write_text('{"mine": 1}')
+    with pytest.raises(ll.InputError, match="saved learner"):
+        ll.Online().save(tmp_path / "notes.json")
+    assert (tmp_path / "notes.json").read_text() == '{"mine": 1}'
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda online: pickle.loads(pickle.dumps(online))])
+def test_a_copy_plays_on_by_itself(duplicate):
+    online = ll.Online("ftl", 2)
+    online.update([1, 0])
+    other = duplicate(online)
+    other.update([0, 5])
+    assert (list(online.weights()), list(other.weights())) == ([1, 0], [0, 1])

@@ -1,42 +1,42 @@
 import io
+from dataclasses import replace
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 from pypdf import PdfReader
 
 import leaderlab as ll
+from leaderlab.api.comparison import Comparison
 from leaderlab.report import charts, verdict
-from leaderlab.report.runs import run_pdf
 
 AWKWARD_NAMES = ["$a_b_c$", "#import", "=1+1", "_x", "Цена", "<b>&amp;*x*"]
 
 
 def pages(*games):
-    reader = PdfReader(io.BytesIO(run_pdf(games, trials=19)))
+    reader = PdfReader(io.BytesIO(Comparison(games, trials=19).pdf()))
     assert not any(page.images for page in reader.pages)
     return [" ".join(page.extract_text().split()) for page in reader.pages]
 
 
-def said(result, luck=None):
-    return " ".join(verdict.sentences(result.summary(), luck))
-
-
-def luck_of(p_value):
-    return {"p_value": p_value, "trials": 199, "copies_as_good": round(200 * p_value - 1)}
+def said(result, trials=39):
+    return " ".join(verdict.sentences(result.figures, result.evidence(trials=trials)[0]))
 
 
 def test_a_backtests_report_has_every_page_and_users_names_as_text(dated_prices):
     experts = {name: f"trend:lookback={place + 2}" for place, name in enumerate(AWKWARD_NAMES)}
     result = ll.backtest(dated_prices, experts, fees=0.001, capital=1000)
     found = pages(result, result.with_learner("poly"))
-    titles = ["Verdict", "compared", "Guarantee", "Allocation", "Costs", "luck", "by month", "Audit"]
-    assert len(found) == len(titles)
+    titles = ["Verdict", "compared", "walk-forward", "Guarantee", "Allocation", "Costs", "luck", "by month"]
+    assert len(found) == len(titles) and "Audit" in found[-1]
     assert all(title in page[:200] for title, page in zip(titles, found, strict=True))
     for name in AWKWARD_NAMES:
-        assert all(name in found[page] for page in (0, 3, 4))
-    assert f"Profit, which agrees with ours {result.summary()['gain']:.3g}" in found[3]
-    assert verdict.next_step(result.summary()) in found[-1]
+        assert all(name in found[page] for page in (1, 4, 5))
+    assert "fpl" in found[0]
+    assert "poly" in found[0]
+    assert f"Profit, which agrees with ours {result.summary()['gain']:.3g}" in found[4]
+    assert verdict.next_step(result.figures) in found[-1]
 
 
 def test_the_same_run_gives_the_same_bytes(tmp_path):
@@ -70,7 +70,7 @@ def test_two_hundred_experts_are_the_top_few_and_others():
     found = pages(ll.play(gains, "adahedge"))
     assert "range of 195 others" in found[0]
     assert f"1 {gains.sum().idxmax()} " in found[2]
-    assert f"200 {gains.sum().idxmin()} " in found[2]
+    assert f"200 {gains.sum().idxmin()} " in found[-2]
 
 
 def test_a_legend_of_long_names_stays_inside_its_figure():
@@ -96,12 +96,11 @@ def test_a_long_line_keeps_its_extremes():
 
 
 def test_the_verdict_on_a_loss(worked_prices):
-    text = said(ll.backtest(worked_prices), luck_of(0.9))
+    text = said(ll.backtest(worked_prices))
     assert "The learner lost 47.16" in text
     assert "momentum, earned 14.00, and the learner trailed it by 61.16." in text
     assert "too loose to mean anything" in text
     assert "no sign of an edge" in text
-    assert "yet made no money" in said(ll.backtest(worked_prices), luck_of(0.01))
 
 
 def test_the_verdict_when_every_expert_lost():
@@ -111,10 +110,68 @@ def test_the_verdict_when_every_expert_lost():
 
 
 def test_the_verdict_on_a_gain():
-    result = ll.backtest(np.arange(100.0, 400))
-    assert "tight enough to matter" in said(result)
-    assert "This may be luck" in said(result, luck_of(0.2))
-    assert "unlikely cause" in said(result, luck_of(0.01))
+    assert "tight enough to matter" in said(ll.backtest(np.arange(100.0, 400)))
+    timed = ll.backtest(ll.simulate(0.8, 1000, 1), "trend:lookback=1")
+    assert "This looks like an edge" in said(timed)
+    assert "No edge is claimed. Too few copies" in said(timed, trials=9)
+    noise = np.random.default_rng(0).normal(0, 0.01, 500)
+    for drift, phrase in ((0.003, "A steady drift would explain this gain"), (0.0002, "This may be luck")):
+        held = ll.backtest(100 * np.exp(np.cumsum(noise - noise.mean() + drift)), "hold")
+        assert f"No edge is claimed. {phrase}" in said(held)
+
+
+def test_a_bound_is_never_set_beside_a_larger_regret_without_the_costs_between_them(dated_prices):
+    result = ll.backtest(dated_prices, ["hold", "opposite:hold"], fees=0.2, delay=1)
+    summary, text = result.summary(), said(result)
+    assert summary["regret"] == pytest.approx(summary["theorem_regret"] + summary["bound_allowance"])
+    assert summary["theorem_regret"] <= summary["regret_bound"] < summary["regret"]
+    assert f"late fills, after netting, cost {summary['bound_allowance']:.2f}" in text
+    assert f"the actual regret is {summary['regret']:.2f}" in text
+    assert "assured" not in text
+    assert "Regret bound" not in dict(verdict.key_figures(result.figures))
+
+
+def test_the_few_bars_that_decide_a_result_are_named(command, dated_prices):
+    dated_prices.iloc[199:201] = dated_prices.iloc[198] * np.array([0.99, 1.4])
+    dated_prices.rename_axis("Date").to_csv("p.csv")
+    out = " ".join(command("run", "p.csv", "--expert", "opposite:trend:lookback=1", "--no-report")[1].split())
+    gains = (-np.sign(dated_prices.diff()).shift() * dated_prices.diff()).drop(dated_prices.index[200:202])
+    assert "2 bars decide this result: 2020-10-06 to 2020-10-07, 2020-10-07 to 2020-10-08." in out
+    assert f"Without them, the learner {'earned' if gains.sum() > 0 else 'lost'} {abs(gains.sum()):.2f}" in out
+    assert "`leaderlab invest`" in out
+
+
+def test_the_few_rows_that_decide_a_table_are_named():
+    gains = np.tile([[1.0, 3], [2, 0]], (100, 1))
+    gains[[50, 90, 120, 150]] = 100
+    text = said(ll.play(gains, "uniform"))
+    assert "4 rows decide this result: row 50, row 90, row 120, row 150. Without them, the learner earned 292" in text
+    assert "No edge is claimed" in text
+    assert "Equal weights on all experts earned 692.00: the learner did not beat that" in text
+
+
+def test_the_plain_mean_is_the_baseline_of_forecasts():
+    game = ll.combine({"low": [0, 0, 0], "high": [4, 4, 4]}, [1, 1, 1], learner="ftl")
+    assert game.summary()["equal_weights_mean_loss"] == 1
+    assert "The plain mean of the forecasts had 1" in said(game)
+
+
+def test_a_ranking_of_thirty_hides_nobody():
+    gains = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 30))).add_prefix("desk ")
+    assert all(f" {name} " in pages_text for pages_text in [pages(ll.play(gains))[2]] for name in gains)
+
+
+def test_the_callers_time_zone_does_not_move_the_ticks():
+    def drawn():
+        with charts.chart("", [1]) as (block, (panel,)):
+            x = charts.time_axis(panel, pd.date_range("2024-01-02 09:30", periods=60, freq="5min"), "bar")
+            panel.plot(x, x)
+        return block["svg"]
+
+    with matplotlib.rc_context({"timezone": "Asia/Tokyo"}):
+        in_tokyo = drawn()
+    assert in_tokyo == drawn()
+    assert ">10:00<" in in_tokyo
 
 
 def test_the_verdict_on_a_table_says_when_it_may_be_luck():
@@ -122,16 +179,37 @@ def test_the_verdict_on_a_table_says_when_it_may_be_luck():
     noise -= noise.mean(axis=0)
     for gains, phrase in ((noise, "may be luck"), (noise + 1, "unlikely to be luck"), (noise[:9], "too few steps")):
         game = ll.play(gains, "uniform")
-        assert phrase in said(game, game.evidence())
+        assert phrase in said(game)
 
 
-def test_the_verdict_at_a_hurst_of_one_half():
-    text = said(ll.backtest(ll.simulate(0.5, 200, 1)), luck_of(0.01))
-    assert "timing has no edge" in text
-    assert "false alarm" in text
+def test_no_edge_is_claimed_at_a_hurst_of_one_half():
+    prices = ll.simulate(0.8, 1000, 1)
+    result = ll.backtest(prices, "trend:lookback=1,2")
+    result.figures = replace(result.figures, data=result.figures.data | {"hurst": 0.5})
+    assert result.luck(39)["doubts"] == ["no_memory"]
+    assert "prices have no memory" in said(result)
+    assert "false alarm" in said(result)
 
 
-def test_the_verdict_on_ruin_gives_no_percentage():
-    text = verdict.sentences(ll.backtest([100, 70, 150], "hold", capital=20).summary())[0]
-    assert "ruined on bar 1" in text
-    assert "%" not in text
+def test_ruin_comes_first_and_ends_all_praise_and_advice():
+    result = ll.backtest([100, 70, *range(71, 400)], ["hold", "momentum"], capital=10, jumps="keep")
+    assert said(result).startswith("The account was ruined on bar 1")
+    assert not [word for word in ("%", "beat", "assured", "unlikely") if word in said(result)]
+    assert verdict.next_step(result.figures).startswith("There is no next position")
+
+
+def test_the_ranking_and_the_verdict_agree_on_equal_weights(dated_prices):
+    result = ll.backtest(dated_prices, ["hold", "opposite:hold"], fees=0.01)
+    [course] = result.report_data([], [None], None).courses
+    assert course.baselines["equal weights"].sum() == result.summary()["equal_weights_gain"] == 0
+
+
+def test_a_sleepers_total_assures_no_gain():
+    turns = np.where(np.arange(1000) // 100 % 2, 1.0, -1.0)
+    gains = pd.DataFrame({"a": turns, "b": -turns, "c": np.nan})
+    gains.loc[0, "c"] = 1.0
+    assert "assured" not in said(ll.play(gains, "tracker", values="gains", missing="asleep"))
+    steady = ll.play(gains.assign(a=1.0), "adahedge", values="gains", missing="asleep")
+    assert f"assured a gain of {1000 - steady.summary()['regret_bound']:,.2f}" in said(steady)
+    gains.loc[0, ["a", "b"]] = np.nan
+    assert "no expert was awake throughout" in said(ll.play(gains, values="gains", missing="asleep"))

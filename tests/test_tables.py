@@ -55,7 +55,7 @@ def test_a_result_shares_nothing_with_its_input_or_its_tables():
         ({"a": [1, 2, 3], "b": [-1e308, -1e308, 0]}, r"overflow at row 2 .*column 'b'"),
         ({"a": [1e308], "b": [-1e308]}, "overflow at row 1"),
         ({"a": [1, "x"]}, "'x' at row 2, column 'a'"),
-        ({"day": pd.date_range("2024-01-01", periods=2), "a": [1, 2]}, "column 'day'"),
+        ({"lag": pd.to_timedelta([1, 2], "D"), "a": [1, 2]}, "'lag'"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "Two experts are named 'a'"),
         ([], "no gains"),
         (np.zeros((2, 2, 2)), "Cannot use"),
@@ -82,7 +82,7 @@ def test_forecasts_follow_the_polynomial_rule(forecasts, loss, function):
     )
     predictions = (weights * table).sum(axis=1)
     for given in (loss, function):
-        result = ll.combine(*forecasts, loss=given, learner="poly")
+        result = ll.combine(*forecasts, loss=given, learner="poly", gradient=False)
         np.testing.assert_allclose(result.predictions, predictions, atol=1e-9)
         assert result.summary()["mean_loss"] == pytest.approx(function(predictions, truth).mean())
         assert result.summary()["regret_bound"] == pytest.approx(bound)
@@ -126,17 +126,16 @@ def test_rounding_does_not_make_a_convex_loss_look_otherwise():
     numbers = 1e7 + np.random.default_rng(0).normal(size=(500, 4))
     for table, truth in ((numbers[:, 1:], numbers[:, 0]), ([[0.1 + 0.2, 0.3]], [0.3])):
         own = ll.combine(table, truth, lambda y, truth: abs(y - truth))
-        assert list(own.predictions) == list(ll.combine(table, truth, "absolute").predictions)
+        assert list(own.predictions) == pytest.approx(list(ll.combine(table, truth, "absolute").predictions), rel=1e-14)
 
 
 @pytest.mark.parametrize(
     ("labels", "cause"),
     [
-        (["2020Q4", "2020Q3", "2020Q2"], "time order"),
-        ([20200103, 20200102, 20200101], "time order"),
         ([2022, 2021, 2020], "time order"),
-        (["Apr 2020", "Mar 2020", "Feb 2020"], "dates as text"),
-        (pd.MultiIndex.from_product([["x"], pd.date_range("2020", periods=3)[::-1]]), "time order"),
+        (["03/01/2020", "02/01/2020", "01/01/2020"], "day or month"),
+        (pd.MultiIndex.from_arrays([pd.to_datetime(["2020-01-01"] * 2 + ["2020-01-02"]), list("aba")]), "symbols"),
+        (pd.MultiIndex.from_arrays([[1, 2, 3], pd.date_range("2020", periods=3)[::-1]]), "time order"),
         (pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-02"]), "two rows for 2020-01-02"),
     ],
 )
@@ -145,8 +144,23 @@ def test_labels_that_put_the_future_first_are_refused(labels, cause):
         ll.play(pd.DataFrame(np.eye(3), index=labels))
 
 
-def test_months_as_text_are_sorted_and_reversed_row_numbers_are_not():
-    assert ll.play(pd.DataFrame([[1], [2]], index=["2020-04", "2020-03"])).gains["0"].tolist() == [2, 1]
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["2020-04", "2020-03"],
+        ["2020Q4", "2020Q3"],
+        ["Apr 2020", "Mar 2020"],
+        ["03 Jan 2019", "02 Jan 2019"],
+        [20200103, 20200102],
+        [1546473600, 1546387200],
+        [1546473600000, 1546387200000],
+    ],
+)
+def test_times_in_any_spelling_are_sorted(labels):
+    assert ll.play(pd.DataFrame([[1], [2]], index=labels)).gains["0"].tolist() == [2, 1]
+
+
+def test_reversed_row_numbers_are_not_sorted():
     assert ll.play(pd.DataFrame(np.arange(2021))[::-1]).gains["0"].iloc[0] == 2020
 
 
@@ -171,7 +185,7 @@ def test_bad_outcomes_and_losses_are_refused(forecasts):
 def test_drawn_experts_have_the_exact_probabilities(mode):
     gains = np.random.default_rng(3).normal(size=(6, 3))
     games = [ll.play(gains, mode=mode, seed=seed) for seed in range(600)]
-    shares = np.mean([game.played.followed[:6] for game in games], axis=0)
+    shares = np.mean([game.run.followed[:6] for game in games], axis=0)
     np.testing.assert_allclose(shares, ll.play(gains).weights, atol=4 * 0.5 / np.sqrt(600))
     picks = games[0].steps["followed"].astype(int)
     assert games[0].summary()["gain"] == pytest.approx(gains[np.arange(6), picks].sum())

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import leaderlab as ll
-from leaderlab.learners import autoregression
+import reference_rules as reference
 
 
 def shares(hurst, learners, **terms):
@@ -43,21 +43,23 @@ def test_its_weights_do_not_depend_on_the_unit_of_the_prices():
     np.testing.assert_allclose(cheap, dear, atol=1e-9)
 
 
-def test_the_forecaster_is_ridge_regression_on_discounted_sums():
-    values = np.random.default_rng(1).standard_t(2, 200)
-    state, forecast = np.zeros(autoregression.SUMS + 3), np.empty(1)
-    for value in values:
-        autoregression.observe(state, np.array([value]))
+@pytest.mark.parametrize(
+    "experts", [None, "trend:lookback=2,3", ["trend:lookback=2,5", "reversion:lookback=4", "hold"]]
+)
+@pytest.mark.parametrize("fee", [0, 0.0005])
+@pytest.mark.parametrize("stake", [None, 1000])
+def test_a_backtest_follows_the_reference(experts, fee, stake):
+    run = ll.backtest(ll.simulate(0.3, 120, 1), experts, "tracker", fee, stake=stake)
+    prices = np.append(run.steps["price"], run.steps["next_price"].iloc[-1])
+    weights, bound = reference.tracker(run.gains.to_numpy(), prices, run.expert_positions.to_numpy(), fee)
+    np.testing.assert_allclose(run.weights, weights, atol=1e-9)
+    assert run.summary()["regret_bound"] == pytest.approx(bound, rel=1e-9)
 
-    def discounted(series, discount):
-        return np.convolve(series, discount ** np.arange(200))[:200]
 
-    sizes = discounted(np.abs(values), 0.99) / discounted(np.ones(200), 0.99)
-    scaled = np.clip(values / sizes, -5, 5)
-    sums = np.column_stack([discounted(scaled, discount) for discount in autoregression.DISCOUNTS])
-    ridge = np.array(autoregression.RIDGE)[[[0, 1, 3], [1, 2, 4], [3, 4, 5]]]
-    for fit, forgetting in enumerate(autoregression.FORGETTING):
-        weighted = sums[:-1].T * forgetting ** np.arange(199)[::-1]
-        beta = np.linalg.solve(weighted @ sums[:-1] + ridge, weighted @ scaled[1:])
-        autoregression.forecast(state, fit, forecast)
-        assert forecast[0] == pytest.approx(sizes[-1] * sums[-1] @ beta)
+def test_rounding_in_the_costs_of_experts_that_agree_teaches_it_nothing(dated_prices):
+    run = ll.backtest(dated_prices, "trend:lookback=5,20", "tracker", 0.001, stake=1000)
+    sweep = run.fee_sweep()  # in lanes, which round otherwise
+    assert sweep.gains[sweep.fees == 0.001].item() == pytest.approx(run.summary()["gain"], rel=1e-9)
+    prices = np.append(run.steps["price"], run.steps["next_price"].iloc[-1])
+    weights, _ = reference.tracker(run.gains.to_numpy(), prices, run.expert_positions.to_numpy(), 0.001)
+    np.testing.assert_allclose(run.weights, weights, atol=1e-9)

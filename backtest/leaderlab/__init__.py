@@ -4,55 +4,69 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from leaderlab.errors import ContractError as ContractError
-    from leaderlab.errors import InputError as InputError
-    from leaderlab.errors import LedgerError as LedgerError
-    from leaderlab.errors import LookAheadError as LookAheadError
+    from leaderlab.api.account import Account as Account
+    from leaderlab.api.allocate import allocate as allocate
+    from leaderlab.api.backtest import Backtest as Backtest
+    from leaderlab.api.backtest import backtest as backtest
+    from leaderlab.api.comparison import compare as compare
+    from leaderlab.api.forecasts import Forecast as Forecast
+    from leaderlab.api.forecasts import combine as combine
+    from leaderlab.api.game import Game as Game
+    from leaderlab.api.hurst import hurst as hurst
+    from leaderlab.api.invest import invest as invest
+    from leaderlab.api.online import Online as Online
+    from leaderlab.api.study import Study as Study
+    from leaderlab.api.study import study as study
+    from leaderlab.api.tables import play as play
+    from leaderlab.api.verify import Verification as Verification
+    from leaderlab.api.verify import check_learner as check_learner
+    from leaderlab.api.verify import verify as verify
+    from leaderlab.core.errors import ContractError as ContractError
+    from leaderlab.core.errors import InputError as InputError
+    from leaderlab.core.errors import LedgerError as LedgerError
+    from leaderlab.core.errors import LookAheadError as LookAheadError
     from leaderlab.experts import opposite as opposite
-    from leaderlab.game.contract import check_learner as check_learner
-    from leaderlab.game.forecasts import Forecast as Forecast
-    from leaderlab.game.forecasts import combine as combine
-    from leaderlab.game.online import Online as Online
-    from leaderlab.game.result import Game as Game
-    from leaderlab.game.tables import play as play
     from leaderlab.learners import Learner as Learner
+    from leaderlab.learners.base import CompiledLearner as CompiledLearner
+    from leaderlab.markets.fbm.simulation import simulate as simulate
+    from leaderlab.markets.files import read_assets as read_assets
+    from leaderlab.markets.files import read_bars as read_bars
     from leaderlab.markets.files import read_prices as read_prices
     from leaderlab.markets.files import read_table as read_table
-    from leaderlab.markets.hurst_estimate import hurst as hurst
-    from leaderlab.markets.simulation import simulate as simulate
-    from leaderlab.studies.result import Study as Study
-    from leaderlab.studies.run import study as study
-    from leaderlab.trading.backtest import backtest as backtest
-    from leaderlab.trading.result import Backtest as Backtest
-    from leaderlab.verification.result import Verification as Verification
-    from leaderlab.verification.run import verify as verify
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that `leaderlab --help` does not wait for pandas and numba.
 _HOMES = {
-    "InputError": "errors",
-    "LookAheadError": "errors",
-    "LedgerError": "errors",
-    "ContractError": "errors",
-    "simulate": "markets.simulation",
-    "hurst": "markets.hurst_estimate",
+    "InputError": "core.errors",
+    "LookAheadError": "core.errors",
+    "LedgerError": "core.errors",
+    "ContractError": "core.errors",
+    "simulate": "markets.fbm.simulation",
+    "hurst": "api.hurst",
+    "read_assets": "markets.files",
+    "read_bars": "markets.files",
     "read_prices": "markets.files",
     "read_table": "markets.files",
-    "backtest": "trading.backtest",
-    "Backtest": "trading.result",
-    "study": "studies.run",
-    "Study": "studies.result",
+    "backtest": "api.backtest",
+    "Backtest": "api.backtest",
+    "invest": "api.invest",
+    "allocate": "api.allocate",
+    "Account": "api.account",
+    "study": "api.study",
+    "Study": "api.study",
     "opposite": "experts",
-    "play": "game.tables",
-    "Game": "game.result",
-    "combine": "game.forecasts",
-    "Forecast": "game.forecasts",
-    "check_learner": "game.contract",
-    "Online": "game.online",
+    "play": "api.tables",
+    "Game": "api.game",
+    "combine": "api.forecasts",
+    "Forecast": "api.forecasts",
+    "compare": "api.comparison",
+    "check_learner": "api.verify",
+    "Online": "api.online",
     "Learner": "learners",
-    "verify": "verification.run",
-    "Verification": "verification.result",
+    "CompiledLearner": "learners.base",
+    "verify": "api.verify",
+    "Verification": "api.verify",
 }
 __all__ = list(_HOMES)
 

@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from leaderlab.errors import InputError
+from leaderlab.core.errors import InputError
 from leaderlab.markets.files import read_prices
 
 

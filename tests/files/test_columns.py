@@ -1,3 +1,5 @@
+import numpy as np
+import pandas as pd
 import pytest
 
 WIDE = "Date,AAPL,LOW\n2024-03-14,1,3\n2024-03-15,2,4\n"
@@ -109,8 +111,8 @@ def test_bars_without_a_header(read, refusal):
     assert read(text).tolist() == closes
     text, _ = bars("open", "high", "low", "close", "adjusted", "volume")
     assert read(text).tolist() == [close / 2 for close in closes]
-    assert "--column" in refusal(bars("close", "high", "low", "open")[0])
-    assert "--column" in refusal(bars("open", "close", "high", "low")[0])
+    assert read(bars("close", "high", "low", "open")[0]).tolist() == closes
+    assert read(bars("open", "close", "high", "low")[0]).tolist() == closes
 
 
 def test_a_bar_length_in_minutes_is_neither_date_nor_price(pairs):
@@ -118,3 +120,44 @@ def test_a_bar_length_in_minutes_is_neither_date_nor_price(pairs):
     assert pairs("\n".join(lines), date_format="ymd") == [
         (f"2024-03-14 {hour}:00:00", 100 + (hour + 1) % 3) for hour in range(10, 22)
     ]
+
+
+@pytest.mark.parametrize(
+    "name", ["World (Large Cap)", "US High Yield", "Low Volatility", "S&P 500 Total Return", "LOW"]
+)
+def test_the_only_column_of_numbers_may_have_a_known_word_in_its_name(read, name):
+    assert read(f"Date,{name}\n2024-03-14,3.5\n2024-03-15,4.5\n").tolist() == [3.5, 4.5]
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding"),
+    [
+        ("日付,始値,終値,調整後終値", "cp932"),
+        ("날짜,시가,전일비,종가", "cp949"),
+        ("Tarih,AÇILIŞ,Düşük,KAPANIŞ", "cp1254"),
+    ],
+)
+def test_japanese_korean_and_turkish(read, header, encoding):
+    prices = read(f"{header}\n2024-03-14,1,2,3.5\n2024-03-15,1,2,4.5\n".encode(encoding))
+    assert (prices.name, prices.tolist()) == (header.split(",")[-1], [3.5, 4.5])
+
+
+def test_crsp_marks_a_quote_with_a_minus_sign(read):
+    text = "PERMNO,date,BIDLO,ASKHI,PRC,RETX\n1,20240314,9,11,10,0\n1,20240315,9,12,-10.5,0.05\n"
+    assert read(text).tolist() == [10, 10.5]
+    assert read(text, values="returns").tolist() == [100, 105]
+
+
+def test_behaviour_finds_the_close_in_any_language_but_not_among_four_assets(read, refusal):
+    text, closes = bars("volume", "low", "close", "high", "open")
+    assert read(f"Päivä,Vaihto,Alin,Päätös,Ylin,Avaus\n{text}").tolist() == closes
+    walks = [100, 400, 50, 130] * np.exp(np.random.default_rng(0).normal(0, 0.01, (50, 4)).cumsum(axis=0))
+    assets = pd.DataFrame(walks, pd.bdate_range("2024-01-01", periods=50), list("ABCD"))
+    assert "--column" in refusal(assets.to_csv())
+    assert "--column" in refusal(assets.to_csv(header=False))
+
+
+def test_an_adjusted_close_below_zero_is_refused_unless_asked_for(read, refusal):
+    text = "Date,Close,Adj Close\n2024-03-14,39,-12\n2024-03-15,40,-11\n"
+    assert "--column='Close'" in refusal(text)
+    assert read(text, column="Adj Close").tolist() == [-12, -11]

@@ -3,6 +3,9 @@ import datetime
 import pandas as pd
 import pytest
 
+from leaderlab.core.errors import InputError
+from leaderlab.markets.labels import label_times
+
 
 def table(*dates):
     return "Date;Close\n" + "".join(f"{date};{at}.5\n" for at, date in enumerate(dates, 10))
@@ -186,3 +189,80 @@ def test_serial_numbers_that_could_be_spelled_days_are_serial_numbers(read, year
 
 def test_yearly_dates_in_five_digits_are_not_taken_for_serial_numbers(refusal):
     assert "2010-03-31" in refusal(table(*range(33110, 33120)))
+
+
+@pytest.mark.parametrize("name", ["time", "Date", ""])
+@pytest.mark.parametrize("start", ["1925-05-01", "1956-05-01", "1975-05-01"])
+def test_epochs_of_long_ago(read, name, start):
+    days = pd.bdate_range(start, periods=5)
+    assert list(read(table(*(int(day.timestamp()) for day in days)).replace("Date", name)).index) == list(days)
+
+
+@pytest.mark.parametrize("name", ["Date", "Month", ""])
+def test_a_year_and_a_month_that_look_like_a_number(read, name):
+    months = pd.date_range("1871-01-01", periods=14, freq="MS")
+    text = table(*(f"{month.year}.{month.month:02}".rstrip("0") for month in months))
+    assert list(read(text.replace("Date", name)).index) == list(months)
+
+
+def test_other_numbers_with_a_year_are_no_serial_numbers(pairs, refusal):
+    assert pairs(table("01.1871", "02.1871"))[1][0] == "1871-02-01"
+    assert "line 2" in refusal(table(1871.042, 1871.125))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date,Close\n,1\n,2\n",
+        "Exchange Time,Close\nday a,1\nday b,2\n",
+        "time,Close\n1710374400,1\n5,2\n1710547200,3\n",
+        "time,Close\n-20000000,1\n-19913600,2\n",
+    ],
+)
+def test_times_that_cannot_be_read_are_never_no_dates(refusal, text):
+    assert "--date-" in refusal(text)
+
+
+def test_six_digits_with_one_sensible_reading(read):
+    days = pd.bdate_range("2023-02-01", "2023-02-24")
+    assert list(read(table(*days.strftime("%y%m%d"))).index) == list(days)
+    hourly = "".join(f"23020{day},{hour}0000,1.5\n" for day in (1, 2, 3) for hour in (10, 11))
+    assert str(read(f"Date,Time,Close\n{hourly}").index[-1]) == "2023-02-03 11:00:00"
+
+
+@pytest.mark.parametrize("header", ["", "Pvm;Close\n"])
+@pytest.mark.parametrize("year", [2009, 2023])
+def test_digits_under_no_known_name_are_not_played_backwards(read, refusal, header, year):
+    days = pd.bdate_range(f"{year}-02-02 09:00:07", periods=30, normalize=False)
+
+    def backwards(stamps):
+        return table(*stamps[::-1]).replace("Date;Close\n", header)
+
+    assert list(read(backwards(days.strftime("%y%m%d"))).index) == list(days.normalize())
+    assert list(read(backwards([int(day.timestamp()) for day in days])).index) == list(days)
+    assert "counts down" in refusal(backwards((days - pd.Timestamp("1899-12-30")).days))
+
+
+def test_a_date_and_a_time_in_digits_without_a_header(pairs):
+    assert pairs("20180101 170000;1.25\n20180101 170100;1.5\n")[1] == ("2018-01-01 17:01:00", 1.5)
+    assert pairs("20180101 170000250,1.25\n") == [("2018-01-01 17:00:00.250000", 1.25)]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["15 Mar 2024", "14 Mar 2024"],
+        [20240315, 20240314],
+        [1710460800, 1710374400],
+        [1710460800000.0, 1710374400000.0],
+    ],
+)
+def test_the_labels_of_an_index_as_times(labels):
+    assert list(label_times(pd.Index(labels))) == [pd.Timestamp("2024-03-15"), pd.Timestamp("2024-03-14")]
+
+
+def test_labels_that_are_no_times_or_ambiguous_ones():
+    for labels in ([3, 2, 1], [45365, 45366], [0.5, 1 / 3], ["a", "b"], [2020, 2021], [1, "a"]):
+        assert label_times(pd.Index(labels)) is None
+    with pytest.raises(InputError, match="to_datetime"):
+        label_times(pd.Index(["01/02/2024", "01/03/2024"]))

@@ -3,13 +3,17 @@ import gzip
 import hashlib
 import io
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from leaderlab.errors import InputError
-from leaderlab.markets.files import read_prices, sizes
+from leaderlab.core.errors import InputError
+from leaderlab.markets.files import read_prices
+from leaderlab.markets.files.grid import LIMITS
 
 TEXT = b"Date,Close\n2024-03-15,1.255\n2024-03-14,1.234\n"
 EXPECTED = [("2024-03-14", 1.234), ("2024-03-15", 1.255)]
@@ -87,13 +91,70 @@ def test_parquet_of_several_tickers(pairs, refusal):
 
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (path := tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(sizes.MAX_BYTES + 1)
+        file.truncate(LIMITS["bytes"] + 1)
     with pytest.raises(InputError, match="limit of 2,000,000,000 bytes"):
         read_prices(path)
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda data: zipped(a=data)])
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_FILE_CELLS"])
+@pytest.mark.parametrize("limit", ["bytes", "rows", "cells"])
 def test_limits_apply_to_the_unpacked_content(monkeypatch, refusal, pack, limit):
-    monkeypatch.setattr(sizes, limit, 1000)
+    monkeypatch.setitem(LIMITS, limit, 1000)
     assert "limit of 1,000" in refusal(pack(b"1.5\n" * 2000))
+
+
+def test_an_endless_line_is_refused_before_the_rest_is_unpacked(refusal):
+    assert "bytes in a line" in refusal(gzip.compress(bytes(5_000_000)) + b"never reached")
+
+
+def saved(book):
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def test_serial_numbers_in_a_1904_workbook(pairs):
+    book = openpyxl.Workbook()
+    book.epoch = start = datetime.datetime(1904, 1, 1)
+    for row in [ROWS[0], *([(day - start.date()).days, price] for day, price in ROWS[1:])]:
+        book.active.append(row)
+    assert pairs(saved(book)) == EXPECTED
+
+
+def test_formulas_with_no_values_do_not_give_way_to_the_close(pairs, refusal):
+    content = workbook(Data=[[*ROWS[0], "Adj Close"], *([*row, "=B2/2"] for row in ROWS[1:])])
+    assert "formulas" in refusal(content)
+    assert pairs(content, column="Close") == EXPECTED
+
+
+@pytest.mark.parametrize("cell", ["IV1048576", "XFD2", "A5000", "Z9"])
+def test_a_stray_cell_is_left_out(pairs, cell):
+    book = openpyxl.Workbook()
+    for row in ROWS:
+        book.active.append(row)
+    book.active[cell] = 1
+    assert pairs(saved(book)) == EXPECTED
+
+
+@pytest.mark.parametrize("freq", ["D", "W", "M", "Q"])
+def test_periods_in_parquet(read, freq):
+    starts = pd.DatetimeIndex(["2024-01-01", "2024-04-01"])
+    frame = pd.DataFrame({"Close": [1.5, 2.5]}, starts.to_period(freq))
+    assert list(read(frame.to_parquet()).index) == list(starts)
+
+
+def test_identifiers_in_parquet(read):
+    table = pa.table({"id": pa.array([bytes([255] * 16)] * 2, pa.uuid()), "Close": [1.5, 2.5]})
+    pq.write_table(table, content := io.BytesIO())
+    assert read(content.getvalue()).tolist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_LZMA, zipfile.ZIP_BZIP2, zipfile.ZIP_DEFLATED])
+def test_a_damaged_archive(refusal, method):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", method) as archive:
+        archive.writestr("a", TEXT * 50)
+    data = content.getvalue()
+    assert "cannot be unpacked" in refusal(data[:40] + b"\xff" * 12 + data[52:])
+
+
+def test_an_old_workbook(pairs):
+    assert pairs((Path(__file__).parent / "two_days.xls.gz").read_bytes()) == EXPECTED

@@ -44,3 +44,28 @@ def test_the_stamped_arguments_read_the_same_data(tmp_path, monkeypatch):
     file_options.add(parser, prices=True)
     options = parser.parse_args(prices.attrs["leaderlab"]["arguments"])
     assert read_prices(options.file, **file_options.chosen(options)).tolist() == prices.tolist() == [0, 1.234]
+
+
+def test_it_shows_what_the_checks_find(tmp_path, capsys):
+    days = pd.bdate_range("2024-01-01", periods=40)
+    closes = [1000 if at == 20 else 100 + at * 7 % 11 / 10 for at in range(40)]
+    pd.DataFrame({"Date": days, "Close": closes}).to_csv(path := tmp_path / "x.csv", index=False)
+    for options, told in ([], "would be refused"), (["--jumps=repair"], "Repaired"):
+        assert main(["inspect", str(path), *options]) == 0
+        shown = " ".join(capsys.readouterr().out.split())
+        assert told in shown and "2024-01-29" in shown
+        assert f"{40 - len(options)} prices" in shown
+
+
+def test_no_folder_outside_the_current_one_is_recorded(tmp_path, monkeypatch):
+    for folder in ("alice", "work/data"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "x.csv").write_text(TEXT)
+    monkeypatch.chdir(tmp_path / "work")
+    for given, recorded in [
+        (tmp_path / "work/data/x.csv", "data/x.csv"),
+        (tmp_path / "alice/x.csv", "x.csv"),
+        ("../alice/x.csv", "x.csv"),
+    ]:
+        stamp = read_prices(given).attrs["leaderlab"]
+        assert (stamp["facts"]["source"], stamp["arguments"]) == (recorded, [recorded])

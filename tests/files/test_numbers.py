@@ -32,6 +32,12 @@ def test_pounds_in_a_windows_code_page(read):
     assert read(table("£1.5", "£2.5").encode("cp1252")).tolist() == [1.5, 2.5]
 
 
+def test_a_sign_that_a_wrong_encoding_garbled_names_the_option(read, refusal):
+    content = ("Data;Zamknięcie\n" + "2024-03-14;Ł1.5\n").encode("cp1250")
+    assert "--encoding" in refusal(content)
+    assert read(content, encoding="cp1252").tolist() == [1.5]
+
+
 def test_other_columns_settle_the_mark(read):
     assert read(table("123.907", "124.308", separator=",", other="-0,32%")).tolist() == [123907, 124308]
     assert read(table("123,907", "124,308", other="9.07B")).tolist() == [123907, 124308]

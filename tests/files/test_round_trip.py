@@ -6,7 +6,7 @@ import random
 
 import pandas as pd
 
-from leaderlab.errors import InputError
+from leaderlab.core.errors import InputError
 
 DAYS = "%Y-%m-%d %Y/%m/%d %Y%m%d %d/%m/%Y %m/%d/%Y %d.%m.%Y %d-%b-%y %d/%m/%y %m/%d/%y %y%m%d %d%m%y %b_%d,_%Y"
 MARKS = [(".", ""), (".", ","), (".", "'"), (",", ""), (",", "."), (",", "\xa0")]

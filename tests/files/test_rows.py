@@ -28,6 +28,7 @@ def test_zero_is_real_among_negative_prices_or_on_request(read):
 
 def test_a_blank_line_in_a_lone_column_is_a_missing_price(read):
     assert facts(read("close\n1\n\n1\n\n\n"))["missing_dropped"] == 1
+    assert facts(read("close\r\r\n1\r\r\n2\r\r\n3\r\r\n"))["missing_dropped"] == 0
 
 
 def test_one_time_with_two_prices(read, refusal):
@@ -38,22 +39,16 @@ def test_one_time_with_two_prices(read, refusal):
 
 
 @pytest.mark.parametrize(
-    ("after", "told"),
-    [
-        ((25.8, 26), "split of about 4-for-1"),
-        ((66.5, 67), "split of about 3-for-2"),
-        ((980, 990), "split of about 1-for-10"),
-        ((45424, 45425), "change of unit"),
-        ((10, 101), "straight back"),
-    ],
+    ("cells", "values"),
+    [(("0.1", "0", "-0.5"), "returns"), (("10", "0", "-50"), "percent"), (("10%", "0%", "-50%"), "percent")],
 )
-def test_a_jump_is_pointed_out_with_its_date(read, after, told):
-    prices = read(table(*enumerate([100, 101, 99, 100, *after], 1)))
-    [note] = facts(prices)["notes"]
-    assert "2024-03-05" in note and told in note
-    assert prices.iloc[4] == after[0]
+def test_returns_are_compounded_and_a_zero_among_them_is_real(read, cells, values):
+    prices = read(table(*enumerate(cells, 1)), values=values)
+    assert prices.tolist() == pytest.approx([110, 110, 55])
+    assert (facts(prices)["values"], prices.attrs["leaderlab"]["arguments"][-1]) == (values, f"--values={values}")
+    assert len(read(table(*enumerate(cells[:2], 1)), values=values)) == 2
 
 
-@pytest.mark.parametrize("prices", [(100, 101, 99, 78, 80), (1, 2, 4, 2, 1, 2), (20, 18, -37, 9, 13)])
-def test_crashes_and_wild_series_are_not_splits(read, prices):
-    assert facts(read(table(*enumerate(prices, 1))))["notes"] == []
+def test_a_last_row_with_no_price_is_recorded(read):
+    assert facts(read(table((3, ""), (2, 10), (1, 9))))["unpriced_end"] == "2024-03-03"
+    assert facts(read(table((3, 11), (2, ""), (1, 9))))["unpriced_end"] is None

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leaderlab.errors import InputError
+from leaderlab.core.errors import InputError
 from leaderlab.markets.files import read_table
 
 
@@ -51,7 +51,7 @@ def test_dates_are_sorted_and_missing_cells_stay():
 
 
 def test_an_empty_row_between_undated_steps_is_told():
-    assert read("a,b\n1,2\n,\n3,4\n,\n").attrs["leaderlab"]["facts"]["notes"] == ["Dropped 1 empty row."]
+    assert read("a,b\n1,2\n,\n3,4\n,\n").attrs["leaderlab"]["facts"]["notes"] == ["Dropped 1 row with no values."]
 
 
 def test_one_column_settles_the_decimal_mark_of_all():

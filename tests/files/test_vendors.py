@@ -154,13 +154,14 @@ def test_lines_that_a_spreadsheet_took_for_single_cells(pairs, vendor):
         ("日期;开盘;前收盘;收盘价", "gbk"),
         ("日期;開盤價;成交量;收盤價", "big5"),
         ("date ; Open;PrevClose; CLOSE ", "utf-16"),
+        ("date ; Open;PrevClose; CLOSE ", "utf-32"),
         ("Date;Open;Close;adjClose", "utf-16-le"),
     ],
 )
-@pytest.mark.parametrize("repeats", [1, 3000])
-def test_languages_and_their_encodings(read, header, encoding, repeats):
+@pytest.mark.parametrize(("title", "repeats"), [("", 1), ("", 3000), ("Export\n\n", 9)])
+def test_languages_and_their_encodings(read, header, encoding, title, repeats):
     rows = "14.03.2024;1;2;1234,5\n15.03.2024;3;4;1240,25\n" * repeats
-    prices = read(f"{header}\n{rows}".encode(encoding))
+    prices = read(f"{title}{header}\n{rows}".encode(encoding))
     assert (prices.name, prices.tolist()) == (header.split(";")[-1].strip(), [1234.5, 1240.25])
 
 
@@ -173,13 +174,26 @@ def test_volumes_with_a_suffix_are_not_taken_for_symbols(read, name):
 
 
 def test_a_long_file_in_utf8_may_have_its_first_accent_late(read):
-    early = "".join(f"2024-03-14,plain{number},1.5\n" for number in range(10_000))
+    early = "".join(f"2024-03-14,plain{number},1.5\n" for number in range(50_000))
     text = f"Date,Symbol,Close\n{early}2024-03-14,Nestlé,95.5\n2024-03-15,Nestlé,96.5\n"
     assert read(text.encode(), symbol="Nestlé").tolist() == [95.5, 96.5]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-@pytest.mark.parametrize("header", ["Date;Close", "Date;Dernier"])
-def test_a_long_file_may_have_its_first_thousands_space_late(read, header, encoding):
-    text = f"{header}\n" + "14.03.2024;999,50\n" * 15_000 + "15.03.2024;1\xa0000,50\n"
-    assert read(text.encode(encoding)).tolist() == [999.5, 1000.5]
+def test_below_a_plain_heading_only_utf8_needs_no_option(read, refusal):
+    text = "Date;Close\n" + "14.03.2024;999,50\n" * 15_000 + "15.03.2024;1\xa0000,50\n"
+    assert read(text).tolist() == read(text.encode("cp1252"), encoding="cp1252").tolist() == [999.5, 1000.5]
+    assert "--encoding" in refusal(text.encode("cp1252"))
+
+
+@pytest.mark.parametrize("name", ["Close", "Price", "Close (£)", "Close £", "£"])
+@pytest.mark.parametrize("cells", [("1.5", "2.5"), ("£1.5", "£2.5"), ("1.5", "£2.5")])
+def test_a_pound_sign_is_read_or_the_option_is_named(read, name, cells):
+    content = "Date,{}\n2024-03-14,{}\n2024-03-15,{}\n".format(name, *cells).encode("cp1252")
+    try:
+        prices = read(content)
+    except InputError as error:
+        assert "--encoding" in str(error) and "Correct" not in str(error)
+    else:
+        assert prices.tolist() == [1.5, 2.5]
+        assert prices.name == name or "--encoding" in prices.attrs["leaderlab"]["facts"]["notes"][0]
+    assert read(content, encoding="cp1252").name == name

@@ -1,5 +1,6 @@
 """A real cluster of worker processes on this machine."""
 
+import asyncio
 import os
 import signal
 import socket
@@ -7,9 +8,10 @@ import sys
 
 import pytest
 from distributed import Client, LocalCluster
+from distributed.comm import listen
 
 import leaderlab as ll
-from leaderlab.studies import cluster
+from leaderlab.studies import workers
 from leaderlab.studies.folder import Folder
 
 SETTINGS = {"hurst": [0.3, "0.7/0.3"], "paths": 400, "steps": 300, "learners": ["fpl", "poly"], "seed": 1}
@@ -40,6 +42,14 @@ def test_a_cluster_gives_the_threaded_result(client, threaded):
     assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) == 12
 
 
+def test_a_users_own_code_goes_to_the_workers(client, root, tmp_path):
+    (tmp_path / "rule.py").write_text("import numpy as np\nLAG = 3\ndef swing(p):\n    return np.sign(p.diff(LAG))\n")
+    learners = [str(root / "strategies" / f"{name}.py") for name in ("regret_matching", "compiled_hedge")]
+    experts = {"file": str(tmp_path / "rule.py"), "lambda": lambda prices: prices * 0 + 1, "cash": "cash"}
+    settings = {"hurst": 0.7, "paths": 20, "steps": 30, "seed": 1, "learners": learners, "experts": experts}
+    assert ll.study(**settings, scheduler=client).paths.equals(ll.study(**settings).paths)
+
+
 def test_a_worker_with_another_release_is_named(client, monkeypatch):
     monkeypatch.setattr(client, "run", lambda *_, workers, **__: dict.fromkeys(workers, "0.0.1"))
     with pytest.raises(ll.InputError, match=r"has leaderlab 0\.0\.1"):
@@ -65,19 +75,44 @@ def test_a_worker_killed_mid_study_changes_nothing(client, threaded, tmp_path, m
 
 
 def test_a_cluster_without_workers_is_an_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "FIRST_WORKER_SECONDS", 0.1)
+    monkeypatch.setattr(workers, "FIRST_WORKER_SECONDS", 0.1)
     with local_cluster(0) as empty, pytest.raises(ll.InputError, match="no workers"):
         ll.study(**SETTINGS, scheduler=empty.scheduler_address, out=tmp_path / "study")
     assert not list(tmp_path.iterdir())
 
 
 def test_an_unreachable_scheduler_is_an_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(ll.InputError, match="Cannot reach"):
             ll.study(scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}", out=tmp_path / "study")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("shakes_hands", [False, True])
+def test_a_scheduler_that_accepts_and_never_answers_is_an_error(shakes_hands, monkeypatch):
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)
+
+    async def with_a_mute_scheduler():
+        async def say_nothing(comm):
+            await done.wait()
+            comm.abort()
+
+        done = asyncio.Event()
+        async with listen("tcp://127.0.0.1:0", say_nothing) as mute:
+            await asyncio.wait_for(asyncio.to_thread(refused, mute.contact_address), 20)
+            done.set()
+
+    def refused(address):
+        with pytest.raises(ll.InputError, match=r"Cannot reach.*no answer"):
+            ll.study(scheduler=address)
+
+    if shakes_hands:
+        asyncio.run(with_a_mute_scheduler())
+    else:
+        with socket.create_server(("127.0.0.1", 0)) as mute:
+            refused(f"tcp://127.0.0.1:{mute.getsockname()[1]}")
 
 
 @pytest.mark.parametrize("address", ["foo://127.0.0.1:1", "127.0.0.1", "127.0.0.1:port"])

@@ -6,7 +6,6 @@ import pytest
 from scipy import stats
 
 import leaderlab as ll
-from leaderlab.learners.fpl import Fpl
 from leaderlab.studies.estimates import ratio_interval
 
 
@@ -24,7 +23,7 @@ def test_cells_follow_from_the_rows():
             "gain_q05": gain.quantile(0.05),
             "gain_median": gain.median(),
             "share": gain.sum() / paths["best_gain"].sum(),
-            "regret_over_bound": paths["regret"].sum() / paths["regret_bound"].sum(),
+            "regret_over_bound": paths["theorem_regret"].sum() / paths["regret_bound"].sum(),
             "loss_chance": losses.statistic,
             "worst_path": paths["path"][gain.idxmin()],
             "outlier_share": np.abs(stats.zscore(gain)).max() ** 2 / len(gain),
@@ -90,10 +89,6 @@ def test_like_gives_paths_with_the_prices_memory_and_step_size(basis):
         assert np.diff(moves(twin)).std() == pytest.approx(np.diff(moves(prices)).std(), rel=0.06)
 
 
-class OwnLearner(Fpl):
-    """It has the name of a built-in, and must not pass for it."""
-
-
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -103,8 +98,6 @@ class OwnLearner(Fpl):
         ({"hurst": [0.7, "0.70"]}, "twice"),
         ({"learners": ["fpl", "FPL"]}, "twice"),
         ({"learners": ["nope"]}, "Unknown learner"),
-        ({"learners": [OwnLearner()]}, "only built-in"),
-        ({"experts": {"mine": lambda prices: prices * 0}}, "only built-in"),
         ({"experts": ["trend:lookback=50"], "steps": 50}, "No step is left"),
         ({"experts": ["momentum:scale=1e200"], "steps": 9}, "too large"),
         ({"fees": [0, -1]}, "fees"),

@@ -4,9 +4,9 @@ import numba
 import numpy as np
 import pytest
 
-from leaderlab.markets.batches import series
-from leaderlab.markets.batches.lanes import LANES, larger, load, smaller, sqrt, store, table_of_lanes, where
-from leaderlab.markets.batches.normals import draw_normals, stream_states
+from leaderlab.kernels import elementary, inlined
+from leaderlab.kernels.lanes import LANES, larger, load, smaller, sqrt, store, table_of_lanes, where
+from leaderlab.markets.fbm.noise import draw_normals, stream_states
 
 
 def formulas(x, y):
@@ -15,7 +15,7 @@ def formulas(x, y):
 
 
 def test_lanes_compute_what_numpy_does():
-    compiled = numba.njit(formulas)
+    compiled = inlined(formulas)
 
     @numba.njit
     def over_rows(x, y, out):
@@ -33,8 +33,8 @@ def test_exp_and_log_are_accurate_over_their_range():
     @numba.njit
     def both(x, positive, out):
         for row in range(len(x)):
-            store(out[0], row, series.exp(load(x, row)))
-            store(out[1], row, series.log(load(positive, row)))
+            store(out[0], row, elementary.exp(load(x, row)))
+            store(out[1], row, elementary.log(load(positive, row)))
 
     x = np.concatenate([np.linspace(-600, 709, 40_000), np.linspace(-1, 1, 39_999), [0.0]]).reshape(-1, LANES)
     out = np.empty((2, *x.shape))

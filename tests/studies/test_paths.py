@@ -8,13 +8,12 @@ from fbm import FBM
 from scipy import linalg, stats
 
 import leaderlab as ll
-from leaderlab.markets.batches.fourier import input_order, layout
-from leaderlab.markets.batches.lanes import table_of_lanes
-from leaderlab.markets.batches.noise import Noise
-from leaderlab.markets.batches.normals import draw_normals, stream_states
-from leaderlab.markets.batches.prices import price_tables
-from leaderlab.markets.davies_harte import amplitudes, autocovariance
-from leaderlab.markets.market import Market
+from leaderlab.kernels.lanes import table_of_lanes
+from leaderlab.markets.fbm.fourier import input_order, layout
+from leaderlab.markets.fbm.market import Market
+from leaderlab.markets.fbm.noise import Noise, draw_normals, stream_states
+from leaderlab.markets.fbm.prices import price_tables
+from leaderlab.markets.fbm.single_paths import amplitudes, autocovariance
 from leaderlab.markets.provenance import origin
 
 

@@ -79,8 +79,20 @@ def test_like_reads_a_file_and_a_resume_remembers_it(summary_of):
     ll.simulate(0.5, 600, 1).to_frame("close").to_csv("prices.csv", index=False)
     found = summary_of("leaderlab study --like prices.csv --column close --paths 5 --out s")
     assert found["steps"] == 600
-    assert "includes 0.5" in " ".join(verdict(found))
+    assert "includes 0.5" in " ".join(verdict(ll.study(resume="s").figures))
     assert summary_of("leaderlab study --resume s") == found
+    assert "--like=prices.csv --column=close" in found["command"]
+    assert summary_of(found["command"]) == found
+
+
+def test_like_takes_the_checks_on_prices_and_records_no_folder(summary_of, tmp_path, capsys):
+    prices = ll.simulate(0.5, 600, 1)
+    prices.where(prices.index < 300, prices / 4).to_frame("close").to_csv("split.csv", index=False)
+    words = f"leaderlab study --like {tmp_path / 'split.csv'} --paths 5"
+    assert main(words.split()[1:]) == 2
+    found = summary_of(f"{words} --jumps repair")
+    assert str(tmp_path) not in json.dumps(found)
+    assert summary_of(found["command"]) == found
 
 
 @pytest.mark.parametrize("words", ["--fees a", "--hurst 2", "--resume nowhere", "--column x", "--like none.csv"])
@@ -97,7 +109,7 @@ def test_a_grids_report_marks_the_control_and_names_the_worst_path(capsys):
     rows, text = pd.read_csv("s/paths.csv"), pdf_text("s/report.pdf")
     worst = f"--path={rows['path'][rows['gain'].idxmin()]} "
     assert worst in capsys.readouterr().out
-    for words in (worst, "no-edge control", "no evidence about any real market", "Regret and the horizon"):
+    for words in (worst, "no-memory control", "no evidence about any real market", "Regret and the horizon"):
         assert words in text
 
 
@@ -120,6 +132,6 @@ def test_the_smallest_study_has_a_report():
     ],
 )
 def test_the_verdict_tells_gains_from_losses_and_luck(settings, said, unsaid):
-    text = " ".join(verdict(ll.study(paths=400, steps=100, seed=1, **settings).summary()))
+    text = " ".join(verdict(ll.study(paths=400, steps=100, seed=1, **settings).figures))
     assert said in text
     assert unsaid not in text

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import leaderlab as ll
-from leaderlab.game import adversaries
-from leaderlab.game.adversaries import duel
+from leaderlab.analysis.verification import adversaries
+from leaderlab.analysis.verification.adversaries import duel
 
 
 class Stubborn(ll.Learner):

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 import leaderlab as ll
-from leaderlab.experts.momentum import Momentum
+from leaderlab.analysis.verification import paper_claims
+from leaderlab.analysis.verification.game_claims import identity_claims
+from leaderlab.experts.built_in import Momentum
+from leaderlab.learners.fpl import Fpl
 from leaderlab.learners.fpl_leader import FplLeader
 from leaderlab.learners.ftl import Ftl
 from leaderlab.learners.poly import Poly
 from leaderlab.learners.uniform import Uniform
-from leaderlab.verification import paper_claims
-from leaderlab.verification.identity_claims import identity_claims
 
 
 def failures(learner):
@@ -71,11 +72,22 @@ def test_the_papers_learner_without_its_noise_loses_the_floor():
 
 
 def test_the_papers_learner_with_too_even_weights_misses_the_limit():
-    assert failures(Timid(mu=0.1)) >= {"ifpl-step", "floor-limit"}
+    assert failures(Timid(mu=0.1)) >= {"ifpl-step", "floor-limit", "deviation-step", "deviation-floor"}
 
 
 def test_polynomial_weights_with_the_wrong_sign_break_every_bound():
     assert failures(Backward()) >= {"poly-step", "poly-norms", "poly-range", "poly-tuned", "bound"}
+
+
+def test_fpl_without_the_floor_under_its_noise_misses_the_papers_promise():
+    class Rash(Fpl):
+        def update(self, state, weights, gains, own_gain):
+            before = state[0]
+            bound = super().update(state, weights, gains, own_gain)
+            state[0] = max(before, state[4] / np.sqrt(state[5] + 1))
+            return bound
+
+    assert failures(Rash()) == {"deviation-regret"}
 
 
 def test_a_leader_that_is_not_followed_is_caught():
@@ -83,7 +95,7 @@ def test_a_leader_that_is_not_followed_is_caught():
 
 
 def test_a_learner_that_hides_its_weights_fails_the_duels():
-    assert failures(Bluffer()) == {"halving", "rewarding", "ambush", "zero-sum"}
+    assert failures(Bluffer()) == {"halving", "rewarding", "ambush", "zero-sum", "even-half"}
 
 
 def test_an_ifpl_without_foresight_misses_its_floor(monkeypatch):
@@ -92,7 +104,7 @@ def test_an_ifpl_without_foresight_misses_its_floor(monkeypatch):
 
 
 def test_experts_of_the_wrong_size_break_the_identity(monkeypatch):
-    monkeypatch.setattr(Momentum, "positions", lambda self, prices, times: 2.000001 * (prices - prices[0]))
+    monkeypatch.setattr(Momentum, "positions", lambda self, bars: 2.000001 * (bars.close - bars.close[0]))
     assert [claim.verdict for claim in identity_claims(0)] == ["fail", "fail"]
 
 

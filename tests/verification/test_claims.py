@@ -7,10 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import leaderlab as ll
-from leaderlab.game import adversaries
+from leaderlab.analysis.verification import adversaries
+from leaderlab.analysis.verification.claims import Curve, Statement
+from leaderlab.analysis.verification.paper_claims import ifpl_gains
 from leaderlab.learners import LEARNERS
-from leaderlab.verification.claims import Curve, Statement
-from leaderlab.verification.ifpl import ifpl_gains
 
 
 @pytest.fixture(scope="module")

@@ -32,10 +32,10 @@ def pdf_text(path):
 def test_a_sound_learner_exits_0_and_prints_its_claims(tmp_path, capsys):
     assert main(["verify", "--learner=uniform", "--learner=ftl", "--no-report", f"--out={tmp_path}"]) == 0
     printed = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert "uniform pass halving, step 1 0.5 0.55 0.5" in printed
+    assert "uniform pass halving, step 1 0.5 0.55" in printed
     assert "uniform not applicable it reports no bound" in printed
-    assert printed[-1] == "13 claims: 10 passed, 0 failed, 3 did not apply."
-    assert {path.name for path in tmp_path.iterdir()} == {"summary.json", "claims.csv"}
+    assert printed[-1] == "14 claims: 11 passed, 0 failed, 3 did not apply."
+    assert {path.name for path in tmp_path.iterdir()} == {"summary.json", "claims.csv", ".leaderlab.json"}
 
 
 def test_a_broken_promise_exits_1_and_shows_in_every_output(tmp_path, capsys, monkeypatch):

@@ -2,9 +2,9 @@
 
 import argparse
 
-from leaderlab import checks
 from leaderlab.cli import file_options, game_options, output_options
-from leaderlab.errors import InputError
+from leaderlab.core import checks
+from leaderlab.core.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +12,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument("--losses", action="store_true", help="the numbers are losses: less is better")
     kind.add_argument("--outcome", metavar="COLUMN", help="the other columns are forecasts of this one")
-    parser.add_argument("--loss", metavar="NAME", help="square (the default), absolute or pinball:tau=0.9")
+    parser.add_argument("--loss", metavar="NAME", help="square (the default), absolute, percentage or pinball:tau=0.9")
+    parser.add_argument(
+        "--gradient",
+        action=argparse.BooleanOptionalAction,
+        help="compete with the best fixed blend of the forecasts (the default), or only with the best forecaster",
+    )
+    parser.add_argument(
+        "--horizon",
+        type=int,
+        metavar="N",
+        help="an outcome becomes known N rows later (default 1: before the next row)",
+    )
+    parser.add_argument(
+        "--missing",
+        choices=("refuse", "asleep"),
+        help="asleep: an expert with an empty cell sits that step out. Forecasters always do",
+    )
+    parser.add_argument(
+        "--values",
+        dest="table_values",
+        choices=("gains", "totals"),
+        help="totals: play the differences of running totals; gains: play the table exactly as it is",
+    )
     game_options.add(parser)
     file_options.add(parser, prices=False)
     output_options.add(parser)
@@ -21,24 +43,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.outcome is None and options.loss is not None:
         raise InputError("--loss scores forecasts. Give --outcome COLUMN too, or use --losses for a table of losses.")
+    if options.outcome is None and (options.gradient or options.horizon is not None):
+        raise InputError("--gradient and --horizon are for forecasts. Give --outcome COLUMN too, or leave them out.")
+    if options.outcome is not None and options.missing == "refuse":
+        raise InputError("A missing forecast is always a forecaster asleep. Leave out --missing.")
     if options.outcome is not None and options.periods_per_year is not None:
         raise InputError("Forecasts have no Sharpe ratio. Leave out --periods-per-year.")
+    if options.outcome is not None and options.table_values is not None:
+        raise InputError("--values is for gains or losses, not forecasts. Leave it out.")
+    terms = {"losses": options.losses, "periods_per_year": options.periods_per_year, "values": options.table_values}
+    terms["missing"] = options.missing or "refuse"
+    scoring = {key: given for key in ("gradient", "horizon") if (given := getattr(options, key)) is not None}
     draws = {"mode": options.mode, "seed": checks.seed_or_fresh(options.seed)}
-    with output_options.working(options.out, "combine") as folder:
-        from leaderlab.game.forecasts import combine
-        from leaderlab.game.tables import play
+    with output_options.working(options.out, "combine", inputs=[options.table]) as folder:
+        from leaderlab.api.comparison import compare
+        from leaderlab.api.forecasts import combine
+        from leaderlab.api.tables import play
         from leaderlab.markets.files import read_table
 
-        game_options.protect(options.table, folder)
-        learners = game_options.learners(options)
+        first, *others = game_options.learners(options)
         table = read_table(options.table, **{"keep_column": options.outcome} | file_options.chosen(options))
-        games = [
-            play(table, learner, losses=options.losses, periods_per_year=options.periods_per_year, **draws)
-            if options.outcome is None
-            else combine(table, options.outcome, options.loss or "square", learner, **draws)
-            for learner in learners
-        ]
-        summaries = [game.summary() for game in games]
-        game_options.write(options, folder, games, summaries)
-    game_options.show(options, folder, games, summaries, None if options.no_report else games[0].evidence())
+        if options.outcome is None:
+            whole = play(table, first, **terms, **draws)
+        else:
+            whole = combine(table, options.outcome, options.loss or "square", first, **scoring, **draws)
+        comparison = compare(output_options.scored(options, whole), *others)
+        game_options.write(options, folder, comparison)
+    game_options.show(options, folder, comparison)
     return 0

@@ -8,9 +8,13 @@ _PRICES: dict[str, dict[str, Any]] = {
     "symbol": {"metavar": "NAME", "help": "the symbol to take from a file that has several"},
     "symbol_column": {"metavar": "NAME", "help": "the column of symbols, or 'none'"},
     "keep_zeros": {"action": "store_const", "const": True, "help": "take 0 for a price, not a suspended day"},
+    "values": {
+        "choices": ("prices", "returns", "percent"),
+        "help": "what the column holds: returns (0.01 is 1%%) and percent are compounded",
+    },
 }
 _TABLES: dict[str, dict[str, Any]] = {
-    "keep_column": {"metavar": "NAME", "help": "a column to use although it looks like row numbers"},
+    "keep_column": {"metavar": "NAME", "help": "a column to use although it looks like row numbers or a total"},
 }
 _BOTH: dict[str, dict[str, Any]] = {
     "start": {"metavar": "DATE", "help": "the first date to use: 2024, 2024-03 or 2024-03-15"},
@@ -37,6 +41,17 @@ def add(parser: argparse.ArgumentParser, prices: bool) -> None:
     group = parser.add_argument_group("reading the file", "Most files need none of these.")
     for name, settings in ((_PRICES if prices else _TABLES) | _BOTH).items():
         group.add_argument(f"--{name.replace('_', '-')}", **settings)
+    if prices:
+        group.add_argument(
+            "--jumps",
+            choices=("refuse", "keep", "repair"),
+            help="what to do with bad ticks and unadjusted splits (default: refuse)",
+        )
+
+
+def checks(options: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments for the checks on prices that the user set. `--values` goes to the reader."""
+    return {"jumps": options.jumps} if options.jumps else {}
 
 
 def chosen(options: argparse.Namespace) -> dict[str, Any]:

@@ -1,10 +1,11 @@
-"""Show how a price file will be read: what was chosen and why, and the first and last rows."""
+"""Show how a price file will be read: what was chosen and why, the first and last rows, and what looks wrong."""
 
 import argparse
 import json
 
 from leaderlab.cli import file_options
-from leaderlab.text import columns, counted, printable
+from leaderlab.core.errors import InputError
+from leaderlab.core.text import columns, counted, printable, wrapped
 
 _SHOWN = 5
 
@@ -16,15 +17,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from leaderlab.markets.files.period import when
-    from leaderlab.markets.files.prices import explain_prices
-    from leaderlab.markets.files.request import Request
-    from leaderlab.markets.provenance import origin
+    import pandas as pd
 
-    prices, choices = explain_prices(options.file, Request(**file_options.chosen(options)))
+    from leaderlab.markets.files.grid import Options
+    from leaderlab.markets.files.readers import explain_prices
+    from leaderlab.markets.inputs import as_prices
+    from leaderlab.markets.provenance import origin
+    from leaderlab.markets.suspect import time_text
+
+    prices, choices = explain_prices(options.file, Options(**file_options.chosen(options)))
     facts, _ = origin(prices)
+    try:
+        checked = as_prices(prices, **file_options.checks(options))
+        facts, prices = checked.origin[0], pd.Series(checked.values[:, 0], checked.index, name=prices.name)
+    except InputError as error:
+        facts["notes"] = [*facts["notes"], f"A run would be refused. {error}"]
     first, last = (
-        [(when(time), float(price)) for time, price in part.items()]
+        [(time_text(time), float(price)) for time, price in part.items()]
         for part in (prices.iloc[:_SHOWN], prices.iloc[-_SHOWN:])
     )
     if options.json:
@@ -37,5 +46,5 @@ def run(options: argparse.Namespace) -> int:
     rest = [("...", ""), *last] if hidden > 0 else last[-hidden:]
     print(columns([("", prices.name), *first, *rest]))
     if facts["notes"]:
-        print("", *facts["notes"], sep="\n")
+        print(f"\n{wrapped(facts['notes'])}")
     return 0

@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
-from leaderlab import outputs
-from leaderlab.text import columns
+from leaderlab.core import outputs
+from leaderlab.core.text import columns
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,8 +12,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from leaderlab.engine.forecasts import LOSSES
     from leaderlab.experts import EXPERTS, POOLS
-    from leaderlab.game.losses import LOSSES
     from leaderlab.learners import LEARNERS
 
     kinds: dict[str, Any] = {"learners": LEARNERS, "experts": EXPERTS, "losses": LOSSES}

@@ -2,14 +2,20 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from leaderlab import outputs
-from leaderlab.errors import InputError
-from leaderlab.text import printable
+from leaderlab.core import outputs, own_files
+from leaderlab.core.errors import InputError
+from leaderlab.core.text import printable
+
+if TYPE_CHECKING:
+    from leaderlab.api.account import Account
+    from leaderlab.api.game import Game
+
+_Result = TypeVar("_Result", bound="Game | Account")
 
 
 def add(parser: argparse.ArgumentParser) -> None:
@@ -19,13 +25,33 @@ def add(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--json", action="store_true", help="print the summary as JSON, and nothing else")
 
 
+def add_part(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("hold-out", "The learner plays from the start, and only these dates are scored.")
+    group.add_argument(
+        "--score-from", metavar="DATE", help="2024, 2024-03, 2024-03-15 or, without dates, a row's number"
+    )
+    group.add_argument("--score-to", metavar="DATE", help="the last date to score, included")
+
+
+def scored(options: argparse.Namespace, result: _Result) -> _Result:
+    bounds = options.score_from, options.score_to
+    return result if bounds == (None, None) else cast(_Result, result.between(*bounds))
+
+
 @contextmanager
-def working(out: str | None, prefix: str) -> Iterator[Path]:
-    """The output folder, tried before any work. Meanwhile all printing, a user's own too, goes to standard error."""
+def working(
+    out: str | None, prefix: str, inputs: Iterable[str | Path | None] = (), tables: Iterable[str] = ("steps.csv",)
+) -> Iterator[Path]:
+    """The output folder, tried before any work. Meanwhile all printing, a user's own too, goes to standard error.
+
+    `inputs` are the files that the command reads, and `tables` the CSV files that it may write.
+    """
     with outputs.output_folder(out, prefix) as folder, redirect_stdout(sys.stderr):
-        if prefix != "study" and (folder / "study.json").exists():
+        if prefix != "study" and own_files.holds_study(folder):
             raise InputError(f"{folder} holds a study, whose summary this would replace. Choose another --out.")
-        from leaderlab.compiled import on_first_compilation
+        sources = ["/dev/stdin" if source == "-" else source for source in inputs if source]
+        outputs.replaceable_result(folder, outputs.result_names(tables), sources)
+        from leaderlab.kernels.compiled import on_first_compilation
 
         on_first_compilation(lambda: print("Compiling for this machine. Later runs skip this.", file=sys.stderr))
         yield folder

@@ -1,12 +1,13 @@
 """Backtest a learner on a price file or, without one, on a simulated path."""
 
 import argparse
+import re
 from typing import TYPE_CHECKING
 
-from leaderlab import checks
-from leaderlab.cli import file_options, game_options, output_options
-from leaderlab.errors import InputError
-from leaderlab.limits import MAX_TRIALS
+from leaderlab.cli import file_options, game_options, output_options, rule_options
+from leaderlab.core import checks
+from leaderlab.core.errors import InputError
+from leaderlab.core.limits import MAX_TRIALS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,26 +21,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     game_options.add(parser)
 
     group = parser.add_argument_group("experts and trading")
-    group.add_argument(
-        "--expert",
-        action="append",
-        metavar="SPEC",
-        help="such as trend:lookback=20,60 or FILE.py[:name]; repeatable (default: momentum and contrarian)",
-    )
-    group.add_argument("--pool", help="a ready pool of experts: pair or trend")
+    rule_options.add(group, "momentum and contrarian")
     group.add_argument("--fees", type=float, default=0.0, help="a share of the value traded: 0.001 is 10 basis points")
     group.add_argument("--slippage", type=float, default=0.0, help="a share of the price")
     group.add_argument("--stake", type=float, metavar="AMOUNT", help="a position of 1 is this much money, not 1 share")
     group.add_argument("--delay", type=int, default=0, metavar="N", help="fill each order N bars late")
     group.add_argument("--capital", type=float, metavar="AMOUNT", help="give percentages, and detect ruin")
     group.add_argument("--luck", action="store_true", help="add the luck tests to the summary; the PDF always has them")
-    group.add_argument("--trials", type=int, metavar="N", help="no-edge copies in the luck test (default: 199)")
-    group.add_argument("--allow-lookahead", action="store_true", help="skip the look-ahead check; the verdict says so")
+    group.add_argument("--trials", type=int, metavar="N", help="copies of the prices in each luck test (default: 199)")
 
     group = parser.add_argument_group("simulated prices")
     group.add_argument("--hurst", metavar="H", help="between 0 and 1, or a regime such as 0.7/0.3 (default: 0.7)")
     group.add_argument("--steps", type=int, help="default: 2520")
-    group.add_argument("--market", help="geometric (the default) or arithmetic")
+    group.add_argument("--market", help="geometric (the default), driftless or arithmetic")
     group.add_argument("--volatility", type=float, help="over the whole path (default: 0.3)")
     group.add_argument("--method", help="fbm's method: daviesharte (the default), hosking or cholesky")
     group.add_argument("--path", type=int, metavar="K", help="replay path K of the study with this --seed")
@@ -52,36 +46,44 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     seed = checks.seed_or_fresh(options.seed)
     trials = None if options.trials is None else checks.whole("--trials", options.trials, 1, MAX_TRIALS)
-    with output_options.working(options.out, "run") as folder:
-        from leaderlab.trading.backtest import backtest
-        from leaderlab.trading.costs import Costs
+    with output_options.working(options.out, "run", [options.prices, *rule_options.files(options).values()]) as folder:
+        from leaderlab.api.backtest import backtest
+        from leaderlab.api.comparison import compare
+        from leaderlab.engine.trading import Costs
+        from leaderlab.experts import as_pool
+        from leaderlab.markets.inputs import check_size
 
         Costs.checked(options.fees, options.slippage)  # before a large file is read
-        game_options.protect(options.prices, folder)
+        if options.prices is None and options.steps:  # and before a long path is drawn
+            check_size(options.steps, len(as_pool(options.expert, options.pool)))
         first, *others = game_options.learners(options)
-        terms = {key: getattr(options, key) for key in _TRADING}
-        runs = [backtest(_prices(options, seed), options.expert, first, seed=seed, **terms)]
-        runs += map(runs[0].with_learner, others)
-        summaries = [run.summary() | ({"luck": run.luck(trials)} if options.luck else {}) for run in runs]
-        game_options.write(options, folder, runs, summaries, trials)
-        luck = runs[0].evidence(trials) if options.luck or not options.no_report else None
-    game_options.show(options, folder, runs, summaries, luck)
+        terms = {key: getattr(options, key) for key in _TRADING} | file_options.checks(options)
+        terms |= {"fill": options.fill, "extra": rule_options.extra(options)}
+        whole = backtest(_prices(options, seed), options.expert, first, seed=seed, **terms)
+        comparison = compare(output_options.scored(options, whole), *others, luck=options.luck, trials=trials)
+        game_options.write(options, folder, comparison)
+    game_options.show(options, folder, comparison)
     return 0
 
 
-def _prices(options: argparse.Namespace, seed: int) -> "pd.Series":
+def _prices(options: argparse.Namespace, seed: int) -> "pd.Series | pd.DataFrame":
     simulation = {key: value for key in _SIMULATION if (value := getattr(options, key)) is not None}
     reading = file_options.chosen(options)
     if options.prices is not None:
         if simulation:
             raise InputError(f"--{next(iter(simulation))} is for simulated prices. Leave out either it or the file.")
-        from leaderlab.markets.files import read_prices
+        from leaderlab.markets.files import read_bars, read_prices
 
-        return read_prices(options.prices, **reading)
+        try:
+            return (read_bars if rule_options.need_bars(options) else read_prices)(options.prices, **reading)
+        except InputError as error:
+            if re.search(r"several columns could be the price|symbols.*--symbol\b(?!-)", str(error)):
+                error.args = (f"{error} To hold several assets in one account, use `leaderlab invest`.",)
+            raise
     if reading:
         raise InputError(f"--{next(iter(reading)).replace('_', '-')} is for a price file. Name one, or leave it out.")
     if options.path is not None and options.seed is None:
         raise InputError("--path replays a path of a study. Give that study's --seed too.")
-    from leaderlab.markets.simulation import simulate
+    from leaderlab.markets.fbm.simulation import simulate
 
     return simulate(seed=seed, **simulation)

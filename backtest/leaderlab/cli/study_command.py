@@ -3,14 +3,12 @@
 import argparse
 import shlex
 import sys
-from pathlib import Path
 from typing import Any
 
-from leaderlab import outputs
 from leaderlab.cli import file_options, output_options
-from leaderlab.errors import InputError
-from leaderlab.report import study_words
-from leaderlab.text import columns, printable, wrapped
+from leaderlab.core import outputs
+from leaderlab.core.errors import InputError
+from leaderlab.core.text import columns, printable, wrapped
 
 _SETTINGS = ("hurst", "paths", "steps", "learners", "seed", "fees", "experts", "pool", "stake", "slippage")
 _MARKET_AND_WORK = ("market", "volatility", "generator", "workers", "scheduler", "resume")
@@ -38,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         dest="learners",
         metavar="SPEC",
-        help="such as fpl (the default) or fpl:mu=0.1,0.5; repeatable",
+        help="such as fpl (the default), fpl:mu=0.1,0.5 or FILE.py; repeatable",
     )
     group.add_argument(
         "--fees", type=numbers, action="extend", metavar="FEE,...", help="0.001 is 10 basis points (default: 0)"
@@ -48,13 +46,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--paths", type=int, metavar="N", help="for each H (default: 1000)")
     group.add_argument("--steps", type=int, metavar="N", help="in each path (default: 2520)")
     group.add_argument("--seed", type=int, help="default: drawn, and recorded")
-    group.add_argument("--market", help="geometric (the default) or arithmetic")
+    group.add_argument("--market", help="geometric (the default), driftless or arithmetic")
     group.add_argument("--volatility", type=float, help="over the whole path (default: 0.3)")
     group.add_argument("--generator", help="leaderlab (the default), or fbm for that package's far slower paths")
     group.add_argument("--like", metavar="PRICES.csv", help="take H, volatility and length from a price file")
 
     group = parser.add_argument_group("experts and trading")
-    group.add_argument("--expert", action="append", dest="experts", metavar="SPEC", help="a built-in; repeatable")
+    group.add_argument(
+        "--expert",
+        action="append",
+        dest="experts",
+        metavar="SPEC",
+        help="such as trend:lookback=20,60 or FILE.py; repeatable",
+    )
     group.add_argument("--pool", help="a ready pool of experts: pair (the default) or trend")
     group.add_argument("--stake", type=float, metavar="AMOUNT", help="the money that a position of 1 stands for")
     group.add_argument("--slippage", type=float, help="a share of the price")
@@ -69,18 +73,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    with output_options.working(options.out or options.resume, "study") as folder:
-        from leaderlab.studies.run import study
+    out = options.out or options.resume
+    with output_options.working(out, "study", [options.like], ["paths.csv", "cells.csv"]) as folder:
+        from leaderlab.api.study import study
+        from leaderlab.report import study_words
 
         given = {key: getattr(options, key) for key in (*_SETTINGS, *_MARKET_AND_WORK)}
         try:
-            result = study(**given, like=_like(options, folder), out=folder, progress=True)
-            summary, pdf = result.summary(), None
+            result = study(**given, like=_like(options), **file_options.checks(options), out=folder, progress=True)
+            summary, pdf = result.figures, None
             if not options.no_report:
                 from leaderlab.report.study import study_pdf
 
                 pdf = study_pdf(result)
-            outputs.write_result(folder, summary, {"paths.csv": result.paths, "cells.csv": result.cells}, pdf)
+            outputs.write_result(folder, result.summary(), {"paths.csv": result.paths, "cells.csv": result.cells}, pdf)
         except KeyboardInterrupt:
             if (folder / "study.json").exists():
                 again = shlex.join(["leaderlab", "study", f"--resume={folder}"])
@@ -89,18 +95,18 @@ def run(options: argparse.Namespace) -> int:
     table = columns(study_words.cell_table(summary), left=len(study_words.cell_keys(summary)[0]))
     sentence, command = study_words.worst(summary)
     subject, verdict = map(wrapped, ([study_words.subject(summary)], [*study_words.verdict(summary), sentence]))
-    output_options.show(options, folder, summary, f"{subject}\n\n{table}\n\n{verdict}\n  {command}")
+    output_options.show(
+        options, folder, result.summary(), f"{subject}\n\n{table}\n\n{verdict}\n  {printable(command or '')}".rstrip()
+    )
     return 0
 
 
-def _like(options: argparse.Namespace, folder: Path) -> Any:
+def _like(options: argparse.Namespace) -> Any:
     reading = file_options.chosen(options)
     if options.like is None:
-        if reading:
-            raise InputError(f"--{next(iter(reading)).replace('_', '-')} is for the file of --like. Name one.")
+        if stray := reading | file_options.checks(options):
+            raise InputError(f"--{next(iter(stray)).replace('_', '-')} is for the file of --like. Name one.")
         return None
-    if Path(options.like).resolve() in [(folder / name).resolve() for name in ("paths.csv", "cells.csv")]:
-        raise InputError(f"The study would write over {options.like}. Choose another --out.")
     from leaderlab.markets.files import read_prices
 
     return read_prices(options.like, **reading)

@@ -3,12 +3,12 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from leaderlab import outputs
 from leaderlab.cli import output_options
-from leaderlab.text import columns
+from leaderlab.core import outputs
+from leaderlab.core.text import columns
 
 if TYPE_CHECKING:
-    from leaderlab.verification.result import Verification
+    from leaderlab.api.verify import Verification
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    with output_options.working(options.out, "verify") as folder:
-        from leaderlab.verification.run import verify
+    with output_options.working(options.out, "verify", tables=["claims.csv"]) as folder:
+        from leaderlab.api.verify import verify
 
         result = verify(options.learner, seed=options.seed)
         summary, pdf = result.summary(), None
@@ -38,7 +38,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _text(result: "Verification") -> str:
-    from leaderlab.verification.result import HEADER, cells
+    from leaderlab.analysis.verification.verdicts import HEADER, cells
 
     groups = result.by_statement()
     # One table, cut up afterwards, so that the columns line up all the way down.

@@ -4,20 +4,14 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from leaderlab import checks, user_code
-from leaderlab.errors import InputError
-from leaderlab.experts.base import Expert
-from leaderlab.experts.breakout import Breakout
-from leaderlab.experts.constant import Cash, Hold
-from leaderlab.experts.crossover import Crossover
-from leaderlab.experts.momentum import Contrarian, Momentum
-from leaderlab.experts.negation import PREFIX, Opposite
+from leaderlab.core import checks, user_code
+from leaderlab.core.errors import InputError
+from leaderlab.core.specs import expand
+from leaderlab.experts.base import PREFIX, Expert, Opposite
+from leaderlab.experts.built_in import Breakout, Cash, Contrarian, Crossover, Hold, Momentum, Reversion, Trend
 from leaderlab.experts.own import OwnExpert, is_signal
-from leaderlab.experts.reversion import Reversion
 from leaderlab.experts.rule_files import rules_in_file
-from leaderlab.experts.trend import Trend
-from leaderlab.inputs import distinct_names
-from leaderlab.specs import expand
+from leaderlab.markets.inputs import distinct_names
 
 EXPERTS: dict[str, type[Expert]] = {
     rule.name: rule for rule in (Momentum, Contrarian, Trend, Crossover, Breakout, Reversion, Hold, Cash)
@@ -62,7 +56,14 @@ def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
 
 
 def opposite(expert: Any) -> Expert:
-    """The expert that holds minus what `expert` holds."""
+    """The expert that holds minus what another holds.
+
+    expert: a spec of one expert, or a function from the prices to positions.
+
+    >>> import leaderlab as ll
+    >>> ll.backtest([100, 102, 101], ll.opposite("hold")).positions.tolist()
+    [-1.0, -1.0]
+    """
     found = _expand(expert)
     if len(found) > 1:
         raise InputError(f"{expert!r} names several experts. Write {PREFIX}{expert} to turn them all around.")
@@ -87,9 +88,9 @@ def _expand(rule: Any, name: str | None = None) -> list[Expert]:
         found: list[Expert] = []
         for key, function in rules_in_file(*source).items():
             found.append(OwnExpert(function, key))
-            found[-1].file_spec = f"{source[0]}:{key}"
+            found[-1].came_from(source[0], key)
         return found
     return expand(rule, "expert", EXPERTS)
 
 
-__all__ = ["EXPERTS", "POOLS", "Expert", "as_pool", "opposite"]
+__all__ = ["EXPERTS", "POOLS", "PREFIX", "Expert", "as_pool", "opposite"]

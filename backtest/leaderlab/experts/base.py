@@ -1,25 +1,76 @@
-"""What an expert is: a rule from prices to the position held from each bar's close."""
+"""What an expert is: a rule from bars to the position held from each bar's close."""
 
 from abc import ABC, abstractmethod
-from functools import partial
+from typing import Any
 
-import pandas as pd
+import numpy as np
 
-from leaderlab import checks
-from leaderlab.arrays import Floats
-from leaderlab.limits import MAX_STEPS
-from leaderlab.specs import Parameter, Specified
+from leaderlab.core.arrays import Floats
+from leaderlab.core.specs import Specified
+from leaderlab.markets.bars import Bars
+
+PREFIX = "opposite:"
 
 
 class Expert(Specified, ABC):
+    source: Any = None
+    """The user's function or data that it stands for."""
+
+    @property
+    def reads_bars(self) -> bool:
+        """Whether it takes more than the closes."""
+        return False
+
     @abstractmethod
-    def positions(self, prices: Floats, times: pd.Index) -> Floats:
+    def positions(self, bars: Bars) -> Floats:
         """One position for each price. Leading NaNs are warm-up."""
+
+    def fill(self, bars: Bars, closes: Floats, paths: int, out: Floats) -> None:
+        """The positions on other closes for the same bars. Both tables are bars × lanes, and `paths` lanes count."""
+        for lane in range(paths):
+            out[:, lane] = self.positions(bars.with_closes(closes[:, lane].copy()))
+        out[:, paths:] = 0.0
+
+    def as_signal(self) -> "Expert":
+        """The rule as an account plays it, where a position of 1 is a whole one."""
+        return self
 
     def holds_data(self, rows: int) -> bool:
         """Whether it is seen to keep a series of at least this length, besides the prices that it is given."""
         return False
 
 
-def bars(default: int | None, meaning: str, least: int = 1) -> Parameter:
-    return Parameter(default, meaning, partial(checks.whole, low=least, high=MAX_STEPS))
+class Opposite(Expert):
+    """Holds minus what another expert holds."""
+
+    def __init__(self, inner: Expert) -> None:
+        self.inner, self.source, self.file = inner, inner.source, inner.file
+
+    @property
+    def spec(self) -> str:
+        return PREFIX + self.inner.spec
+
+    @property
+    def argument(self) -> str | None:
+        return self.inner.argument and PREFIX + self.inner.argument
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.inner.is_built_in
+
+    @property
+    def reads_bars(self) -> bool:
+        return self.inner.reads_bars
+
+    def positions(self, bars: Bars) -> Floats:
+        return -self.inner.positions(bars)
+
+    def fill(self, bars: Bars, closes: Floats, paths: int, out: Floats) -> None:
+        self.inner.fill(bars, closes, paths, out)
+        np.negative(out, out=out)
+
+    def as_signal(self) -> Expert:
+        return Opposite(self.inner.as_signal())
+
+    def holds_data(self, rows: int) -> bool:
+        return self.inner.holds_data(rows)

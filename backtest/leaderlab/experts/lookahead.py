@@ -1,23 +1,32 @@
-"""Catching a user's expert that reads prices from after the bar it decides on.
+"""Catching a user's expert that reads bars from after the one it decides on.
 
-The expert is rerun with the future cut off, and with other futures. No earlier position may change.
+The expert is rerun with the future cut off, and with other futures. No earlier position may change. The reruns
+depend only on the bars and on the expert's answers, so every machine comes to the same result.
 """
 
-import time
-from collections.abc import Iterator
+import warnings
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from leaderlab.arrays import Floats, Ints
-from leaderlab.errors import InputError, LookAheadError
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.errors import InputError, LookAheadError
 from leaderlab.experts.base import Expert
-from leaderlab.experts.own import WrongLengthError
-from leaderlab.inputs import bar_text
+from leaderlab.experts.outside_data import outside_data
+from leaderlab.experts.own import Forgetful, is_precomputed
+from leaderlab.experts.reruns import Reruns
+from leaderlab.markets.bars import Bars
+from leaderlab.markets.inputs import bar_text
+from leaderlab.markets.universe import Universe, naming
 
-_CUTS_OF_EACH_KIND = 12
-_SECONDS_FOR_FURTHER_CUTS = 1.0
-_DAYS_IN_28_YEARS = 10_227
+_CUTS_OF_EACH_KIND = 4
+_SCAN_STRIDE = 101  # a prime, so that one pass does not always meet the same weekday or hour
+_BARS_TO_SCAN = 5_000_000  # over all passes
+_BARS_TO_CUT = 250_000  # over all further cuts: enough to cut 500 bars at each one
+_FEWEST_RERUNS = 16
+_ASSETS_IN_FULL = 3
 _USE_THE_PAST = "Use only prices up to each bar: no shift(-1), centred window or whole-sample statistic."
 _USE_THE_CALENDAR = (
     "It seems to read later dates or count the rows, which it could not do live. "
@@ -25,111 +34,184 @@ _USE_THE_CALENDAR = (
 )
 
 
-def check_lookahead(name: str, expert: Expert, prices: Floats, times: pd.Index) -> bool:
-    """Raise if the expert looks ahead. False if it reads data from elsewhere, which are out of reach."""
-    positions = expert.positions(prices, times)
-    trial = _Trial(name, expert, prices, times, positions)
-    if (bar := _first_change(positions, expert.positions(prices, times))) is not None:
+@dataclass(frozen=True)
+class LookAheadCheck:
+    """What the check found for an expert that it did not refuse."""
+
+    bars_covered: int
+    """Bars whose position stayed the same when the next bar was cut off or changed. The last bar has no next."""
+    reason: str | None = None
+    """Why look-ahead is not ruled out, to follow the expert's name."""
+
+    @property
+    def checked(self) -> bool:
+        return self.reason is None
+
+    def __bool__(self) -> bool:
+        return self.checked
+
+
+def check_pool(pool: Mapping[str, Expert], bars: Bars, skip: bool = False) -> dict[str, LookAheadCheck]:
+    """Check each of the user's own experts, or with `skip` record that they were not checked."""
+    skipped = LookAheadCheck(0, "was not checked, on request")
+    own = {name: expert for name, expert in pool.items() if not expert.is_built_in}
+    return {name: skipped if skip else check_lookahead(name, expert, bars) for name, expert in own.items()}
+
+
+def check_assets(
+    pool: Mapping[str, Expert], universe: Universe, skip: bool = False
+) -> tuple[dict[str, LookAheadCheck], list[str]]:
+    """Each own expert's weakest result, and the assets that had the whole check.
+
+    A rule is the same code on every asset, so the longest few with each set of columns get the whole check. On each
+    of the others, the future is cut off at a few bars.
+    """
+    found: dict[str, LookAheadCheck] = {}
+    in_full, counts = [], Counter[tuple[str, ...]]()
+    own = {name: expert for name, expert in pool.items() if not expert.is_built_in}
+    for asset, bars in sorted(zip(universe.names, universe.assets, strict=True), key=lambda pair: -len(pair[1])):
+        if not own or len(bars) < 2:
+            break
+        counts[kind := tuple(bars.columns())] += 1
+        with naming(asset, len(universe.names)), warnings.catch_warnings():
+            if counts[kind] <= _ASSETS_IN_FULL:
+                in_full.append(asset)
+                for name, check in check_pool(own, bars, skip).items():
+                    found[name] = check if found.get(name, True) else found[name]
+            elif not skip:
+                warnings.simplefilter("ignore")
+                for name, expert in own.items():
+                    if not is_precomputed(expert):
+                        _Cuts(Reruns(name, expert, bars)).glance()
+    return found, [] if skip else in_full
+
+
+def check_lookahead(name: str, expert: Expert, bars: Bars) -> LookAheadCheck:
+    """Raise LookAheadError if the expert looks ahead."""
+    if is_precomputed(expert):
+        return LookAheadCheck(0, "was computed elsewhere")
+    _cut_before_it_remembers(name, expert, bars)
+    reruns = Reruns(name, expert, bars)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # what it says of made-up prices is of no use to its author
+        _require_same_answer(reruns)
+        covered = _Cuts(reruns).make()
+        reason = outside_data(reruns)
+        _require_same_answer(reruns)
+    return LookAheadCheck(covered, reason or (None if covered else "fails on any prices but these"))
+
+
+def _cut_before_it_remembers(name: str, expert: Expert, bars: Bars) -> None:
+    """A function that keeps what it saw on its first call would pass every later cut."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            reruns = Reruns(name, Forgetful(expert.source, name), bars)
+            _require_same_answer(reruns)
+        except InputError:
+            return  # the function itself will show why
+        _Cuts(reruns).glance()
+
+
+def _require_same_answer(reruns: Reruns) -> None:
+    if (changed := reruns.changed(reruns.expert.positions(reruns.bars))).any():
         raise InputError(
-            f"The expert {name!r} gives other positions on the same prices, first at {bar_text(times, bar)}. "
+            f"The expert {reruns.name!r} gives other positions on the same prices, first at "
+            f"{bar_text(reruns.bars.times, int(changed.argmax()))}. "
             "Seed its random numbers inside the function, and keep no state between calls."
         )
-    held = np.nan_to_num(positions[:-1], posinf=0.0, neginf=0.0)
-    trades = np.diff(held, prepend=0.0)
-    changes = np.flatnonzero(trades)
-    suspects = _suspects(np.diff(prices), trades, int(np.argmin(np.isnan(positions))))
-    for cut in suspects:
-        trial.truncate(cut)
-    for cut in suspects:
-        trial.alter(cut)
-    if trial.fixed_length:
-        return False
-    deadline = time.monotonic() + _SECONDS_FOR_FURTHER_CUTS
-    others = np.setdiff1d(np.arange(len(prices) - 1), changes, assume_unique=True)
-    for cut in np.concatenate([changes, others]):
-        if time.monotonic() > deadline:
-            break
-        trial.truncate(cut)
-    is_steady = len(np.unique(positions[~np.isnan(positions)])) <= 1
-    return not expert.holds_data(len(prices) // 2) and (trial.reacted or is_steady or trial.follows_calendar())
+
+
+class _Cuts:
+    def __init__(self, reruns: Reruns) -> None:
+        self._reruns, self._bars = reruns, reruns.bars
+        self._covered = np.zeros(len(self._bars) - 1, dtype=bool)
+        self._trades = np.diff(np.nan_to_num(reruns.positions[:-1], posinf=0.0, neginf=0.0), prepend=0.0)
+
+    def glance(self) -> None:
+        """Cut only at the first position, and where the trades paid most."""
+        best = np.argsort(-self._trades * np.diff(self._bars.close), kind="stable")[:_CUTS_OF_EACH_KIND]
+        for cut in [*np.flatnonzero(~np.isnan(self._reruns.positions[:-1]))[:1], *best]:
+            self._truncate(cut)
+
+    def make(self) -> int:
+        """Raise at the first peek. Otherwise, the number of bars covered."""
+        positions, trades = self._reruns.positions, self._trades
+        suspects = _suspects(np.diff(self._bars.close), trades, int(np.argmin(np.isnan(positions))))
+        for cut in suspects:
+            self._truncate(cut)
+        for cut in suspects:
+            self._alter(cut)
+        doubt = self._scan()
+        order = np.lexsort((trades == 0, self._covered, -doubt))
+        for cut in order[: _CUTS_OF_EACH_KIND * 2]:
+            if doubt[cut]:
+                self._alter(cut)
+        for cut in order[: max(_FEWEST_RERUNS, _BARS_TO_CUT // len(self._bars))]:
+            self._truncate(cut)
+        return int(self._covered.sum())
+
+    def _scan(self) -> Floats:
+        """Cover many bars with each rerun, by reversing the moves of bars that lie far apart.
+
+        A position just before such a bar may change because the expert remembers an earlier one, so a change
+        proves nothing. But memory fades and a peek comes suddenly: each bar's doubt is how sudden its change was.
+        """
+        count, real = len(self._bars), self._reruns.positions
+        doubt = np.zeros(count - 1)
+        for first in range(min(_SCAN_STRIDE, count - 1, max(_FEWEST_RERUNS, _BARS_TO_SCAN // count))):
+            cuts = np.arange(first, count - 1, _SCAN_STRIDE)
+            if (positions := self._reruns.on(self._bars.with_reversals(cuts + 1))) is None:
+                continue
+            changed = self._reruns.changed(positions, cuts)
+            self._covered[cuts[~changed]] = True
+            if (cuts := cuts[changed]).size:
+                recent = np.maximum(cuts - np.arange(4)[:, np.newaxis], 0)
+                with np.errstate(all="ignore"):
+                    gaps = np.abs(positions[recent] - real[recent])
+                    sudden = gaps[0] / (gaps[0] + np.nansum(gaps[1:], axis=0))
+                doubt[cuts] = np.nan_to_num(sudden, nan=1.0)
+                doubt[first] += cuts[0] == first  # nothing before the first one was changed
+        return doubt
+
+    def _truncate(self, cut: int) -> None:
+        if (change := self._change(self._bars.until(cut), cut)) is None:
+            return
+        if any(self._change(self._bars.with_future(cut, direction), cut) for direction in (1, -1, 0)):
+            raise self._refusal(change, f"the prices after bar {cut} are cut off", _USE_THE_PAST)
+        raise self._refusal(change, f"the rows after bar {cut} are cut off", _USE_THE_CALENDAR)
+
+    def _alter(self, cut: int) -> None:
+        for direction in (1, -1):
+            if change := self._change(self._bars.with_future(cut, direction), cut):
+                raise self._refusal(change, f"the prices after bar {cut} are changed", _USE_THE_PAST)
+
+    def _change(self, bars: Bars, cut: int) -> str | None:
+        """How the first position up to `cut` that differs on these bars does so."""
+        if (positions := self._reruns.on(bars)) is None:
+            return None
+        # A rule may stay flat on too few bars, where it gives NaN on all of them. Neither holds anything.
+        flat_in_warm_up = np.isnan(self._reruns.positions[: cut + 1]) & (positions[: cut + 1] == 0)
+        if not (changed := self._reruns.changed(positions, slice(cut + 1)) & ~flat_in_warm_up).any():
+            self._covered[cut] = True
+            return None
+        bar = int(changed.argmax())
+        real = self._reruns.positions[bar]
+        return f"at {bar_text(self._bars.times, bar)} goes from {real:.6g} to {positions[bar]:.6g}"
+
+    def _refusal(self, change: str, cause: str, remedy: str) -> LookAheadError:
+        name = self._reruns.name
+        return LookAheadError(f"The expert {name!r} looks ahead: its position {change} when {cause}. {remedy}")
 
 
 def _suspects(moves: Floats, trades: Floats, ready: int) -> Ints:
     """The bars at which a peek would show, or would pay most."""
     count = _CUTS_OF_EACH_KIND
     kinds = [
-        np.arange(ready, ready + 3),
-        np.linspace(0, len(moves) - 1, count).astype(np.int64),
+        np.arange(ready, ready + 2),
+        np.linspace(0, len(moves) - 1, 2 * count).astype(np.int64),
         np.flatnonzero(trades)[:count],
         *(np.argsort(-merit, kind="stable")[:count] for merit in (np.abs(trades), trades * moves, np.abs(moves))),
     ]
     cuts = np.unique(np.concatenate(kinds))
     return cuts[cuts < len(moves)]
-
-
-def _first_change(before: Floats, after: Floats) -> int | None:
-    if np.array_equal(before, after, equal_nan=True):
-        return None
-    sizes = np.abs(before[np.isfinite(before)])
-    same = np.isclose(before, after, rtol=1e-9, atol=1e-9 * sizes.mean() if sizes.size else 0.0, equal_nan=True)
-    return None if same.all() else int(np.argmin(same))
-
-
-class _Trial:
-    def __init__(self, name: str, expert: Expert, prices: Floats, times: pd.Index, positions: Floats) -> None:
-        self._name, self._expert = name, expert
-        self._prices, self._times, self._positions = prices, times, positions
-        self.fixed_length = self.reacted = False
-
-    def truncate(self, cut: int) -> None:
-        past = self._prices[: cut + 1]
-        if (change := self._change(past, cut)) is None:
-            return
-        still = np.pad(past, (0, len(self._prices) - len(past)), mode="edge")
-        if any(self._change(prices, cut) for prices in (*self._other_futures(cut), still)):
-            raise self._refusal(change, f"the prices after bar {cut} are cut off", _USE_THE_PAST)
-        raise self._refusal(change, f"the rows after bar {cut} are cut off", _USE_THE_CALENDAR)
-
-    def alter(self, cut: int) -> None:
-        for prices in self._other_futures(cut):
-            if change := self._change(prices, cut):
-                raise self._refusal(change, f"the prices after bar {cut} are changed", _USE_THE_PAST)
-
-    def follows_calendar(self) -> bool:
-        """For a rule that ignores the prices. Dates repeat their weekdays after 28 years, where no table reaches."""
-        if not isinstance(self._times, pd.DatetimeIndex):
-            return False
-        try:
-            same, other = (
-                self._expert.positions(self._prices, self._times + pd.Timedelta(days=days))
-                for days in (_DAYS_IN_28_YEARS, 100)
-            )
-        except (InputError, OverflowError):
-            return False
-        return _first_change(self._positions, same) is None and _first_change(self._positions, other) is not None
-
-    def _other_futures(self, cut: int) -> Iterator[Floats]:
-        """Two futures, one that jumps up and climbs, and one that drops and sinks. Positive prices stay so."""
-        prices = self._prices
-        ramp = np.linspace(0.5, 1.0, len(prices) - cut - 1) * (1 + 0.1 * np.cos(np.arange(len(prices) - cut - 1)))
-        for shock in (ramp, -ramp):
-            future = prices[cut] * np.exp(shock) if prices.min() > 0 else prices[cut] + np.ptp(prices) * shock
-            yield np.concatenate([prices[: cut + 1], future])
-
-    def _change(self, prices: Floats, cut: int) -> str | None:
-        """How the first position up to `cut` that differs on these prices does so."""
-        try:
-            positions = self._expert.positions(prices, self._times[: len(prices)])
-        except WrongLengthError as error:
-            self.fixed_length |= error.found == self._positions.shape
-            return None
-        except InputError:
-            return None  # an honest rule may fail on too few prices
-        if len(prices) == len(self._prices):
-            self.reacted |= not np.array_equal(positions, self._positions, equal_nan=True)
-        if (bar := _first_change(self._positions[: cut + 1], positions[: cut + 1])) is None:
-            return None
-        return f"at {bar_text(self._times, bar)} goes from {self._positions[bar]:.6g} to {positions[bar]:.6g}"
-
-    def _refusal(self, change: str, cause: str, remedy: str) -> LookAheadError:
-        return LookAheadError(f"The expert {self._name!r} looks ahead: its position {change} when {cause}. {remedy}")

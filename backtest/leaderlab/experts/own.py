@@ -1,15 +1,18 @@
 """Users' own experts: a function of the prices, or positions or signals that were computed elsewhere."""
 
+import inspect
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from leaderlab import user_code
-from leaderlab.arrays import Floats
-from leaderlab.errors import InputError
-from leaderlab.experts.base import Expert
+from leaderlab.core import user_code
+from leaderlab.core.arrays import Floats
+from leaderlab.core.errors import InputError
+from leaderlab.experts.base import Expert, Opposite
 from leaderlab.experts.signals import signal_positions
+from leaderlab.markets.bars import Bars
 
 
 class WrongLengthError(InputError):
@@ -26,7 +29,10 @@ class OwnExpert(Expert):
     """`rule` is, or returns, one position for each price or a tuple of two or four signal series."""
 
     def __init__(self, rule: Any, name: str) -> None:
-        self._rule, self._name = rule, name
+        self.source, self._name = rule, name
+        self.is_function = callable(rule)
+        self._bars_parameter = bars_parameter(rule)
+        self._warned: set[user_code.WarningPlace] = set()
 
     @property
     def spec(self) -> str:
@@ -36,22 +42,34 @@ class OwnExpert(Expert):
     def is_built_in(self) -> bool:
         return False
 
-    def positions(self, prices: Floats, times: pd.Index) -> Floats:
-        answer = self._rule
-        if callable(answer):
-            with user_code.blamed_on(f"The expert {self._name!r}"):
-                answer = answer(pd.Series(prices, index=times, name="price", copy=True))
+    @property
+    def reads_bars(self) -> bool:
+        return self._bars_parameter is not None
+
+    def positions(self, bars: Bars) -> Floats:
+        answer = self._call(bars) if self.is_function else self.source
         if isinstance(answer, tuple) and len(answer) in (2, 4) and np.ndim(answer[0]):
-            return self._from_signals(answer, times)
-        return self._series(answer, times)
+            return self._from_signals(answer, bars)
+        return self._series(answer, bars)
+
+    def _call(self, bars: Bars) -> Any:
+        prices, culprit = pd.Series(bars.close, index=bars.times, name="price", copy=True), f"The expert {self._name!r}"
+        if self._bars_parameter:
+            culprit += f", given bars with {', '.join(bars.columns())},"
+        with user_code.warning_once(self._warned), user_code.blamed_on(culprit):
+            if self._bars_parameter is None:
+                return self.source(prices)
+            if self._bars_parameter.kind is inspect.Parameter.POSITIONAL_ONLY:
+                return self.source(prices, bars.frame())
+            return self.source(prices, bars=bars.frame())
 
     def holds_data(self, rows: int) -> bool:
-        stored = (value for value in user_code.values_used(self._rule) if hasattr(value, "__array__"))
+        stored = (value for value in user_code.values_used(self.source) if hasattr(value, "__array__"))
         return any(np.ndim(value) and len(value) >= rows for value in stored if not isinstance(value, type))
 
-    def _from_signals(self, parts: tuple[Any, ...], times: pd.Index) -> Floats:
-        signals = np.zeros((4, len(times)))
-        signals[: len(parts)] = [self._series(part, times) for part in parts]
+    def _from_signals(self, parts: tuple[Any, ...], bars: Bars) -> Floats:
+        signals = np.zeros((4, len(bars)))
+        signals[: len(parts)] = [self._series(part, bars) for part in parts]
         missing = np.isnan(signals)
         if not np.isin(signals[~missing], (0, 1)).all():
             raise InputError(
@@ -60,7 +78,10 @@ class OwnExpert(Expert):
             )
         return np.where(missing.any(axis=0), np.nan, signal_positions(np.nan_to_num(signals)))
 
-    def _series(self, answer: Any, times: pd.Index) -> Floats:
+    def _series(self, answer: Any, bars: Bars) -> Floats:
+        times = bars.times
+        if bars.given and not self.is_function:
+            answer = bars.given.beside(answer, f"the expert {self._name!r}")
         if isinstance(answer, pd.DataFrame) and answer.shape[1] == 1:
             answer = answer.iloc[:, 0]
         try:
@@ -78,6 +99,66 @@ class OwnExpert(Expert):
                 "Return it on the same index, oldest first."
             )
         return values
+
+
+class Forgetful(OwnExpert):
+    """A function that comes to each call as it was before its first."""
+
+    def _call(self, bars: Bars) -> Any:
+        twin = OwnExpert(user_code.untouched_copy(self.source, {}), self._name)
+        return twin._call(bars)
+
+
+class Shortened(Expert):
+    """A user's expert in a part that ends early. One that needs its whole length is given the later bars again."""
+
+    def __init__(self, inner: Expert, wholes: Sequence[Bars]) -> None:
+        self.inner, self.source, self._wholes = inner, inner.source, wholes
+
+    @classmethod
+    def pool(cls, pool: dict[str, Expert], wholes: Sequence[Bars]) -> dict[str, Expert]:
+        return {name: each if each.is_built_in else cls(each, wholes) for name, each in pool.items()}
+
+    @property
+    def spec(self) -> str:
+        return self.inner.spec
+
+    @property
+    def argument(self) -> str | None:
+        return self.inner.argument
+
+    @property
+    def is_built_in(self) -> bool:
+        return False
+
+    @property
+    def reads_bars(self) -> bool:
+        return self.inner.reads_bars
+
+    def positions(self, bars: Bars) -> Floats:
+        try:
+            return self.inner.positions(bars)
+        except InputError:
+            for whole in self._wholes:
+                if whole.times[: len(bars)].equals(bars.times):
+                    return self.inner.positions(whole.starting_with(bars))[: len(bars)]
+            raise
+
+
+def bars_parameter(rule: Any) -> inspect.Parameter | None:
+    """A second parameter named `bars`. One with a default such as 20 is a count of bars, and is left alone."""
+    try:
+        second = list(inspect.signature(rule).parameters.values())[1]
+    except (TypeError, ValueError, IndexError):
+        return None
+    return second if second.name == "bars" and (second.default is second.empty or second.default is None) else None
+
+
+def is_precomputed(expert: Expert) -> bool:
+    """Whether it is finished positions or signals, which cannot be rerun."""
+    if isinstance(expert, Opposite):
+        return is_precomputed(expert.inner)
+    return isinstance(expert, OwnExpert) and not expert.is_function
 
 
 def is_signal(value: Any) -> bool:

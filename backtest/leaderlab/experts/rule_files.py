@@ -4,12 +4,13 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from leaderlab import user_code
-from leaderlab.errors import InputError
+from leaderlab.core import user_code
+from leaderlab.core.errors import InputError
+from leaderlab.experts.own import bars_parameter
 
 
 def rules_in_file(path: Path, name: str | None) -> dict[str, Any]:
-    """The file's EXPERTS dict or, without one, its public functions that need one argument."""
+    """The file's EXPERTS dict or, without one, its public functions that need only the prices, or those and `bars`."""
     members = vars(user_code.load(path))
     listed = members.get("EXPERTS")
     if listed is not None and not isinstance(listed, dict):
@@ -46,7 +47,8 @@ def _takes_prices(value: Any) -> bool:
     if not callable(value) or not inspect.isfunction(inspect.unwrap(value)):
         return False
     try:
-        inspect.signature(value).bind(None)
+        required = [each for each in inspect.signature(value).parameters.values() if each != bars_parameter(value)]
+        inspect.Signature(required).bind(None)
     except TypeError:
         return False
     return True

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from leaderlab.arrays import Floats
-from leaderlab.compiled import kernel
+from leaderlab.core.arrays import Floats
+from leaderlab.kernels.compiled import kernel
 
 
 @kernel

@@ -1,24 +1,27 @@
 """Gains to weights: one rule a file, each with its bound."""
 
+from collections.abc import Iterable
 from inspect import isabstract, isclass
 from pathlib import Path
 
-from leaderlab import user_code
-from leaderlab.errors import InputError
+from leaderlab.core import user_code
+from leaderlab.core.errors import InputError
+from leaderlab.core.specs import single
 from leaderlab.learners.adahedge import AdaHedge
 from leaderlab.learners.base import Learner
+from leaderlab.learners.boa import Boa
 from leaderlab.learners.fpl import Fpl
 from leaderlab.learners.fpl_fixed import FplFixed
 from leaderlab.learners.fpl_leader import FplLeader
 from leaderlab.learners.ftl import Ftl
+from leaderlab.learners.hedge import Hedge
 from leaderlab.learners.mlpol import MlPol
 from leaderlab.learners.poly import Poly
 from leaderlab.learners.tracker import Tracker
 from leaderlab.learners.uniform import Uniform
-from leaderlab.specs import single
 
 LEARNERS: dict[str, type[Learner]] = {
-    rule.name: rule for rule in (Fpl, FplLeader, FplFixed, Ftl, Uniform, Poly, AdaHedge, MlPol, Tracker)
+    rule.name: rule for rule in (Fpl, FplLeader, FplFixed, Ftl, Uniform, Poly, AdaHedge, MlPol, Boa, Hedge, Tracker)
 }
 
 
@@ -34,6 +37,14 @@ def as_learner(learner: object) -> Learner:
     if source := user_code.file_and_name(learner):
         return _from_file(*source)
     return built_in(learner)
+
+
+def distinct_learners(given: Iterable[object]) -> list[Learner]:
+    found = [as_learner(each) for each in given]
+    specs = [learner.spec for learner in found]
+    if twice := next((spec for spec in specs if specs.count(spec) > 1), None):
+        raise InputError(f"The learner {twice} is there twice. Name each once.")
+    return found
 
 
 def built_in(spec: str) -> Learner:
@@ -56,8 +67,8 @@ def _from_file(path: Path, name: str | None) -> Learner:
             f"The file defines: {', '.join(classes) or 'none'}."
         )
     learner = as_learner(classes[name])
-    learner.file_spec = f"{path}:{name}"
+    learner.came_from(path, name)
     return learner
 
 
-__all__ = ["LEARNERS", "Learner", "as_learner", "built_in"]
+__all__ = ["LEARNERS", "Learner", "as_learner", "built_in", "distinct_learners"]

@@ -9,54 +9,58 @@ import math
 
 import numpy as np
 
-from leaderlab.arrays import Floats
-from leaderlab.compiled import inlined, step_kernel
-from leaderlab.elementary import exp
-from leaderlab.learners.base import CompiledLearner
-from leaderlab.learners.vectors import advance_standings, extremes, normalise
+from leaderlab.core.arrays import Floats
+from leaderlab.kernels import (
+    extremes,
+    larger,
+    log,
+    normalise,
+    step_kernel,
+    where,
+)
+from leaderlab.kernels.lanes import Row, Value
+from leaderlab.kernels.rows import copy
+from leaderlab.learners.base import CompiledLearner, advance_standings, fade, standings_with
 
-# The state: Δ, ln N, G − max G, and working space as long as G.
+# The state: Δ, ln N, G − max G, and the weights that the rule prescribed for the step.
 _GAP, _LOG_EXPERTS, _STANDINGS = 0, 1, 2
 
 
-@inlined
-def _exponentials(state: Floats, out: Floats) -> None:
-    standings = state[_STANDINGS:]
-    temperature = state[_GAP] / state[_LOG_EXPERTS] if state[_GAP] > 0 else 0.0
-    for i in range(len(out)):
-        out[i] = exp(standings[i] / temperature) if standings[i] < 0 else 1.0
+@step_kernel
+def decide(state: Row, frictions: Row, weights: Row) -> None:
+    rate, prescribed = state[_LOG_EXPERTS] / state[_GAP], state[_STANDINGS + len(weights) :]
+    for i in range(len(weights)):
+        prescribed[i] = fade(state[_STANDINGS + i], rate)
+    normalise(prescribed)
+    copy(prescribed, weights)
 
 
 @step_kernel
-def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
-    _exponentials(state, weights)
-    normalise(weights)
-
-
-@step_kernel
-def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
+def update(state: Row, frictions: Row, weights: Row, gains: Row, own_gain: Value) -> Value:
     experts = len(gains)
+    rate, prescribed = state[_LOG_EXPERTS] / state[_GAP], state[_STANDINGS + experts :]
     low, high = extremes(gains)
-    if high > low:
-        gap = -advance_standings(state[_STANDINGS : _STANDINGS + experts], gains, high)
-        after = state[_STANDINGS + experts :]
-        _exponentials(state, after)
-        total, leader_weight = 0.0, 0.0
-        for i in range(experts):
-            gap += weights[i] * (high - gains[i])
-            total += after[i]
-            leader_weight = max(leader_weight, weights[i])
-        # The leader's weight was one over the sum of the exponentials before the step.
-        gap += state[_GAP] / state[_LOG_EXPERTS] * math.log(total * leader_weight)
-        state[_GAP] += max(0.0, gap)
-    return float(2 * state[_GAP])
+    gap, total = -advance_standings(state[_STANDINGS : _STANDINGS + experts], gains, high), 0.0
+    for i in range(experts):
+        gap += prescribed[i] * (high - gains[i])
+        total += fade(state[_STANDINGS + i], rate)
+    # The leader's weight was one over the sum of the exponentials before the step.
+    gap += log(total * extremes(prescribed)[1]) / rate
+    state[_GAP] += where(high > low, larger(gap, 0.0), 0.0)
+    return 2.0 * state[_GAP]
 
 
 class AdaHedge(CompiledLearner):
     """Exponential weights that tune their own rate."""
 
     name = "adahedge"
+    scale_free = shift_free = True
     kernels = (decide, update)
 
     def start(self, experts: int) -> Floats:
         return np.concatenate([[0.0, math.log(experts)], np.zeros(2 * experts)])
+
+    def widen(self, state: Floats, regrets: Floats, newcomers: int) -> Floats:
+        experts = len(regrets) + newcomers
+        gap = state[_GAP] * (1 + newcomers / (experts**2 * math.log(experts)))  # pays for their part of Ψ
+        return np.concatenate([[gap, math.log(experts)], standings_with(regrets, newcomers), np.zeros(experts)])

@@ -9,27 +9,29 @@ import math
 from functools import partial
 from typing import ClassVar
 
-from leaderlab import checks
-from leaderlab.arrays import Floats
-from leaderlab.compiled import step_kernel
-from leaderlab.learners.base import CompiledLearner
-from leaderlab.learners.perturbation import ETA, OWN, STANDINGS, absorb, decide, perturbed_state
-from leaderlab.learners.vectors import extremes
-from leaderlab.specs import Parameter
+from leaderlab.core import checks
+from leaderlab.core.arrays import Floats
+from leaderlab.core.specs import Parameter
+from leaderlab.kernels import (
+    extremes,
+    step_kernel,
+)
+from leaderlab.kernels.lanes import Row, Value
+from leaderlab.learners.perturbation import ETA, OWN, STANDINGS, Perturbed, absorb, decide, perturbed_state
 
 _MU, _LEADER, _WORST_TOTAL = OWN, OWN + 1, OWN + 2
 
 
 @step_kernel
-def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
-    bound, _, growth = absorb(state, gains)
+def update(state: Row, frictions: Row, weights: Row, gains: Row, own_gain: Value) -> Value:
+    bound, _, growth = absorb(state, weights, gains)
     state[_LEADER] += growth
     state[_WORST_TOTAL] += extremes(gains)[0]
     state[ETA] = state[_MU] * state[_LEADER]
     return bound
 
 
-class FplLeader(CompiledLearner):
+class FplLeader(Perturbed):
     """The paper's own FPL, with noise scaled by the leader's total."""
 
     name = "fpl-leader"
@@ -37,7 +39,7 @@ class FplLeader(CompiledLearner):
         "mu": Parameter(0.5, "noise per unit of the leader's total", partial(checks.number, above=0, below=1)),
         "start": Parameter(1.0, "each expert's total before the game", partial(checks.number, above=0)),
     }
-    scale_free = False
+    shift_free = True
     kernels = (decide, update)
 
     def start(self, experts: int) -> Floats:

@@ -5,10 +5,17 @@ regret <= Σ r_t over the steps at which the set of leaders changes.
 
 import numpy as np
 
-from leaderlab.arrays import Floats
-from leaderlab.compiled import step_kernel
-from leaderlab.learners.base import CompiledLearner
-from leaderlab.learners.vectors import extremes, normalise
+from leaderlab.core.arrays import Floats
+from leaderlab.kernels import (
+    extremes,
+    larger,
+    normalise,
+    step_kernel,
+    where,
+)
+from leaderlab.kernels.lanes import Row, Value
+from leaderlab.kernels.rows import copy
+from leaderlab.learners.base import CompiledLearner, widened
 
 # The state: the bound, then for each expert whether it leads, its total, and its total's rounding margin.
 _BOUND, _LEADS = 0, 1
@@ -17,40 +24,44 @@ _ROUNDING = 2.0**-50
 
 
 @step_kernel
-def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
-    for i in range(len(weights)):
-        weights[i] = state[_LEADS + i]
+def decide(state: Row, frictions: Row, weights: Row) -> None:
+    copy(state[_LEADS:], weights)
     normalise(weights)
 
 
 @step_kernel
-def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
+def update(state: Row, frictions: Row, weights: Row, gains: Row, own_gain: Value) -> Value:
     experts = len(gains)
     leads, totals, margins = state[_LEADS:], state[_LEADS + experts :], state[_LEADS + 2 * experts :]
     low, high = extremes(gains)
-    if high == low:
-        return float(state[_BOUND])
-    top = 0
+    differ = high > low
+    top, top_margin = -np.inf, 0.0
     for i in range(experts):
-        totals[i] += gains[i]
-        margins[i] += _ROUNDING * abs(gains[i])
-        if totals[i] > totals[top]:
-            top = i
-    changed = False
+        totals[i] += where(differ, gains[i], 0.0)
+        margins[i] += where(differ, _ROUNDING * abs(gains[i]), 0.0)
+        top, top_margin = larger(totals[i], top), where(totals[i] > top, margins[i], top_margin)
+    changes = 0.0
     for i in range(experts):
-        leading = 1.0 if totals[top] - totals[i] <= margins[top] + margins[i] else 0.0
-        changed |= leading != leads[i]
+        leading = where(top - totals[i] <= top_margin + margins[i], 1.0, 0.0)
+        changes += abs(leading - leads[i])
         leads[i] = leading
-    if changed:
-        state[_BOUND] += high - low
-    return float(state[_BOUND])
+    state[_BOUND] += where(changes > 0, high - low, 0.0)
+    return state[_BOUND]
 
 
 class Ftl(CompiledLearner):
     """Follow the Leader, with no noise."""
 
     name = "ftl"
+    scale_free = shift_free = True
     kernels = (decide, update)
 
     def start(self, experts: int) -> Floats:
         return np.concatenate([[0.0], np.ones(experts), np.zeros(2 * experts)])
+
+    def widen(self, state: Floats, regrets: Floats, newcomers: int) -> Floats:
+        wider, leader = widened(state, _LEADS, len(regrets), newcomers), int(np.argmax(regrets))
+        leads, totals, margins = wider[_LEADS:].reshape(3, -1)
+        totals[-newcomers:], margins[-newcomers:] = totals[leader] - regrets[leader], margins[leader]
+        leads[:] = totals.max() - totals <= margins[np.argmax(totals)] + margins
+        return wider

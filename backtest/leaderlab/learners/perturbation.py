@@ -2,22 +2,30 @@
 
 Every FPL variant is this, with its own non-decreasing η:
 
-    regret <= (H_N − 1)·η_T + Σ_t [r_t − η_t·(1 − exp(−r_t/η_t))]
+    regret <= (H_N − 1)·η_T + Σ_t min(r − η·(1 − exp(−r/η)), exp(r/η)·Var_p(g)/η)
 """
 
 import math
 
 import numpy as np
 
-from leaderlab.arrays import Floats
-from leaderlab.compiled import inlined, kernel, step_kernel
-from leaderlab.elementary import exp
-from leaderlab.learners.vectors import advance_standings, extremes, normalise
+from leaderlab.core.arrays import Floats
+from leaderlab.kernels import (
+    extremes,
+    inlined,
+    larger,
+    normalise,
+    smaller,
+    step_kernel,
+    where,
+)
+from leaderlab.kernels.lanes import Row, Value, scratch
+from leaderlab.learners.base import CompiledLearner, advance_standings, fade, standings_with, variance_over
 
 # The state: η, the bound's sum, H_N − 1, four places for the variant's own use, and G − max G.
 ETA, _CURVATURE, _HARMONIC, OWN, STANDINGS = 0, 1, 2, 3, 7
 
-_MOST_NODES = 24
+_MOST_NODES, _EXPERTS_AT_ONCE = 24, 64
 
 
 def _gauss_legendre_rules() -> Floats:
@@ -40,60 +48,74 @@ def perturbed_state(experts: int, eta: float, *own: float) -> Floats:
     return state
 
 
-@kernel
-def _many_probabilities(standings: Floats, eta: float, weights: Floats) -> None:
+@inlined
+def _many_probabilities(standings: Row, rate: Value, weights: Row) -> None:
     """p_i = a_i·∫₀¹ Π_{j≠i}(1 − a_j·u) du, with a = exp((G − max G)/η)."""
     experts = len(weights)
     for i in range(experts):
-        weights[i] = exp(standings[i] / eta)
-    total = 0.0
-    for i in range(experts):
+        weights[i] = fade(standings[i], rate)
+    total = weights[0]
+    for i in range(1, experts):
         total += weights[i]
-    # Past 40/Σa the integrand is below e^−39. N/2 nodes are exact for its degree, N − 1.
-    reach = min(1.0, 40.0 / total)
-    count = min(_MOST_NODES, (experts + 1) // 2)
-    work = np.empty(count + experts)
-    products, integrals = work[:count], work[count:]
+    # Past 40/Σa the integrand is below e^−39. N/2 nodes are exact for its degree, N − 1. They go in pairs.
+    reach = smaller(40.0 / total, 1.0)
+    count = min(_MOST_NODES, (experts + 3) // 4 * 2)
+    nodes, products = scratch(_MOST_NODES, weights), scratch(_MOST_NODES, weights)
     for k in range(count):
-        products[k] = _RULES[count, 1, k]
-    for i in range(experts):
-        integrals[i] = 0.0
-        slope = weights[i] * reach
+        nodes[k], products[k] = reach * _RULES[count, 0, k], _RULES[count, 1, k]
+    for i in range(0, experts, 2):
+        one, other = weights[i], weights[i + 1] if i + 1 < experts else 0.0
         for k in range(count):
-            products[k] *= 1.0 - slope * _RULES[count, 0, k]
-    for k in range(count):
-        product, node = products[k], reach * _RULES[count, 0, k]
-        for i in range(experts):
-            integrals[i] += product / (1.0 - weights[i] * node)
-    for i in range(experts):
-        weights[i] *= integrals[i]
+            products[k] *= (1.0 - one * nodes[k]) * (1.0 - other * nodes[k])
+    # Σ products/(1 − a·node) over a common denominator, as a division takes as long as ten products.
+    tops, bottoms = scratch(_EXPERTS_AT_ONCE, weights), scratch(_EXPERTS_AT_ONCE, weights)
+    for first in range(0, experts, _EXPERTS_AT_ONCE):
+        some = weights[first : first + _EXPERTS_AT_ONCE]
+        for i in range(len(some)):
+            tops[i], bottoms[i] = 0.0, 1.0
+        for k in range(0, count, 2):
+            node, next_node, product, next_product = nodes[k], nodes[k + 1], products[k], products[k + 1]
+            for i in range(len(some)):
+                factor, next_factor = 1.0 - some[i] * node, 1.0 - some[i] * next_node
+                top, bottom = product * next_factor + next_product * factor, factor * next_factor
+                tops[i], bottoms[i] = tops[i] * bottom + top * bottoms[i], bottoms[i] * bottom
+        for i in range(len(some)):
+            some[i] *= tops[i] / bottoms[i]
     normalise(weights)
 
 
 @step_kernel
-def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
-    eta = state[ETA]
-    if eta == 0:
-        for i in range(len(weights)):
-            weights[i] = 1.0 if state[STANDINGS + i] == 0 else 0.0
-        normalise(weights)
-    elif len(weights) == 2:
+def decide(state: Row, frictions: Row, weights: Row) -> None:
+    rate = 1.0 / state[ETA]
+    if len(weights) == 2:
         lead = state[STANDINGS] - state[STANDINGS + 1]
-        laggard = 0.5 * exp(-abs(lead) / eta)
-        weights[0] = 1.0 - laggard if lead > 0 else laggard
-        weights[1] = laggard if lead > 0 else 1.0 - laggard
+        laggard = 0.5 * fade(-abs(lead), rate)
+        weights[0] = where(lead > 0, 1.0 - laggard, laggard)
+        weights[1] = where(lead > 0, laggard, 1.0 - laggard)
     else:
-        _many_probabilities(state[STANDINGS:], eta, weights)
+        _many_probabilities(state[STANDINGS:], rate, weights)
 
 
 @inlined
-def absorb(state: Floats, gains: Floats) -> tuple[float, float, float]:
+def absorb(state: Row, weights: Row, gains: Row) -> tuple[Value, Value, Value]:
     """Take in a step that was played at the state's η.
 
     Returns the bound, the step's range r, and the growth of max G above the step's least gain.
     """
     low, high = extremes(gains)
-    spread, eta = high - low, state[ETA]
+    spread, eta, rate = high - low, state[ETA], 1.0 / state[ETA]
     shortfall = advance_standings(state[STANDINGS:], gains, high)
-    state[_CURVATURE] += spread if eta == 0 else max(0.0, spread + eta * math.expm1(-spread / eta))
+    variance, decay = variance_over(weights, gains, spread, rate), fade(-spread, rate)
+    # At η = 0 the variance form is NaN, and the other counts.
+    state[_CURVATURE] += smaller(variance / decay, larger(spread + eta * (decay - 1.0), 0.0))
     return state[_HARMONIC] * eta + state[_CURVATURE], spread, spread - shortfall
+
+
+class Perturbed(CompiledLearner):
+    """What the FPL variants share."""
+
+    def widen(self, state: Floats, regrets: Floats, newcomers: int) -> Floats:
+        head = state[:STANDINGS].copy()
+        head[_HARMONIC] = perturbed_state(len(regrets) + newcomers, 0.0)[_HARMONIC]
+        head[_CURVATURE] += (0.5 * newcomers - (head[_HARMONIC] - state[_HARMONIC])) * state[ETA]
+        return np.append(head, standings_with(regrets, newcomers))

@@ -1,46 +1,55 @@
-"""The tracker: AdaHedge over five inner rules, each judged net of its own tolls.
+"""The tracker: AdaHedge over five inner rules, each judged net of its own trading costs.
 
-One rule is `fpl`. The other four follow the expert with the best forecast gain, less the toll for
-getting there. Two forecast the experts' gains. Two forecast the gain per unit of level, where the game
-has levels, and so restate the past in what the experts hold today.
+One rule is `fpl`. The other four follow the expert with the best forecast gain, less the cost of getting
+there. Two forecast the experts' gains. Where the game has positions, the other two forecast the gain per
+share, which stays valid when an expert changes sides.
 
-With h the rules' net gains, m AdaHedge's weights on them and q fpl's weights:
+With h the rules' net gains, m AdaHedge's weights on them, q fpl's weights and p = Σ m·(each rule's weights):
 
     regret <= fpl's bound + 2·Δ_T + Σ_t [(q·g − h_fpl) + (m·h − p·g)]
 
-The sum is zero where there are no tolls.
+The sum is zero where there are no costs.
 """
 
 import numpy as np
 
-from leaderlab.arrays import Floats
-from leaderlab.compiled import inlined, step_kernel
+from leaderlab.core.arrays import Floats
+from leaderlab.kernels import (
+    anywhere,
+    extremes,
+    inlined,
+    larger,
+    mix,
+    normalise,
+    step_kernel,
+    where,
+)
+from leaderlab.kernels.lanes import Row, Value
+from leaderlab.kernels.rows import copy
 from leaderlab.learners.adahedge import AdaHedge
 from leaderlab.learners.adahedge import decide as master_decide
 from leaderlab.learners.adahedge import update as master_update
 from leaderlab.learners.autoregression import SUMS, forecast, mean_size, observe
-from leaderlab.learners.base import CompiledLearner
+from leaderlab.learners.base import BUYING, POSITIONS, SELLING, CompiledLearner, trading_cost
 from leaderlab.learners.fpl import Fpl
 from leaderlab.learners.fpl import update as fpl_update
-from leaderlab.learners.frictions import LEVELS, LOWERING, RAISING, toll
 from leaderlab.learners.perturbation import STANDINGS
 from leaderlab.learners.perturbation import decide as fpl_decide
-from leaderlab.learners.vectors import extremes, mixed_gain, normalise
 
 RULES = 5
 PAYBACK_STEPS = 2.0  # a switch must pay for itself within this many steps at the forecast rate
 ROUNDING = 1e-13
 
-# The state: the bound's sum; whether the plans are for the coming step; AdaHedge's state and weights;
-# each rule's net gain and level; the unit forecaster; and then the parts that grow with the experts.
-_TOLL_SUM, _PLANNED, _MASTER = 0, 1, 2
+# The state: the bound's sum; a spare place; AdaHedge's state and weights; each rule's net gain and position;
+# the forecaster of the gain per share; and then the parts that grow with the experts.
+_COST_SUM, _MASTER = 0, 2
 _TRUST = _MASTER + 2 + 2 * RULES
-_NET, _HELD, _UNIT = _TRUST + RULES, _TRUST + 2 * RULES, _TRUST + 3 * RULES
-_FPL = _UNIT + SUMS + 3
+_NET, _HELD, _PER_SHARE = _TRUST + RULES, _TRUST + 2 * RULES, _TRUST + 3 * RULES
+_FPL = _PER_SHARE + SUMS + 3
 
 
 @inlined
-def _parts(state: Floats, experts: int) -> tuple[Floats, Floats, Floats, Floats]:
+def _parts(state: Row, experts: int) -> tuple[Row, Row, Row, Row]:
     """fpl's state, the gains' forecaster, the rules' weights one after another, and working space."""
     forecaster = _FPL + STANDINGS + experts
     plans = forecaster + SUMS + 3 * experts
@@ -48,100 +57,104 @@ def _parts(state: Floats, experts: int) -> tuple[Floats, Floats, Floats, Floats]
     return state[_FPL:forecaster], state[forecaster:plans], state[plans:work], state[work:]
 
 
+@inlined
+def _follow_the_best(plan: Row, frictions: Row, held: Value, size: Value) -> None:
+    """Turn forecast gains into even weights on the best of them, after the cost of getting there from `held`."""
+    if len(frictions):
+        for i in range(len(plan)):
+            change = frictions[POSITIONS + i] - held
+            plan[i] = PAYBACK_STEPS * plan[i] - trading_cost(change, frictions[BUYING], frictions[SELLING])
+    _, best = extremes(plan)
+    tied, count = best - ROUNDING * (abs(best) + size), 0.0
+    for i in range(len(plan)):
+        plan[i] = where(plan[i] >= tied, 1.0, 0.0)
+        count += plan[i]
+    if anywhere(count != 1):
+        normalise(plan)
+
+
 @step_kernel
-def _plan(state: Floats, frictions: Floats, experts: int) -> None:
+def decide(state: Row, frictions: Row, weights: Row) -> None:
+    experts = len(weights)
     fpl, forecaster, plans, _ = _parts(state, experts)
     fpl_decide(fpl, frictions, plans[:experts])
-    for rule in range(1, RULES):
-        plan, fit = plans[rule * experts : (rule + 1) * experts], (rule - 1) % 2
-        if rule > 2 and len(frictions):
-            forecast(state[_UNIT:], fit, plan[:1])
-            per_unit = plan[0]
-            for i in range(experts):
-                plan[i] = per_unit * frictions[LEVELS + i]
-        else:
-            forecast(forecaster, fit, plan)
+    size = mean_size(forecaster)
+    for fit in range(2):
+        by_gains = plans[(1 + fit) * experts : (2 + fit) * experts]
+        by_share = plans[(3 + fit) * experts : (4 + fit) * experts]
+        forecast(forecaster, fit, by_gains)
         if len(frictions):
+            forecast(state[_PER_SHARE:], fit, by_share[:1])
+            per_share = by_share[0]
             for i in range(experts):
-                change = frictions[LEVELS + i] - state[_HELD + rule]
-                plan[i] = PAYBACK_STEPS * plan[i] - toll(change, frictions[RAISING], frictions[LOWERING])
-        _, best = extremes(plan)
-        tied = best - ROUNDING * (abs(best) + mean_size(forecaster))
-        for i in range(experts):
-            plan[i] = 1.0 if plan[i] >= tied else 0.0
-        normalise(plan)
+                by_share[i] = per_share * frictions[POSITIONS + i]
+        else:
+            copy(by_gains, by_share)
+        _follow_the_best(by_gains, frictions, state[_HELD + 1 + fit], size)
+        _follow_the_best(by_share, frictions, state[_HELD + 3 + fit], size)
     master_decide(state[_MASTER:_TRUST], frictions, state[_TRUST:_NET])
-    state[_PLANNED] = 1.0
-
-
-@step_kernel
-def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
-    experts = len(weights)
-    _plan(state, frictions, experts)
-    plans = _parts(state, experts)[2]
     for i in range(experts):
-        weight = 0.0
-        for rule in range(RULES):
+        weight = state[_TRUST] * plans[i]
+        for rule in range(1, RULES):
             weight += state[_TRUST + rule] * plans[rule * experts + i]
         weights[i] = weight
     normalise(weights)
 
 
-@step_kernel
-def _teach_forecasters(unit: Floats, forecaster: Floats, frictions: Floats, gross: Floats) -> None:
-    experts = len(gross)
-    largest, mean = 0, 0.0
-    for i in range(experts):
-        mean += (gross[i] - gross[0]) / experts
-        if len(frictions) and abs(frictions[LEVELS + i]) > abs(frictions[LEVELS + largest]):
-            largest = i
-    first, largest_gain = gross[0], gross[largest]
+@inlined
+def _teach_forecasters(of_shares: Row, of_gains: Row, frictions: Row, gross: Row, size: Value) -> None:
+    first, mean = gross[0], 0.0
+    position = its_gain = where(first > 0, 0.0, 0.0)
+    for i in range(len(gross)):
+        mean += (gross[i] - first) * (1 / len(gross))
+        if len(frictions):
+            is_largest = abs(frictions[POSITIONS + i]) > abs(position)
+            position = where(is_largest, frictions[POSITIONS + i], position)
+            its_gain = where(is_largest, gross[i], its_gain)
     low, high = extremes(gross)
-    if high > low:
-        for i in range(experts):
-            gross[i] = (gross[i] - first) - mean
-        observe(forecaster, gross)
-    if len(frictions) and frictions[LEVELS + largest] != 0:
-        gross[0] = largest_gain / frictions[LEVELS + largest]
-        observe(unit, gross[:1])
+    for i in range(len(gross)):
+        gross[i] = (gross[i] - first) - mean
+    # Experts that hold the same differ here by the rounding of their costs alone.
+    observe(of_gains, gross, high - low > (ROUNDING * (size + abs(high)) if len(frictions) else 0.0))
+    if len(frictions):
+        gross[0] = where(position != 0, its_gain / position, 0.0)
+        observe(of_shares, gross[:1], position != 0)
 
 
 @step_kernel
-def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
+def update(state: Row, frictions: Row, weights: Row, gains: Row, own_gain: Value) -> Value:
     experts = len(gains)
-    if state[_PLANNED] == 0:
-        _plan(state, frictions, experts)
-    state[_PLANNED] = 0.0
     fpl, forecaster, plans, gross = _parts(state, experts)
     trust, net = state[_TRUST:_NET], state[_NET:_HELD]
     for i in range(experts):
-        gross[i] = gains[i] + frictions[LEVELS + experts + i] if len(frictions) else gains[i]
+        gross[i] = gains[i] + frictions[POSITIONS + experts + i] if len(frictions) else gains[i]
     for rule in range(RULES):
         plan = plans[rule * experts : (rule + 1) * experts]
-        net[rule] = mixed_gain(plan, gross)
+        net[rule] = mix(plan, gross)
         if len(frictions):
-            level = mixed_gain(plan, frictions[LEVELS : LEVELS + experts])
-            net[rule] -= toll(level - state[_HELD + rule], frictions[RAISING], frictions[LOWERING])
-            state[_HELD + rule] = level
+            position = mix(plan, frictions[POSITIONS : POSITIONS + experts])
+            net[rule] -= trading_cost(position - state[_HELD + rule], frictions[BUYING], frictions[SELLING])
+            state[_HELD + rule] = position
+            saved = net[rule] - mix(plan, gains)
+            state[_COST_SUM] += (trust[rule] - (1.0 if rule == 0 else 0.0)) * saved
     low, high = extremes(net)
     least, most = extremes(gains)
-    if high - low <= ROUNDING * max(most, -least):
-        # AdaHedge has no unit, and would take rounding for a lead.
-        for rule in range(RULES):
-            net[rule] = high
-    fpl_gain = mixed_gain(plans[:experts], gains)
-    state[_TOLL_SUM] += (fpl_gain - net[0]) + (mixed_gain(trust, net) - mixed_gain(weights, gains))
-    bound = fpl_update(fpl, frictions, plans[:experts], gains, fpl_gain)
-    bound += master_update(state[_MASTER:_TRUST], frictions, trust, net, 0.0)
-    _teach_forecasters(state[_UNIT:], forecaster, frictions, gross)
-    return float(bound + state[_TOLL_SUM])
+    # AdaHedge has no unit, and would take rounding for a lead.
+    level = high - low <= ROUNDING * larger(most, -least)
+    for rule in range(RULES):
+        net[rule] = where(level, high, net[rule])
+    bound = fpl_update(fpl, frictions, plans[:experts], gains, own_gain)
+    bound += master_update(state[_MASTER:_TRUST], frictions, trust, net, own_gain)
+    _teach_forecasters(state[_PER_SHARE:], forecaster, frictions, gross, larger(most, -least))
+    return bound + state[_COST_SUM]
 
 
 class Tracker(CompiledLearner):
     """Switches between experts on forecasts of their gains, with fpl as its safety net."""
 
     name = "tracker"
-    uses_frictions = True
+    scale_free = shift_free = True
+    bound_survives_newcomers = False
     kernels = (decide, update)
 
     def start(self, experts: int) -> Floats:
@@ -149,3 +162,8 @@ class Tracker(CompiledLearner):
         head = np.zeros(_FPL)
         head[_MASTER:_TRUST] = AdaHedge().start(RULES)
         return np.concatenate([head, Fpl().start(experts), rest])
+
+    def widen(self, state: Floats, regrets: Floats, newcomers: int) -> Floats:
+        fpl, forecaster, _, _ = _parts(state, len(regrets))
+        inner = Fpl().widen(fpl, regrets, newcomers), np.pad(forecaster, (0, 3 * newcomers))
+        return np.concatenate([state[:_FPL], *inner, np.zeros((RULES + 1) * (len(regrets) + newcomers))])

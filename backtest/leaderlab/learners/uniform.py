@@ -2,19 +2,22 @@
 
 import numpy as np
 
-from leaderlab.arrays import Floats
-from leaderlab.compiled import step_kernel
+from leaderlab.core.arrays import Floats
+from leaderlab.kernels import (
+    step_kernel,
+)
+from leaderlab.kernels.lanes import Row, Value
 from leaderlab.learners.base import CompiledLearner
 
 
 @step_kernel
-def decide(state: Floats, frictions: Floats, weights: Floats) -> None:
+def decide(state: Row, frictions: Row, weights: Row) -> None:
     for i in range(len(weights)):
         weights[i] = 1 / len(weights)
 
 
 @step_kernel
-def update(state: Floats, frictions: Floats, weights: Floats, gains: Floats, own_gain: float) -> float:
+def update(state: Row, frictions: Row, weights: Row, gains: Row, own_gain: Value) -> Value:
     return np.nan
 
 
@@ -22,6 +25,7 @@ class Uniform(CompiledLearner):
     """Equal weights: the baseline that learns nothing."""
 
     name = "uniform"
+    scale_free = shift_free = True
     kernels = (decide, update)
 
     def start(self, experts: int) -> Floats:

@@ -3,8 +3,9 @@
 import io
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC
 from typing import Any
 
 import matplotlib.style
@@ -14,9 +15,9 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from leaderlab.arrays import Floats
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.text import printable, shorten
 from leaderlab.report.document import Block
-from leaderlab.text import printable, shorten
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
@@ -70,6 +71,28 @@ def chart(
     block["svg"] = svg.getvalue()
 
 
+def draw(plot: Callable[[Axes], None], ax: Axes | None) -> Axes:
+    """On the caller's axes, in the caller's style. Without any, on a new pyplot figure in the report's."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        # Outside the style: a notebook sets up its backend with the first figure, and leaving would undo that.
+        figure = pyplot.figure(figsize=(_WIDTH_INCHES, 3.6), dpi=130, facecolor="white", layout="constrained")
+        try:
+            with _STYLE_IN_USE, matplotlib.style.context(["default", _STYLE, {"axes.titlelocation": "center"}]):
+                ax = figure.subplots()
+                # Ticks are made when the figure is shown, and would take the settings of that time.
+                ax.tick_params(labelsize=_STYLE["font.size"], colors=INK, grid_color=_STYLE["grid.color"])
+                return draw(plot, ax)
+        except BaseException:
+            pyplot.close(figure)
+            raise
+    plot(ax)
+    _group_thousands(ax.xaxis)
+    _group_thousands(ax.yaxis)
+    return ax
+
+
 def _group_thousands(axis: Any) -> None:
     if type(axis.get_major_formatter()) is ticker.ScalarFormatter and 1e3 <= abs(axis.get_view_interval()).max() < 1e7:
         axis.set_major_formatter(lambda value, _: f"{value:z,.10g}".replace("-", "−"))
@@ -78,13 +101,15 @@ def _group_thousands(axis: Any) -> None:
 def legend(panel: Axes, entries: Sequence[tuple[Any, str]], columns: int = 4) -> None:
     """Below the panel, where it hides nothing. Labels are plain text, whatever they hold."""
     labels = [shorten(printable(label), 34) for _, label in entries]
+    has_ticks = bool(panel.get_xticklabels())
+    has_second_line = panel.get_xlabel() or (has_ticks and panel.xaxis.get_major_formatter().get_offset())
     for fitting in range(columns, 0, -1):
         drawn = panel.legend(
             [artist for artist, _ in entries],
             labels,
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
-            borderaxespad=4.2 if panel.get_xlabel() else 2.4 if panel.get_xticklabels() else 0.8,
+            borderaxespad=4.2 if has_second_line else 2.4 if has_ticks else 0.8,
             ncols=fitting,
         )
         for label in drawn.get_texts():
@@ -93,16 +118,18 @@ def legend(panel: Axes, entries: Sequence[tuple[Any, str]], columns: int = 4) ->
             break
 
 
-def time_axis(panels: Sequence[Axes], times: pd.Index, label: str, first: int = 0) -> Floats:
-    """The x of each row: its date, or else its number from `first`. Sets the panels' ticks to match."""
-    if isinstance(times, pd.DatetimeIndex) and times[0] < times[-1]:
-        locator = dates.AutoDateLocator(minticks=4, maxticks=10)
-        panels[-1].xaxis.set_major_locator(locator)
-        panels[-1].xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+def time_axis(panel: Axes, times: pd.Index, label: str, first: int = 0) -> Floats:
+    """The x of each row: its date, or else its number from `first`. Sets the panel's ticks to match."""
+    if isinstance(times, pd.DatetimeIndex):
+        # The x is the data's own clock, read as UTC. Left unsaid, the zone would be the caller's rcParams["timezone"].
+        locator = dates.AutoDateLocator(tz=UTC, minticks=4, maxticks=10)
+        panel.xaxis.set_major_locator(locator)
+        panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=UTC))
         clock = times if times.tz is None else times.tz_convert(None) + (times[0].utcoffset() or pd.Timedelta(0))
         return np.asarray(dates.date2num(clock.to_numpy()))
-    panels[-1].set_xlabel(label)
-    panels[-1].xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    if panel.get_xticklabels():  # panels above another that shares their x have none
+        panel.set_xlabel(label)
+    panel.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
     return np.arange(first, first + len(times), dtype=np.float64)
 
 
@@ -120,9 +147,13 @@ def line(panel: Axes, x: Floats, y: Floats, **style: Any) -> Any:
     return panel.plot(x, y, **style)[0]
 
 
+def bucket_starts(rows: int) -> Ints:
+    return np.linspace(0, rows, min(rows, _BUCKETS), endpoint=False).astype(np.int64)
+
+
 def bucket_means(x: Floats, values: Floats) -> tuple[Floats, Floats]:
     """Each bucket's first x, and its mean of each column."""
-    starts = np.linspace(0, len(x), min(len(x), _BUCKETS), endpoint=False).astype(np.int64)
+    starts = bucket_starts(len(x))
     return x[starts], np.add.reduceat(values, starts, axis=0) / np.diff(starts, append=len(x))[:, np.newaxis]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import matplotlib
 
 from leaderlab import __version__
-from leaderlab.text import printable
+from leaderlab.core.text import printable
 
 Block = dict[str, Any]
 Section = dict[str, Any]
@@ -63,8 +63,12 @@ def table(
     stretch: int | None = 0,
     marked: Iterable[int] = (),
     size: float = 8,
+    shades: Sequence[Sequence[float]] | None = None,
 ) -> Block:
-    """The first `left` columns are flush left. Column `stretch` takes the spare width; None shares it."""
+    """The first `left` columns are flush left. Column `stretch` takes the spare width; None shares it.
+
+    `shades` colour the cells, from −1 for the deepest red to 1 for the deepest blue.
+    """
     return {
         "kind": "table",
         "rows": [[printable(cell) for cell in row] for row in rows],
@@ -73,6 +77,7 @@ def table(
         "stretch": stretch,
         "marked": list(marked),
         "size": size,
+        "shades": shades,
     }
 
 
@@ -81,7 +86,7 @@ def side_by_side(*sides: Sequence[Block]) -> Block:
 
 
 def versions() -> str:
-    packages = ("numpy", "pandas", "numba", "scipy", "fbm", "vectorbt", "arch", "matplotlib", "typst")
+    packages = ("numpy", "pandas", "numba", "scipy", "fbm", "vectorbt", "matplotlib", "typst")
     return ", ".join(
         [
             f"leaderlab {__version__}",
@@ -91,14 +96,18 @@ def versions() -> str:
     )
 
 
-def typeset(title: str, subtitle: str, sections: Iterable[Section | None]) -> bytes:
+def typeset(title: str, subtitle: str, sections: Iterable[Section | None], flow: bool = False) -> bytes:
+    """With `flow`, a section after the first shares a page with the one before, if all of it fits there.
+
+    A section's own key `flows` overrides that.
+    """
     import typst
 
     document = {
         "title": printable(title),
         "subtitle": printable(subtitle),
         "footer": f"leaderlab {__version__}",
-        "sections": [part for part in sections if part is not None],
+        "sections": [{"flows": flow} | part for part in sections if part is not None],
     }
     return bytes(
         typst.compile(

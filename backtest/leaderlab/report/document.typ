@@ -29,9 +29,14 @@
   table(
     columns: range(count).map(i => if it.stretch == none or it.stretch == i { 1fr } else { auto }),
     align: (x, _) => if x < it.left { left } else { right },
-    inset: (x: it.size * 0.4pt, y: it.size * 0.42pt),
+    inset: (x: it.size * if it.stretch == none { 0.3pt } else { 0.7pt }, y: it.size * 0.42pt),
     stroke: (_, y) => (bottom: hairline),
-    fill: (_, y) => if y - int(it.header != none) in it.marked { rgb("#eaf2f8") },
+    fill: (x, y) => {
+      let row = y - int(it.header != none)
+      let shade = if it.shades != none and row >= 0 { it.shades.at(row).at(x) } else { 0 }
+      if shade != 0 { rgb(if shade > 0 { "#56B4E9" } else { "#F0874B" }).lighten((1 - calc.abs(shade)) * 100%) }
+      else if row in it.marked { rgb("#eaf2f8") }
+    },
     ..if it.header != none { (table.header(..it.header.map(cell => text(fill: quiet, cell))),) },
     ..it.rows.flatten(),
   )
@@ -65,7 +70,11 @@
 #text(font: sans, size: 17pt, weight: "bold", doc.title)
 #block(above: 0.9em, below: 1.6em, text(fill: quiet, doc.subtitle))
 #for (number, section) in doc.sections.enumerate() {
-  if number > 0 { pagebreak() }
-  heading(level: 1, section.title)
-  section.blocks.map(draw).join()
+  let body = heading(level: 1, section.title) + section.blocks.map(draw).join()
+  if number < 2 or not section.flows {
+    if number > 0 { pagebreak() }
+    body
+  } else {
+    context block(above: 2.6em, width: 100%, breakable: measure(body, width: 170mm).height > 255mm, body)
+  }
 }

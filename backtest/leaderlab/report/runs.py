@@ -1,33 +1,299 @@
-"""The PDF of one game, or of several learners on the same game."""
+"""The PDF of one game, or of several learners on the same game, and the pages that every game has."""
 
-from collections.abc import Sequence
+from typing import Any
 
-from leaderlab.game.forecasts import Forecast
-from leaderlab.game.result import Game
-from leaderlab.report import game_pages, overview, trading_pages
-from leaderlab.report.audit_page import audit_page
-from leaderlab.report.document import typeset
-from leaderlab.report.luck_page import luck_page
-from leaderlab.trading.result import Backtest
+from leaderlab.analysis.luck import Luck
+from leaderlab.analysis.summary import Summary, Trading
+from leaderlab.core.text import amount, counted, percent, shorten
+from leaderlab.report import document as doc
+from leaderlab.report import plots, trading_pages, verdict
+from leaderlab.report.bound_words import NONE_FOR_A_PART, paper_floor
+from leaderlab.report.charts import chart
+from leaderlab.report.luck_words import p_text
+from leaderlab.report.run_data import RunData, TradingData
+from leaderlab.report.verdict import moment
+
+_RANKED = 100
+_MODES = {
+    "mix": "holds the weighted blend of the experts",
+    "sample": "follows one expert, drawn anew at each step",
+    "lazy": "follows one expert, by noise drawn once",
+}
+_DATA_LABELS = {
+    "source": "Source",
+    "symbol": "Symbol",
+    "column": "Column",
+    "sha256": "SHA-256",
+    "hurst": "Hurst exponent",
+    "seed": "Seed",
+    "path": "Path of the study",
+    "market": "Market",
+    "volatility": "Volatility",
+    "generator": "Generator",
+    "rows": "Rows used",
+}
 
 
-def run_pdf(games: Sequence[Game], trials: int | None = None) -> bytes:
-    game = games[0]
-    lucks = [each.evidence(trials) for each in games]
-    pages = [
-        game_pages.verdict_page(game, lucks[0]),
-        game_pages.comparison_page(games, lucks) if len(games) > 1 else None,
-        game_pages.guarantee_page(game),
-    ]
-    if isinstance(game, Backtest):
+def run_pdf(run: RunData) -> bytes:
+    course = run.courses[0]
+    summary = course.summary
+    pages = [_verdict_page(run), _comparison_page(run), _walk_forward_page(run), _guarantee_page(run)]
+    if run.trading and summary.trading:
         title = "Backtest"
         pages += [
-            trading_pages.allocation_page(game),
-            trading_pages.costs_page(game),
-            luck_page(game, game.evidence(trials)),
-            trading_pages.monthly_page(game),
+            trading_pages.allocation_page(course, summary.trading, run.trading),
+            trading_pages.costs_page(summary, summary.trading, run.trading.sweep, _ranking(run)),
+            trading_pages.luck_page(summary, summary.trading, run.evidence[0], run.trading),
+            trading_pages.monthly_page(run.trading.months),
         ]
     else:
-        title = "Combined forecast" if isinstance(game, Forecast) else "Combined experts"
-        pages.append(game_pages.allocation_page(game))
-    return typeset(title, overview.subject(game.summary()), [*pages, audit_page(games, trials)])
+        title = "Combined forecast" if run.forecasts else "Combined experts"
+        pages.append(_allocation_page(run))
+    audit = _audit_page(run) | {"flows": bool(run.trading and run.trading.months is not None)}
+    return doc.typeset(title, verdict.subject(summary), [*pages, audit])
+
+
+def _verdict_page(run: RunData) -> doc.Section:
+    course, several = run.courses[0], len(run.courses) > 1
+    summary, sentences = course.summary, verdict.on_several(run.summaries, run.evidence, run.walk)
+    notes = summary.data["notes"]
+    if summary.data["source"] == "simulated":
+        notes = [*notes, "This is one simulated path. It says nothing about real markets."]
+    note = shorten(" ".join(notes), 900)
+    # The chart takes what the text leaves of the page, in inches.
+    lines = sum(len(sentence) // 92 + 1.5 for sentence in sentences) + len(note) / 100
+    room = min(max(7.9 - 0.19 * lines - 0.2 * several * len(run.courses), 2.6), 5.2)
+    heights = [0.34 * room, 0.66 * room] if run.trading else [0.46 * room, 0.54 * room] if run.forecasts else [room]
+    with chart("The total gains of the learner and the experts", heights) as (figure, axes):
+        if run.trading:
+            plots.price(run.trading.prices, axes[0])
+        elif run.forecasts:
+            plots.forecast(run.forecasts, axes[0])
+        if not several:
+            plots.gain(course, axes[-1])
+        else:
+            (plots.learners_regrets if run.forecasts else plots.learners_gains)(run.courses, axes[-1], run.walk)
+    header, *rows = verdict.learner_table(run.summaries)
+    return doc.section(
+        f"Verdict on {f'{len(run.courses)} learners' if several else shorten(summary.learner, 45)}",
+        doc.verdict(sentences),
+        doc.note(note) if note else None,
+        doc.table(rows, header, size=7.5) if several else doc.key_figures(verdict.key_figures(summary)),
+        figure,
+    )
+
+
+def _comparison_page(run: RunData) -> doc.Section | None:
+    if len(run.courses) == 1:
+        return None
+    header = ["Learner", "Regret", "In the theorem", "Its bound", "Held"]
+    rows = []
+    for summary, luck in zip(run.summaries, run.evidence, strict=True):
+        standing = summary.standing
+        figures = map(amount, (standing.regret, standing.theorem_regret, standing.regret_bound))
+        rows.append(
+            [shorten(summary.learner, 40), *figures, {True: "yes", False: "no", None: "n/a"}[standing.bound_held]]
+        )
+        if run.trading:
+            tested = [p_text(luck.p_value), p_text(luck.timing_p_value)] if isinstance(luck, Luck) else ["n/a"] * 2
+            rows[-1] += [*tested, "yes" if isinstance(luck, Luck) and luck.edge else "not claimed"]
+    note = (
+        f"All met the same experts and data. The pages that follow are about the first, {run.summaries[0].learner}. "
+        "The regret in the theorem leaves out any draws, and what switching and delays cost."
+    )
+    if run.trading:
+        header += ["Luck, p", "Drift, p", "Edge"]
+        note += f" The p-values allow for picking the best of {len(run.courses)}."
+    if all(summary.standing.bound_held is None for summary in run.summaries):
+        header, *rows = ([*row[:3], *row[5:]] for row in (header, *rows))
+    with chart("The learners' regrets, and the experts", [3.0] * (1 if run.forecasts else 2)) as (figure, axes):
+        if not run.forecasts:
+            plots.learners_regrets(run.courses, axes[0])
+        plots.gain(run.courses[0], axes[-1])
+    return doc.section("The learners compared", doc.table(rows, header, size=7.5), doc.note(note), figure)
+
+
+def _walk_forward_page(run: RunData) -> doc.Section | None:
+    if (walk := run.walk) is None:
+        return None
+    shown, first = walk.years[-_RANKED:], run.summaries[0]
+    sign = -1 if first.forecasting else 1
+    rows = [[str(each.year), shorten(each.learner, 60), amount(sign * each.gain)] for each in shown]
+    rows.append(["All", "", amount(sign * walk.gain)])
+    with chart("The walk-forward choice against each learner", [2.8]) as (figure, axes):
+        plots.walk_forward(run.courses, walk, axes[0])
+    header = ["Year", "Learner", "Total loss" if first.forecasting else "Gain"]
+    return doc.section(
+        "The walk-forward choice",
+        doc.paragraph(
+            f"{verdict.walk_forward(walk, run.summaries)} A record counts from the run's first step, and until there "
+            f"is one the choice is {first.learner}. This result has had no luck test of its own."
+        ),
+        figure,
+        doc.table(rows, header, left=2, stretch=1, size=7, marked=[len(shown)]),
+        doc.note(f"The last {_RANKED} years. summary.json has them all.") if len(shown) < len(walk.years) else None,
+    )
+
+
+def _guarantee_page(run: RunData) -> doc.Section:
+    course, sampled = run.courses[0], run.sampled
+    summary, standing = course.summary, course.summary.standing
+    forecasts = summary.forecasting
+    has_draws = not (forecasts and forecasts.gradient)  # weights for a blend promise nothing to one who draws by them
+    has_bound = standing.regret_bound is not None
+    heights = [2.3, 1.2, 1.2, 2.0][: 3 + has_draws]
+    with chart("Regret, the game's volume, deviation and sampled runs", heights) as (figure, axes):
+        plots.regret(course, axes[0])
+        plots.volume(course, axes[1])
+        plots.deviation(course, axes[2])
+        if has_draws:
+            plots.sampled(course.ends, sampled, axes[3])
+    terms = (
+        "Regret is the best expert's total so far minus the learner's. A bound is a theorem, evaluated on the "
+        "run's own data. It limits the distance to the best expert, and promises no profit. The game's volume is "
+        f"{amount(standing.volume)}. The largest deviation in the second half was {percent(standing.deviation, 2)}: "
+        "where that is large, single steps decide the game and no learner can keep up."
+    )
+    if has_bound and forecasts and forecasts.gradient and not summary.while_awake:
+        terms += " The learner was told the loss's gradient, so the same bound holds against every fixed blend."
+    if summary.while_awake:
+        terms += " Regret against an expert counts only the steps that it was awake."
+    unbounded = "waiting for the outcomes" if forecasts else "switching and late fills, less netting"
+    theorem = "had each outcome come at once" if forecasts else "against the weighted experts, each after its own costs"
+    walk = [
+        (f"Regret in the theorem: {theorem}", standing.theorem_regret),
+        (f"Measured costs that no theorem limits: {unbounded}", standing.bound_allowance * standing.has_allowance),
+        *([("Lost by this run's draws", standing.expected_gain - standing.gain)] if summary.mode != "mix" else []),
+        ("Actual regret", standing.regret),
+    ]
+    walked = doc.table([(label, amount(value)) for label, value in walk], marked=[len(walk) - 1])
+    floor = NONE_FOR_A_PART if summary.part and summary.part.steps_before else paper_floor(summary)
+    return doc.section(
+        "Guarantee",
+        doc.paragraph(terms),
+        doc.paragraph(floor) if floor else None,
+        walked if standing.has_allowance or summary.mode != "mix" else None,
+        figure,
+        doc.note(
+            f"Nine in ten of the drawn runs end between {amount(sampled.low[-1])} and {amount(sampled.high[-1])}, "
+            f"around an expected {amount(sampled.expected[-1])}{', after all their costs' if summary.costs else ''}. "
+            + "The bound covers the expectation before switching costs: a drawn run may pass it."
+            * has_bound
+        )
+        if has_draws
+        else None,
+    )
+
+
+def _ranking(run: RunData) -> list[doc.Block]:
+    """The best experts, and the worst one."""
+    ranking, summary = run.ranking, run.summaries[0]
+    forecasts, sleepers = summary.forecasting, summary.while_awake
+    header = ["Rank", "Expert", "Mean loss" if forecasts else "Gain"]
+    header += ["Steps awake", "The learner there"] * bool(sleepers) + ["Mean weight", "Next weight"]
+    header += ["In the best blend"] * bool(forecasts)
+
+    def score(gain: float, steps: int) -> str:
+        return "n/a" if not steps else f"{-gain / steps:.5g}" if forecasts else amount(gain)
+
+    rows = []
+    for rank, (name, gain, *weights) in enumerate(ranking[["gain", "mean_weight", "next_weight"]].itertuples(), 1):
+        if rank <= _RANKED or rank == len(ranking):
+            scores = [score(gain, summary.steps)]
+            if own := sleepers and sleepers[name]:
+                scores = [score(own.gain, own.steps), f"{own.steps:,}", score(own.learner_gain, own.steps)]
+            weights += [forecasts.best_blend[name]] if forecasts else []
+            rows.append([f"{rank}", shorten(str(name), 60), *scores, *(percent(weight, 1) for weight in weights)])
+    baselines = [["", name, score(gains.sum(), summary.steps)] for name, gains in run.courses[0].baselines.items()]
+    own_rows = [["", "the learner", score(summary.standing.gain, summary.steps)], *baselines]
+    shown = [*(row + [""] * (len(header) - 3) for row in own_rows), *rows]
+    blocks = [doc.heading("The experts, best first"), doc.table(shown, header, left=2, stretch=1, size=7.5)]
+    if len(rows) < len(ranking):
+        blocks.append(doc.note(f"The first {_RANKED} and the last of {len(ranking):,}. summary.json has them all."))
+    return blocks
+
+
+def _allocation_page(run: RunData) -> doc.Section:
+    course = run.courses[0]
+    with chart("The learner's weights", [2.4] if run.forecasts else [2.1, 1.1]) as (figure, axes):
+        plots.weights(course, axes[0])
+        if not run.forecasts:
+            plots.drawdown(course.ends, course.drawdowns, axes[1])
+    return doc.section("Allocation and ranking", figure, *_ranking(run))
+
+
+def _audit_page(run: RunData) -> doc.Section:
+    summary = run.summaries[0]
+    seed = "" if summary.seed is None else f" (seed {summary.seed})"
+    method = [("Learner", f"{summary.learner}, in mode {summary.mode}: it {_MODES[summary.mode]}{seed}.")]
+    if run.trading and summary.trading:
+        method += _trading_method(summary, summary.trading, run.trading)
+    else:
+        method += _table_method(summary)
+    if summary.risk.periods_per_year is not None:
+        method.append(("Bars a year", f"{summary.risk.periods_per_year:,.6g}: {run.year_basis}."))
+    no_command = "No command can: it was set up in Python. Run the same script on data with this hash or seed."
+    return doc.section(
+        "Audit",
+        doc.heading("Data"),
+        doc.table(_data_rows(summary), left=2, stretch=1),
+        doc.heading("Method"),
+        doc.table([*method, ("Versions", doc.versions())], left=2, stretch=1),
+        doc.heading("To repeat this run"),
+        doc.code(run.command) if run.command else doc.paragraph(no_command),
+        doc.heading("At the end of this part" if summary.part and summary.part.ends_early else "What comes next"),
+        doc.verdict([verdict.next_step(summary)]),
+    )
+
+
+def _data_rows(summary: Summary) -> list[tuple[str, Any]]:
+    data = summary.data
+    rows = [(label, data[key]) for key, label in _DATA_LABELS.items() if data.get(key) is not None]
+    for end in ("first", "last"):
+        price = f", at a price of {data[f'{end}_price']:.10g}" if summary.trading else ""
+        time = data[f"{end}_time"]
+        rows.append((f"{end.capitalize()} row", (moment(time) if summary.trading else time) + price))
+    notes = data["notes"] or ["No row was dropped or reordered."]
+    return rows + [("" if place else "Reading", note) for place, note in enumerate(notes)]
+
+
+def _table_method(summary: Summary) -> list[tuple[str, str]]:
+    forecasts = summary.forecasting
+    known = f"rows at least {forecasts.horizon:,} earlier" if forecasts and forecasts.horizon > 1 else "earlier rows"
+    method = [("Timing", f"Each row's weights come from {known} only. Changing them costs nothing.")]
+    if forecasts:
+        told = "the loss's gradient at its own forecast" if forecasts.gradient else "each forecaster's loss"
+        method.append(("Feedback", f"The learner is told {told}."))
+    if summary.while_awake:
+        sleep = "A sleeper has no weight, and in totals and charts it is credited with the learner's own result."
+        method.append(("Gaps", f"An expert with no number is asleep. {sleep}"))
+    return method
+
+
+def _trading_method(summary: Summary, trading: Trading, details: TradingData) -> list[tuple[str, str]]:
+    fill = f"the close {counted(trading.delay, 'bar')} later" if trading.delay else "that same close"
+    if trading.fill == "next-open":
+        fill = f"the open after {fill}" if trading.delay else "the next open"
+    start = f"The game starts at {moment(trading.start)}"
+    if summary.part and summary.part.steps_before:
+        start = f"Scoring starts at {moment(trading.start)}, with the position that the learner held by then"
+    elif trading.warm_up:
+        start += f", once {details.last_ready} has had its warm-up of {counted(trading.warm_up, 'bar')}"
+    if trading.lookahead_unchecked:
+        lookahead = f"Not ruled out for: {verdict.unchecked_experts(trading, 20)}."
+    elif details.has_own_experts:
+        lookahead = "None was found when your own experts were rerun with the future cut off and changed."
+        if (covered := trading.lookahead_bars_covered.values()) and not summary.part:
+            lookahead += f" That covered at least {min(covered):,} of the {len(details.prices.closes):,} bars for each."
+    else:
+        lookahead = "Only built-in experts played, and they read no later price."
+    size = "in shares" if trading.stake is None else f"in stakes of {amount(trading.stake)}, reset at each close"
+    costs = f"Fees of {trading.fees:g} and slippage of {trading.slippage:g} on the value traded"
+    costs += "." if summary.part and summary.part.steps_before else ", entry included."
+    return [
+        ("Start", f"{start}."),
+        ("Fills", f"An order uses prices up to a bar's close, and fills at {fill}. The last position stays open."),
+        ("Positions", f"Sized {size}. Gains do not compound. Shorts and cash pay and earn no interest."),
+        ("Costs", costs),
+        ("Look-ahead", lookahead),
+    ]

@@ -2,6 +2,8 @@
 
 from itertools import chain
 
+from leaderlab.core.text import amount, counted, percent, shorten
+from leaderlab.markets.fbm.market import FORMULAS
 from leaderlab.report import study_charts, study_words
 from leaderlab.report.document import (
     Block,
@@ -18,17 +20,16 @@ from leaderlab.report.document import (
     versions,
 )
 from leaderlab.report.study_charts import Shown
-from leaderlab.report.study_words import CONTROL, Summary, interval
+from leaderlab.report.study_words import CONTROL, interval
 from leaderlab.studies.estimates import QUANTILES
-from leaderlab.studies.result import Study
-from leaderlab.text import amount, counted, percent, shorten
+from leaderlab.studies.results import Results, StudySummary
 
 _MARKETS_IN_A_ROW = 3
 _CELLS_ON_FIRST_PAGE = 4
 
 
-def study_pdf(study: Study) -> bytes:
-    summary, shown = study.summary(), Shown.of(study)
+def study_pdf(study: Results) -> bytes:
+    summary, shown = study.figures, Shown.of(study)
     first_page = [
         verdict(study_words.verdict(summary)),
         _key_figures(summary),
@@ -37,15 +38,15 @@ def study_pdf(study: Study) -> bytes:
             "The share is the learner's mean gain over the mean gain of each path's best expert in hindsight. "
             "Bars are 95% intervals, and may be smaller than their marks. "
             "A cell has no mark where the best expert's mean gain is not clearly positive."
-            + (f" Only the first {len(shown.fees)} fees are drawn." if len(shown.fees) < len(summary["fees"]) else "")
+            + (f" Only the first {len(shown.fees)} fees are drawn." if len(shown.fees) < len(summary.plan.fees) else "")
             + (
                 f" Only the first {len(shown.learners)} learners are drawn."
-                if shown.learners != summary["learners"]
+                if len(shown.learners) < len(summary.plan.learners)
                 else ""
             )
         ),
     ]
-    if len(summary["cells"]) <= _CELLS_ON_FIRST_PAGE and len(shown.fees) == 1:
+    if len(summary.cells) <= _CELLS_ON_FIRST_PAGE and len(shown.fees) == 1:
         pages = [section("Verdict", *first_page, heading("Cells"), *_cells(summary))]
     else:
         pages = [section("Verdict", *first_page), section("Cells", *_cells(summary))]
@@ -53,39 +54,39 @@ def study_pdf(study: Study) -> bytes:
     return typeset("Monte Carlo study", study_words.subject(summary), pages)
 
 
-def _key_figures(summary: Summary) -> Block | None:
-    cell, *others = summary["cells"]
+def _key_figures(summary: StudySummary) -> Block | None:
+    cell, *others = summary.cells
     if others:
         return None
     return key_figures(
         [
-            ("Mean gain", amount(cell["gain"])),
-            ("Median gain", amount(cell["gain_median"])),
-            ("Best expert's mean", amount(cell["best_gain"])),
-            ("Chance of a loss", percent(cell["loss_chance"], 1)),
-            ("Regret over bound", percent(cell["regret_over_bound"])),
+            ("Mean gain", amount(cell.gain)),
+            ("Median gain", amount(cell.gain_median)),
+            ("Best expert's mean", amount(cell.best_gain)),
+            ("Chance of a loss", percent(cell.loss_chance, 1)),
+            ("Regret over bound", percent(cell.regret_over_bound)),
         ]
     )
 
 
-def _cells(summary: Summary) -> list[Block]:
-    cells, keys = summary["cells"], study_words.cell_keys(summary)
-    controls = [place for place, cell in enumerate(cells) if cell["hurst"] == CONTROL]
+def _cells(summary: StudySummary) -> list[Block]:
+    cells, keys = summary.cells, study_words.cell_keys(summary)
+    controls = [place for place, cell in enumerate(cells) if cell.hurst == CONTROL]
 
     def laid_out(rows: list[list[str]]) -> Block:
         return table(rows[1:], rows[0], left=len(keys[0]), stretch=1, marked=controls, size=7)
 
     spread = [["5%", "25%", "median", "75%", "95%", "worst", "its path", "share's interval"]]
     for cell in cells:
-        gains = (amount(cell[key]) for key in (*QUANTILES, "worst_gain"))
-        spread.append([*gains, str(cell["worst_path"]), interval(cell, "share")])
+        gains = (amount(getattr(cell, key)) for key in (*QUANTILES, "worst_gain"))
+        spread.append([*gains, str(cell.worst_path), interval(cell, "share")])
     return [
         note(
             "Gains are after costs. “Loses” is the share of paths that end below zero. Regret over bound is a ratio "
             "of means. “Broken” counts the paths whose regret passed its bound at any step. "
             "About one 95% interval in twenty misses by luck. "
             "Cells share their random numbers, so they tend to miss together."
-            + (" Shaded rows are the no-edge control." if controls else "")
+            + (f" Shaded rows are the {study_words.control_name(summary.plan.market)}." if controls else "")
         ),
         laid_out(study_words.cell_table(summary)),
         heading("Quantiles of the gain"),
@@ -93,21 +94,23 @@ def _cells(summary: Summary) -> list[Block]:
     ]
 
 
-def _figures(study: Study, summary: Summary, shown: Shown) -> list[Section]:
+def _figures(study: Results, summary: StudySummary, shown: Shown) -> list[Section]:
     horizons, part = study.horizons, _part_shown(summary, shown)
-    traced = f"Over the first {counted(summary['traced_paths'], 'path')}."
+    traced = f"Over the first {counted(summary.traced_paths, 'path')}."
     figures = {
         "Distribution of the gain": (
-            study_charts.distributions(study.percentiles, shown),
+            study_charts.by_market("distribution", study.percentiles, shown),
             "From the 1st to the 99th percentile. A curve crosses a gain of 0 at its chance of a loss.",
         ),
         "Gain over time": (
-            study_charts.fans(horizons, shown),
+            study_charts.by_market("gain", horizons, shown),
             f"Lines are medians. The bands hold the middle 50% and 90% of {shown.learners[0]}'s paths. {traced}",
         ),
         "Regret and the horizon": (
-            study_charts.regrets(horizons, shown),
-            f"Mean regret over mean volume, if the same paths stop early. Learning shows as a fall. {traced}",
+            study_charts.by_market("regret", horizons, shown),
+            "Mean regret over the game's mean volume, if the same paths stop early. The ratio falls even where "
+            "there is nothing to learn, as at H = 0.5, because that volume outgrows the best expert's luck. So a fall "
+            f"shows that the learner keeps up with the best expert, not that either has an edge. {traced}",
         ),
     }
     if len(shown.hursts) > _MARKETS_IN_A_ROW:
@@ -116,24 +119,24 @@ def _figures(study: Study, summary: Summary, shown: Shown) -> list[Section]:
     return [section("Across paths and time", *chain.from_iterable(blocks))]
 
 
-def _part_shown(summary: Summary, shown: Shown) -> str:
-    limits = [f"fees of {shown.fees[0]:g}"] if len(summary["fees"]) > 1 else []
+def _part_shown(summary: StudySummary, shown: Shown) -> str:
+    limits = [f"fees of {shown.fees[0]:g}"] if len(summary.plan.fees) > 1 else []
     for noun, some, every in (("markets", shown.hursts, "hurst"), ("learners", shown.learners, "learners")):
-        if len(some) < len(summary[every]):
-            limits.append(f"{len(some)} of the {len(summary[every])} {noun}")
+        if len(some) < len(getattr(summary.plan, every)):
+            limits.append(f"{len(some)} of the {len(getattr(summary.plan, every))} {noun}")
     return f" Shown: {', '.join(limits)}." if limits else ""
 
 
-def _audit(summary: Summary) -> Section:
+def _audit(summary: StudySummary) -> Section:
     sentence, command = study_words.worst(summary)
-    formula = "100·exp(σ·B)" if summary["market"] == "geometric" else "100·(1 + σ·B)"
-    stake = "in shares" if summary["stake"] is None else f"in stakes of {amount(summary['stake'])}"
+    formula = FORMULAS[summary.plan.market]
+    stake = "in shares" if summary.plan.stake is None else f"in stakes of {amount(summary.plan.stake)}"
     facts = [
-        ("Market", f"{summary['market']}, {formula}, with σ = {summary['volatility']:g} over the whole path"),
-        ("Generator", ", ".join(dict.fromkeys(cell["generator"] for cell in summary["cells"]))),
-        ("Seed", summary["seed"]),
-        ("Steps played", f"{summary['steps_played']:,} of {summary['steps']:,}, once all experts are ready"),
-        ("Experts", shorten(", ".join(summary["experts"]), 900)),
+        ("Market", f"{summary.plan.market}, {formula}, with σ = {summary.plan.volatility:g} over the whole path"),
+        ("Generator", ", ".join(dict.fromkeys(cell.generator for cell in summary.cells))),
+        ("Seed", summary.plan.seed),
+        ("Steps played", f"{summary.steps_played:,} of {summary.plan.steps:,}, once all experts are ready"),
+        ("Experts", shorten(", ".join(summary.experts), 900)),
         ("Trading", f"Positions {stake}, blended by the learner's weights and filled at the close"),
         ("Versions", versions()),
     ]
@@ -142,7 +145,7 @@ def _audit(summary: Summary) -> Section:
         table(facts, left=2, stretch=1),
         heading("The worst path"),
         paragraph(sentence),
-        code(command),
+        code(command) if command else None,
         heading("To repeat the study"),
-        code(summary["command"]),
+        code(summary.command) if summary.command else paragraph("No command can: it was set up in Python."),
     )

@@ -1,8 +1,8 @@
 """A study's figures."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +11,11 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from leaderlab.report.charts import GREY, PALE, PALETTE, chart, percent_axis, zero_line
+from leaderlab.core.text import shorten
+from leaderlab.report.charts import GREY, PALE, PALETTE, chart, legend, percent_axis, zero_line
 from leaderlab.report.document import Block
-from leaderlab.report.study_words import CONTROL, market_name
-from leaderlab.studies.result import Study
-from leaderlab.text import shorten
+from leaderlab.report.study_words import CONTROL, control_name, market_name
+from leaderlab.studies.results import Results
 
 _MOST_MARKETS, _MOST_FEES, _MOST_LEARNERS = 12, 6, 12
 _DASHES, _MARKERS = ("-", "--"), "osD^vP"
@@ -30,7 +30,7 @@ class Shown:
     fees: list[float]
 
     @classmethod
-    def of(cls, study: Study) -> Self:
+    def of(cls, study: Results) -> Self:
         plan = study.plan
         places = np.linspace(0, len(plan.hurst) - 1, min(len(plan.hurst), _MOST_MARKETS)).round().astype(int)
         if CONTROL in plan.hurst:
@@ -69,12 +69,29 @@ def _panels(
         for panel in panels[::columns]:
             panel.set_ylabel(axes[1])
         yield block, panels[: len(titles)]
-        lines = [Line2D([], [], **_look(i), **(_marker(i) if markers else {})) for i in range(len(learners))]
+        lines = [line for line, _ in _entries(learners, markers)]
         labels = [shorten(learner, 30) for learner in learners]
         panels[0].figure.legend(lines, labels, loc="outside lower center", ncols=3 if max(map(len, labels)) > 20 else 4)
 
 
-def shares(study: Study, shown: Shown) -> Block:
+def _entries(learners: Sequence[str], markers: bool) -> list[tuple[Line2D, str]]:
+    return [(Line2D([], [], **_look(i), **(_marker(i) if markers else {})), name) for i, name in enumerate(learners)]
+
+
+def _share_title(fees: float) -> str:
+    return f"Captured share, {f'fees of {fees:g}' if fees else 'no fees'}"
+
+
+def shares(study: Results, shown: Shown) -> Block:
+    titles = list(map(_share_title, shown.fees))
+    alt, columns = "Captured share of the best expert's gain against H", 1 if len(titles) < 4 else 2
+    with _panels(alt, titles, shown.learners, ("H", "share"), columns, markers=True) as (block, panels):
+        for panel, fees in zip(panels, shown.fees, strict=True):
+            _share(study, shown, fees, panel, columns)
+    return block
+
+
+def _share(study: Results, shown: Shown, fees: float, panel: Axes, columns: int = 1) -> None:
     """Against H. Regimes have no place on that axis, and stand to its right."""
     cells, plain = study.cells, sorted(hurst for hurst in study.plan.hurst if isinstance(hurst, float))
     regimes = [hurst for hurst in shown.hursts if isinstance(hurst, str)]
@@ -82,71 +99,83 @@ def shares(study: Study, shown: Shown) -> Block:
     places: dict[float | str, float] = {hurst: hurst for hurst in plain}
     places |= {hurst: max([*plain, 0]) + gap * place for place, hurst in enumerate(regimes, 1)}
     ticks: list[float | str] = [*(hurst for hurst in shown.hursts if hurst in plain), *regimes]
-    titles = [f"Captured share, {f'fees of {fees:g}' if fees else 'no fees'}" for fees in shown.fees]
-    alt, columns = "Captured share of the best expert's gain against H", 1 if len(titles) < 4 else 2
-    with _panels(alt, titles, shown.learners, ("H", "share"), columns, markers=True) as (block, panels):
-        for panel, fees in zip(panels, shown.fees, strict=True):
-            zero_line(panel)
-            panel.axhline(1, color=GREY, linewidth=0.6, linestyle=":")
-            for i, learner in enumerate(shown.learners):
-                rows = cells[(cells["learner"] == learner) & (cells["fees"] == fees) & cells["hurst"].isin(places)]
-                rows = rows.assign(x=rows["hurst"].map(places), share=rows["share"].where(rows["share_low"].notna()))
-                joined = rows[rows["hurst"].isin(plain)].sort_values("x")
-                panel.plot(joined["x"], joined["share"], **_look(i))
-                panel.plot(rows["x"], rows["share"], linestyle="none", color=_look(i)["color"], **_marker(i))
-                panel.vlines(rows["x"], rows["share_low"], rows["share_high"], color=_look(i)["color"], linewidth=0.8)
-            if CONTROL in plain:
-                panel.axvline(CONTROL, color=PALE, linewidth=7, zorder=0)
-                top = ("data", "axes fraction")
-                panel.annotate("no-edge control", (CONTROL, 0.99), xycoords=top, ha="center", va="top", fontsize=6.5)
-            panel.margins(y=0.16)
-            crowded = len(ticks) * columns > 12 or len(regimes) * columns > 2
-            labels = [shorten(str(hurst), 16) for hurst in ticks]
-            panel.set_xticks([places[hurst] for hurst in ticks], labels, rotation=40 if crowded else 0)
-            panel.set_xlim(min(places.values()) - gap / 3, max(places.values()) + gap / 3)
-            percent_axis(panel.yaxis)
-    return block
+    zero_line(panel)
+    panel.axhline(1, color=GREY, linewidth=0.6, linestyle=":")
+    for i, learner in enumerate(shown.learners):
+        rows = cells[(cells["learner"] == learner) & (cells["fees"] == fees) & cells["hurst"].isin(places)]
+        rows = rows.assign(x=rows["hurst"].map(places), share=rows["share"].where(rows["share_low"].notna()))
+        joined = rows[rows["hurst"].isin(plain)].sort_values("x")
+        panel.plot(joined["x"], joined["share"], **_look(i))
+        panel.plot(rows["x"], rows["share"], linestyle="none", color=_look(i)["color"], **_marker(i))
+        panel.vlines(rows["x"], rows["share_low"], rows["share_high"], color=_look(i)["color"], linewidth=0.8)
+    if CONTROL in plain:
+        panel.axvline(CONTROL, color=PALE, linewidth=7, zorder=0)
+        top = ("data", "axes fraction")
+        panel.annotate(
+            control_name(study.plan.market), (CONTROL, 0.99), xycoords=top, ha="center", va="top", fontsize=6.5
+        )
+    panel.margins(y=0.16)
+    crowded = len(ticks) * columns > 12 or len(regimes) * columns > 2
+    labels = [shorten(str(hurst), 16) for hurst in ticks]
+    panel.set_xticks([places[hurst] for hurst in ticks], labels, rotation=40 if crowded else 0)
+    panel.set_xlim(min(places.values()) - gap / 3, max(places.values()) + gap / 3)
+    percent_axis(panel.yaxis)
 
 
-def _market_panels(alt: str, shown: Shown, axes: tuple[str, str]) -> AbstractContextManager[tuple[Block, list[Axes]]]:
+def _distribution(learners: list[pd.DataFrame], panel: Axes) -> None:
+    panel.axvline(0, color=GREY, linewidth=0.6)
+    for i, rows in enumerate(learners):
+        panel.plot(rows["gain"], rows["percentile"] / 100, **_look(i))
+    panel.set_ylim(0, 1)
+    panel.xaxis.set_major_locator(ticker.MaxNLocator(3 if len(panel.figure.axes) > 2 else 7))
+    percent_axis(panel.yaxis)
+
+
+def _fan(learners: list[pd.DataFrame], panel: Axes) -> None:
+    zero_line(panel)
+    first = learners[0]
+    for low, high in (("gain_q05", "gain_q95"), ("gain_q25", "gain_q75")):
+        panel.fill_between(first["step"], first[low], first[high], color=PALETTE[0], alpha=0.16, linewidth=0)
+    for i, rows in enumerate(learners):
+        panel.plot(rows["step"], rows["gain_median"], **_look(i))
+    panel.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True))
+
+
+def _regret(learners: list[pd.DataFrame], panel: Axes) -> None:
+    zero_line(panel)
+    for i, rows in enumerate(learners):
+        panel.plot(rows["step"], rows["regret_over_volume"], **_look(i))
+    panel.set_xscale("log")
+    panel.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
+    panel.xaxis.set_minor_formatter(ticker.NullFormatter())
+    percent_axis(panel.yaxis)
+
+
+_BY_MARKET = {
+    "gain": (_fan, "Gain over time", ("step", "gain so far")),
+    "distribution": (_distribution, "Distribution of the gain", ("gain", "paths at or below")),
+    "regret": (_regret, "Regret over the game's volume", ("steps", "regret / game's volume")),
+}
+KINDS = ("share", *_BY_MARKET)
+
+
+def by_market(kind: str, table: pd.DataFrame, shown: Shown) -> Block:
+    """`table` is the study's percentiles for the distribution, and else its horizons."""
+    plot, alt, axes = _BY_MARKET[kind]
     columns = 2 if len(shown.hursts) == 4 else min(len(shown.hursts), 3)
-    return _panels(alt, [market_name(hurst) for hurst in shown.hursts], shown.learners, axes, columns)
-
-
-def distributions(percentiles: pd.DataFrame, shown: Shown) -> Block:
-    with _market_panels("Distribution of the gain", shown, ("gain", "paths at or below")) as (block, panels):
+    with _panels(alt, list(map(market_name, shown.hursts)), shown.learners, axes, columns) as (block, panels):
         for panel, hurst in zip(panels, shown.hursts, strict=True):
-            panel.axvline(0, color=GREY, linewidth=0.6)
-            for i, rows in enumerate(shown.rows(percentiles, hurst)):
-                panel.plot(rows["gain"], rows["percentile"] / 100, **_look(i))
-            panel.set_ylim(0, 1)
-            panel.xaxis.set_major_locator(ticker.MaxNLocator(3 if len(panels) > 2 else 7))
-            percent_axis(panel.yaxis)
+            plot(shown.rows(table, hurst), panel)
     return block
 
 
-def fans(horizons: pd.DataFrame, shown: Shown) -> Block:
-    with _market_panels("Gain over time", shown, ("step", "gain so far")) as (block, panels):
-        for panel, hurst in zip(panels, shown.hursts, strict=True):
-            zero_line(panel)
-            learners = shown.rows(horizons, hurst)
-            first = learners[0]
-            for low, high in (("gain_q05", "gain_q95"), ("gain_q25", "gain_q75")):
-                panel.fill_between(first["step"], first[low], first[high], color=PALETTE[0], alpha=0.16, linewidth=0)
-            for i, rows in enumerate(learners):
-                panel.plot(rows["step"], rows["gain_median"], **_look(i))
-            panel.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True))
-    return block
-
-
-def regrets(horizons: pd.DataFrame, shown: Shown) -> Block:
-    with _market_panels("Regret over volume by horizon", shown, ("steps", "regret / volume")) as (block, panels):
-        for panel, hurst in zip(panels, shown.hursts, strict=True):
-            zero_line(panel)
-            for i, rows in enumerate(shown.rows(horizons, hurst)):
-                panel.plot(rows["step"], rows["regret_over_volume"], **_look(i))
-            panel.set_xscale("log")
-            panel.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
-            panel.xaxis.set_minor_formatter(ticker.NullFormatter())
-            percent_axis(panel.yaxis)
-    return block
+def one_panel(study: Results, kind: str, hurst: float | str, fees: float, ax: Axes) -> None:
+    shown = replace(Shown.of(study), fees=[fees])
+    if kind == "share":
+        _share(study, shown, fees, ax)
+        ax.set(title=_share_title(fees), xlabel="H", ylabel="share of the best expert's gain")
+    else:
+        plot, title, (x, y) = _BY_MARKET[kind]
+        plot(shown.rows(study.percentiles if kind == "distribution" else study.horizons, hurst), ax)
+        ax.set(title=f"{title}: {market_name(hurst)}{f', fees of {fees:g}' * bool(fees)}", xlabel=x, ylabel=y)
+    legend(ax, _entries(shown.learners, kind == "share"))

@@ -1,123 +1,191 @@
-"""A backtest's pages on positions, trades, costs and months."""
+"""A backtest's pages on positions, trades, costs, luck and months."""
 
 import calendar
-from typing import Any
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter
+import pandas as pd
 
-from leaderlab.report import charts
+from leaderlab.analysis.fee_sweep import FeeSweep
+from leaderlab.analysis.ledger import TradeStatistics
+from leaderlab.analysis.luck import Evidence, Luck, Untested
+from leaderlab.analysis.summary import Summary, Trading
+from leaderlab.core.text import amount, counted, percent, shorten
 from leaderlab.report import document as doc
-from leaderlab.report import game_charts as panels
-from leaderlab.report.game_pages import ranking_blocks
-from leaderlab.report.verdict import moment
-from leaderlab.text import amount, counted, percent
-from leaderlab.trading import ledger
-from leaderlab.trading.fee_sweep import FeeSweep
-from leaderlab.trading.result import Backtest
+from leaderlab.report import plots
+from leaderlab.report.charts import chart
+from leaderlab.report.luck_words import NEAR_TIES, p_text
+from leaderlab.report.run_data import Course, TradingData
+from leaderlab.report.verdict import holding_text, moment
+from leaderlab.stats.significance import FEWEST_STEPS, LEVEL
 
-_BASIS_POINTS = 10_000
 _YEARS = 100
 
 
-def allocation_page(run: Backtest) -> doc.Section:
-    summary = run.summary()
-    with charts.chart("Weights, position and drawdown", [2.5, 1.6, 1.6]) as (figure, axes):
-        x = panels.step_ends(run, axes)
-        panels.weights_panel(axes[0], run, x)
-        charts.line(axes[1], x, run.positions.to_numpy(), color=charts.BLUE, linewidth=0.6)
-        charts.zero_line(axes[1])
-        axes[1].set_title("Position, in shares")
-        panels.drawdown_panel(axes[2], run, x)
-    return doc.section("Allocation and risk", figure, doc.side_by_side(_ledger(run), _risk(summary)))
+def allocation_page(course: Course, trading: Trading, details: TradingData) -> doc.Section:
+    with chart("Weights, position and drawdown", [2.5, 1.6, 1.6]) as (figure, axes):
+        plots.weights(course, axes[0])
+        plots.position(course.ends, details.positions, axes[1])
+        plots.drawdown(course.ends, course.drawdowns, axes[2])
+    tables = doc.side_by_side(_ledger(details.ledger), _risk(course.summary, trading))
+    return doc.section("Allocation and risk", figure, tables)
 
 
-def _ledger(run: Backtest) -> list[doc.Block]:
-    if reason := ledger.obstacle(run.trades, run.times):
-        return [doc.heading("No ledger"), doc.paragraph(f"There are no trade statistics: {reason}. The gains stand.")]
-    trades = run.trade_statistics()
+def _ledger(trades: TradeStatistics | str) -> list[doc.Block]:
+    if isinstance(trades, str):
+        return [doc.heading("No ledger"), doc.paragraph(f"There are no trade statistics: {trades}. The gains stand.")]
     rows = [
-        ("Profit, which agrees with ours", amount(trades["profit"])),
-        ("Orders", f"{trades['orders']:,}"),
-        ("Fees paid", amount(trades["fees_paid"])),
-        ("Closed round trips", f"{trades['round_trips']:,}"),
-        ("Share of them that won", percent(trades["win_rate"])),
-        ("Their wins over their losses", amount(trades["profit_factor"])),
-        ("Best round trip", amount(trades["best_trip"])),
-        ("Worst round trip", amount(trades["worst_trip"])),
-        ("Gain of the position still open", amount(trades["open_trip"])),
+        ("Profit, which agrees with ours", amount(trades.profit)),
+        ("Orders", f"{trades.orders:,}"),
+        ("Fees paid", amount(trades.fees_paid)),
+        ("Closed round trips", f"{trades.round_trips:,}"),
+        ("Share of them that won", percent(trades.win_rate)),
+        ("Their wins over their losses", amount(trades.profit_factor)),
+        ("Best round trip", amount(trades.best_trip)),
+        ("Worst round trip", amount(trades.worst_trip)),
+        ("Gain of the position still open", amount(trades.open_trip)),
     ]
     return [doc.heading("Trades, from vectorbt's ledger"), doc.table(rows)]
 
 
-def _risk(summary: dict[str, Any]) -> list[doc.Block]:
+def _risk(summary: Summary, trading: Trading) -> list[doc.Block]:
     rows = [
-        ("Sharpe ratio, a year", amount(summary["sharpe"])),
-        ("Bars a year", f"{summary['periods_per_year']:,.6g}"),
-        ("Largest drawdown", amount(summary["max_drawdown"])),
-        ("Value traded", amount(summary["value_traded"])),
-        ("Costs", amount(summary["costs"])),
+        ("Sharpe ratio, a year", amount(None if summary.ruined_on else summary.risk.sharpe)),
+        ("Bars a year", f"{summary.risk.periods_per_year:,.6g}"),
+        ("Largest drawdown", amount(summary.risk.max_drawdown)),
+        ("Peak exposure", amount(trading.turnover.peak_exposure)),
+        ("Value traded", amount(trading.turnover.value_traded)),
+        ("Costs", amount(summary.costs)),
     ]
-    if "capital" not in summary:
-        return [
-            doc.heading("Risk and costs"),
-            doc.table(rows),
-            doc.note("With no capital given, there are no percentages."),
-        ]
-    rows.append(("Capital", amount(summary["capital"])))
-    if summary["ruined_on"] is None:
-        rows.append(("Return on it", f"{summary['return_pct']:,.1f}%"))
-        rows.append(("Largest fall of equity", f"{summary['max_drawdown_pct']:,.1f}%"))
+    heading = doc.heading("Risk and costs")
+    if not (account := summary.on_capital):
+        return [heading, doc.table(rows), doc.note("With no capital given, there are no percentages.")]
+    rows.append(("Equity at the start" if summary.part else "Capital", amount(account.capital)))
+    if account.ruined_on is None:
+        rows.append(("Return on it", f"{account.return_pct:,.1f}%"))
+        rows.append(("Largest fall of equity", f"{account.max_drawdown_pct:,.1f}%"))
     else:
-        rows.append(("Ruined on", moment(summary["ruined_on"])))
-    return [doc.heading("Risk and costs"), doc.table(rows)]
+        rows.append(("Ruined on", moment(account.ruined_on)))
+    return [heading, doc.table(rows)]
 
 
-def costs_page(run: Backtest) -> doc.Section:
-    summary, sweep = run.summary(), run.fee_sweep()
+def costs_page(summary: Summary, trading: Trading, sweep: FeeSweep, ranking: list[doc.Block]) -> doc.Section:
+    turnover = trading.turnover
     walk = [
-        ("Gross gain of the positions held", summary["gross_gain"]),
-        ("The experts' own costs, by their weights", -summary["experts_costs"]),
-        ("Saved by netting their trades against each other", summary["netting_saved"]),
-        (f"{'Paid for' if summary['switching_paid'] >= 0 else 'Saved by'} switching", -summary["switching_paid"]),
-        ("Net gain", summary["gain"]),
+        ("Gross gain of the positions held", turnover.gross_gain),
+        ("The experts' own costs, by their weights", -turnover.experts_costs),
+        ("Saved by netting their trades against each other", turnover.netting_saved),
+        (f"{'Paid for' if turnover.switching_paid >= 0 else 'Saved by'} switching", -turnover.switching_paid),
+        ("Net gain", summary.standing.gain),
     ]
-    with charts.chart("Net gain against the fee", [2.1]) as (figure, (panel,)):
-        curve = charts.line(panel, sweep.fees, sweep.gains, color=charts.BLUE, marker="o", markersize=2)
-        (charged,) = panel.plot(summary["fees"], summary["gain"], "D", color=charts.INK, markersize=4)
-        entries = [(curve, "the learner, rerun at each fee"), (charged, "this run")]
-        if sweep.break_even is not None:
-            entries.append((panel.axvline(sweep.break_even, color=charts.ORANGE, linestyle="--"), "break-even"))
-        charts.zero_line(panel)
-        panel.xaxis.set_major_formatter(FuncFormatter(lambda fee, _: f"{fee * _BASIS_POINTS:,.6g}"))
-        panel.set(title="Net gain against the fee", xlabel="fee, in basis points of the value traded")
-        charts.legend(panel, entries)
+    with chart("Net gain against the fee", [2.1]) as (figure, (ax,)):
+        plots.fees(sweep, trading.fees, ax)
+    as_traded = _break_even(sweep.break_even_as_traded, sweep.gains_as_traded[0], sweep.fees[-1])
+    rerun = _break_even(sweep.break_even, sweep.gains[0], sweep.fees[-1])
     return doc.section(
         "Costs and experts",
         doc.paragraph(
-            f"This run paid fees of {_bp(summary['fees'])} and slippage of {_bp(summary['slippage'])}. "
-            + _break_even(sweep)
+            f"This run paid fees of {_bp(trading.fees)} and slippage of {_bp(trading.slippage)}. The positions shown "
+            f"in this report {as_traded}. Rerun at each fee, the learner chooses other positions, which {rerun}."
         ),
         doc.table([(label, amount(value)) for label, value in walk], marked=[len(walk) - 1]),
         figure,
-        *ranking_blocks(run),
+        *ranking,
     )
 
 
 def _bp(fee: float) -> str:
-    return f"{float(f'{fee * _BASIS_POINTS:.3g}'):,g} basis points"
+    return f"{float(f'{fee * plots.BASIS_POINTS:.3g}'):,g} basis points"
 
 
-def _break_even(sweep: FeeSweep) -> str:
-    if sweep.break_even is not None:
-        return f"The break-even fee is {_bp(sweep.break_even)}."
-    if sweep.gains[0] <= 0:
-        return "There is no break-even fee: the learner earns nothing even with no fee."
-    return f"There is no break-even fee up to {_bp(sweep.fees[-1])}."
+def _break_even(fee: float | None, gain_with_no_fee: float, highest_fee: float) -> str:
+    if fee is not None:
+        return f"break even at a fee of {_bp(fee)}"
+    return "earn nothing even with no fee" if gain_with_no_fee <= 0 else f"still earn at {_bp(highest_fee)}"
 
 
-def monthly_page(run: Backtest) -> doc.Section | None:
-    if (months := run.monthly()) is None:
+def luck_page(summary: Summary, trading: Trading, luck: Evidence, details: TradingData) -> doc.Section:
+    if not isinstance(luck, Luck):
+        reason = luck.reason if isinstance(luck, Untested) else "It was not tested."
+        return doc.section("Was it luck?", doc.paragraph(reason), *_memory(summary, details))
+    with chart("Gains on copies of the prices", [2.0], columns=2, sharex=False) as (figure, axes):
+        for keep_drift, ax in zip((False, True), axes, strict=True):
+            plots.luck(luck, keep_drift, summary.standing.gain, ax)
+    caveats = " A copy's gain is rescaled to the real prices' level." if trading.stake is None else ""
+    if summary.part and summary.part.steps_before:
+        caveats += " Each copy keeps the real prices before this part."
+    if trading.lookahead_unchecked:
+        caveats += " Positions or data computed elsewhere stayed as they were, so any look-ahead in them passes."
+    if luck.learners_compared > 1:
+        caveats += f" The learner's p-values allow for picking the best of {luck.learners_compared}."
+    return doc.section(
+        "Was it luck?",
+        doc.paragraph(
+            "A no-edge copy has the same sizes of moves as these prices, with random signs. A copy that keeps the "
+            "drift also ends at the real last price, so only timing can beat it. "
+            f"{NEAR_TIES} Experts, costs and learner were all rerun on each.{caveats} "
+            "No test here knows of rules or settings tried in other runs."
+        ),
+        figure,
+        doc.table(_questions(summary, trading, luck), ["Question", "Answer", "p-value"]),
+        doc.note(_interval_note(luck)),
+        *_memory(summary, details),
+    )
+
+
+def _questions(summary: Summary, trading: Trading, luck: Luck) -> list[tuple[str, str, str]]:
+    experts, tests = len(summary.standing.experts), luck.experts
+    tried = f"given that {experts:,} were tried" if experts > 1 else "the only one tried"
+    reset = "" if trading.stake is None else ", reset at each close"
+    questions: dict[str, float | None] = {
+        "Does the learner do better than on no-edge copies?": luck.p_value,
+        "Does it do better than on copies that keep the drift?": luck.timing_p_value,
+    }
+    if experts > 1:
+        best = shorten(summary.standing.best_expert, 30)
+        questions[f"Would {best} seem to beat cash, had it been the only one?"] = tests.best_alone_p_value
+    questions[f"Does any expert beat cash, {tried}?"] = tests.best_beats_cash_p_value
+    questions[f"Does any beat being long {holding_text(trading)}{reset}, {tried}?"] = tests.best_beats_holding_p_value
+    return [
+        (question, "too few steps" if p is None else "yes" if p <= LEVEL else "no evidence", p_text(p))
+        for question, p in questions.items()
+    ]
+
+
+def _interval_note(luck: Luck) -> str:
+    if luck.gain_interval is None:
+        return f"The gain's interval and the experts' tests need at least {FEWEST_STEPS} steps."
+    low, high = luck.gain_interval
+    return (
+        f"A 95% interval of the learner's gain runs from {amount(low)} to {amount(high)}, and so "
+        f"{'includes' if low <= 0 <= high else 'excludes'} zero. An expert is judged by its gain for its risk, and "
+        "must pass both Hansen's test of superior predictive ability and the copies: the larger p-value is shown."
+    )
+
+
+def _memory(summary: Summary, details: TradingData) -> list[doc.Block]:
+    heading, memory = doc.heading("Do these prices have memory?"), details.memory
+    if isinstance(memory, str):
+        return [heading, doc.paragraph(memory)]
+    overall = memory.overall
+    text = (
+        f"Whittle's estimate of the Hurst exponent is {overall['hurst']:.3f}, with a 95% interval from "
+        f"{overall['low']:.3f} to {overall['high']:.3f}. "
+    )
+    if overall["includes_half"]:
+        text += "The interval includes 0.5, so the edge that learners have on fBm should not be expected here."
+    else:
+        text += f"The interval excludes 0.5: moves tended to {'persist' if overall['hurst'] > 0.5 else 'reverse'}."
+        if summary.data["source"] != "simulated":
+            text += " That does not make these prices fBm, nor show that the effect will last or cover its costs."
+    if memory.rolling["hurst"].isna().all():
+        return [heading, doc.paragraph(text)]
+    with chart("The rolling Hurst estimate", [2.0]) as (figure, (ax,)):
+        plots.rolling_hurst(details.prices.bars, memory, ax)
+    return [heading, doc.paragraph(text), figure]
+
+
+def monthly_page(months: pd.DataFrame | None) -> doc.Section | None:
+    if months is None:
         return None
     months = months.tail(_YEARS)
     values = np.column_stack([months.to_numpy(), months.sum(axis=1)])

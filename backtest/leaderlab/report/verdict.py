@@ -1,184 +1,351 @@
-"""A result in plain sentences, for the terminal and the PDF alike."""
+"""A result in plain sentences and short tables, for the terminal and the PDF alike."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from leaderlab.text import amount, counted, percent
+from leaderlab.analysis.luck import Evidence, Luck, TableLuck, Untested
+from leaderlab.analysis.summary import Forecasting, Summary, Trading, WhileAwake
+from leaderlab.analysis.walk_forward import WalkForward
+from leaderlab.core.text import amount, counted, percent, shorten
+from leaderlab.markets.periods import Part
+from leaderlab.report.bound_words import bound_sentence
+from leaderlab.report.luck_words import table_luck, tested
 
-Summary = dict[str, Any]
-SIGNIFICANT = 0.05
+OUT_OF_DATE = "NOT FOR TODAY: this part ends before the data do."
 
 
-def sentences(summary: Summary, luck: dict[str, Any] | None = None) -> list[str]:
-    if "loss" in summary:
-        return [_forecast_loss(summary), _against_best_forecaster(summary), _bound(summary)]
-    said = [_earnings(summary), _against_best(summary), _bound(summary)]
-    if "next_position" in summary:
-        said += [*([_luck(summary, luck)] if luck else []), _baselines(summary)]
-    elif luck:
-        said.append(_interval(luck["gain_interval"]))
-    if unchecked := summary.get("lookahead_unchecked"):
-        said.append(
-            f"Look-ahead was not ruled out for {_listed(unchecked)}: if it is there, none of these figures can be had."
-        )
-    return said
+def subject(summary: Summary) -> str:
+    data = summary.data
+    if data["source"] == "simulated":
+        path = "" if data.get("path") is None else f", path {data['path']}"
+        what = f"Simulated fBm, H = {data['hurst']}, seed {data['seed']}{path}"
+    else:
+        what = {"python": "Data passed in Python", "-": "Standard input"}.get(data["source"], data["source"])
+        what = ", ".join(shorten(str(part), 70) for part in (what, data.get("symbol"), data.get("column")) if part)
+        if not (data["first_time"].isdigit() or summary.part):
+            what += f", {shorten(data['first_time'], 30)} to {shorten(data['last_time'], 30)}"
+    if part := summary.part:
+        what += f", scored from {_span(part, 'bar' if summary.trading else 'row')}"
+    return f"{what}. {counted(len(summary.standing.experts), 'expert')}, {counted(summary.steps, 'step')}."
+
+
+def _span(part: Part, unit: str) -> str:
+    return f"{f'{unit} ' * part.first_time.isdigit()}{part.first_time} to {part.last_time}"
+
+
+def scope(part: Part | None, unit: str = "bar") -> str | None:
+    if part is None:
+        return None
+    text = f"Only the steps that end from {_span(part, unit)} are scored."
+    before = counted(part.steps_before, "step")
+    return f"{text} The learner kept what it had learned in the {before} before." if part.steps_before else text
+
+
+def walk_forward(walk: WalkForward, summaries: Sequence[Summary]) -> str:
+    best, steps = max(summaries, key=lambda summary: summary.standing.gain), len(walk.step_gains)
+
+    def outcome(gain: float) -> str:
+        return f"had a mean loss of {-gain / steps:.5g}" if best.forecasting else _made(gain)
+
+    each = "each year" if walk.steps_a_year is None else f"every {counted(walk.steps_a_year, 'step')}"
+    changes = counted(walk.changes, "change") if walk.changes else "no change"
+    if cost := walk.cost_of_changing:
+        changes += f" that {'cost' if cost > 0 else 'saved'} {amount(abs(cost))}"
+    return (
+        f"The walk-forward choice, which takes {each} the learner that had done best until then, "
+        f"{outcome(walk.gain)}, with {changes}. The best in hindsight {outcome(best.standing.gain)}."
+        + " Both run on past any ruin, as if trading could have gone on."
+        * any(summary.ruined_on for summary in summaries)
+    )
+
+
+def key_figures(summary: Summary) -> list[tuple[str, str]]:
+    """Experts that were awake on different steps have no one best figure."""
+    return [figure for figure in _key_figures(summary) if not (summary.while_awake and figure[0] == "Best expert")]
+
+
+def _key_figures(summary: Summary) -> list[tuple[str, str]]:
+    standing, trading = summary.standing, summary.trading
+    regret = [("Regret", amount(standing.regret))]
+    # With draws, costs or late fills the bound is on another regret, which only a sentence can explain.
+    is_late = summary.forecasting and summary.forecasting.horizon > 1
+    has_frictions = trading and (trading.fees or trading.slippage or trading.delay)
+    if summary.mode == "mix" and not (is_late or has_frictions or (summary.part and summary.part.steps_before)):
+        regret.append(("Regret bound", amount(standing.regret_bound)))
+    if summary.forecasting:
+        figures = [
+            ("Mean loss", f"{summary.forecasting.mean_loss:.5g}"),
+            ("Best expert", f"{summary.forecasting.best_mean_loss:.5g}"),
+            ("Best blend", f"{summary.forecasting.best_blend_mean_loss:.5g}"),
+            ("Plain mean", f"{summary.forecasting.equal_weights_mean_loss:.5g}"),
+        ]
+        return figures + regret
+    figures = [("Gain", amount(standing.gain)), ("Best expert", amount(standing.best_gain)), *regret]
+    figures += [
+        ("Sharpe", "n/a" if summary.risk.sharpe is None or summary.ruined_on else f"{summary.risk.sharpe:.2f}"),
+        ("Max drawdown", amount(summary.risk.max_drawdown)),
+    ]
+    if summary.trading:
+        return [*figures, ("Peak exposure", amount(summary.trading.turnover.peak_exposure))]
+    return [*figures, ("Equal weights", amount(summary.equal_weights_gain))]
+
+
+def learner_table(summaries: Sequence[Summary]) -> list[list[str]]:
+    """A header, and a row for each learner."""
+    rows = [
+        [
+            ("Learner", shorten(summary.learner, 40) + (" (ruined)" if summary.ruined_on else "")),
+            *key_figures(summary),
+            *([("Costs", amount(summary.costs))] if summary.trading else []),
+        ]
+        for summary in summaries
+    ]
+    return [[label for label, _ in rows[0]], *([value for _, value in row] for row in rows)]
+
+
+def on_several(
+    summaries: Sequence[Summary], evidence: Sequence[Evidence], walk: WalkForward | None = None
+) -> list[str]:
+    """The verdict on the first learner. With several, it opens with the best of them."""
+    said, scored = _on_several(summaries, evidence), scope(summaries[0].part, "bar" if summaries[0].trading else "row")
+    return list(filter(None, [scored, *said, walk_forward(walk, summaries) if walk else None]))
+
+
+def _on_several(summaries: Sequence[Summary], evidence: Sequence[Evidence]) -> list[str]:
+    if len(summaries) == 1:
+        return sentences(summaries[0], evidence[0])
+    best = max(range(len(summaries)), key=lambda i: (not summaries[i].ruined_on, summaries[i].standing.gain))
+    name, opening = summaries[best].learner, f"Of the {len(summaries)} learners"
+    first, *rest = sentences(summaries[0], evidence[0])
+    if summaries[best].ruined_on:
+        return [f"{opening}, every one was ruined.", f"On {summaries[0].learner}: {_lower(first)}", *rest]
+    if best == 0:
+        return [f"{opening}, {name} did best. {first}", *rest]
+    on_best = [_result(summaries[best]), _few_steps(summaries[best]), _luck(summaries[best], evidence[best])]
+    return [
+        " ".join([f"{opening}, {name} did best.", *filter(None, on_best)]),
+        f"The rest is about the first, {summaries[0].learner}. {first}",
+        *rest,
+    ]
+
+
+def sentences(summary: Summary, evidence: Evidence = None) -> list[str]:
+    trading = summary.trading
+    said = [
+        _result(summary),
+        _few_steps(summary),
+        None if summary.ruined_on else _against_best(summary),
+        bound_sentence(summary),
+        _luck(summary, evidence),
+        trading and _unchecked(trading),
+        _baselines(summary),
+        summary.forecasting and _timing(summary.forecasting),
+        trading and _exposure(summary, trading),
+    ]
+    return [sentence for sentence in said if isinstance(sentence, str)]
 
 
 def next_step(summary: Summary) -> str:
-    if "next_position" in summary:
-        last = moment(summary["data"]["last_time"])
-        text = f"Position to hold next: {_shares(summary['next_position'])}, from the close at {last}."
-        if pending := summary["pending_positions"]:
+    return f"{OUT_OF_DATE} {_next_step(summary)}" if summary.part and summary.part.ends_early else _next_step(summary)
+
+
+def _next_step(summary: Summary) -> str:
+    if summary.ruined_on is not None:
+        return f"There is no next position: the account was ruined on {moment(summary.ruined_on)}."
+    if trading := summary.trading:
+        last = moment(summary.data["last_time"])
+        fill = "open after" if trading.fill == "next-open" else "close at"
+        text = f"Position to hold next: {_shares(trading.next_position)}, from the {fill} {last}."
+        if end := summary.data.get("unpriced_end"):
+            return f"NO NEW POSITION: the last row, {end}, has no price. {text.replace('to hold next', 'as it stood')}"
+        if pending := trading.pending_positions:
             text += (
                 f" The order made at that close, to fill {counted(len(pending), 'bar')} later: {_shares(pending[-1])}."
             )
         return text
-    if pending := summary.get("next_predictions"):
-        shown = ", ".join(
-            f"{row['prediction']:.6g} for {'row ' * row['time'].isdigit()}{row['time']}" for row in pending[:5]
-        )
-        return f"Forecast: {shown}{', and more in steps.csv' if len(pending) > 5 else ''}."
-    weights = sorted(summary["next_weights"].items(), key=lambda item: -item[1])
+    if summary.forecasting and (rows := summary.forecasting.next_predictions):
+        shown = ", ".join(f"{row.prediction:.6g} for {'row ' * row.time.isdigit()}{row.time}" for row in rows[:5])
+        return f"Forecast: {shown}{', and more in steps.csv' if len(rows) > 5 else ''}."
+    weights = sorted(summary.standing.next_weights.items(), key=lambda item: -item[1])
     count = max(1, sum(weight >= 0.0005 for _, weight in weights[:5]))
     shown = ", ".join(f"{name} {percent(weight, 1)}" for name, weight in weights[:count])
     rest = f", all others {percent(sum(weight for _, weight in weights[count:]), 1)}" if weights[count:] else ""
-    return f"Weights for the next step: {shown}{rest}."
-
-
-def p_text(p_value: float | None) -> str:
-    return "n/a" if p_value is None else f"{p_value:.3f}" if p_value < 0.1 else f"{p_value:.2f}"
+    return f"Weights for the next step{', if all are awake' * bool(summary.while_awake)}: {shown}{rest}."
 
 
 def moment(time: str) -> str:
     return f"bar {time}" if time.isdigit() else time
 
 
+def holding_text(trading: Trading) -> str:
+    if trading.stake is not None:
+        return f"{amount(trading.holding_size)} worth"
+    return "1 share" if trading.holding_size == 1 else f"{amount(trading.holding_size)} shares"
+
+
+def _lower(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]
+
+
 def _shares(position: float) -> str:
     return "flat" if position == 0 else f"{'long' if position > 0 else 'short'} {amount(abs(position))} shares"
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def _made(gain: float) -> str:
     return "neither earned nor lost" if gain == 0 else f"{'earned' if gain > 0 else 'lost'} {amount(abs(gain))}"
 
 
-def _no_edge_market(summary: Summary) -> bool:
-    return bool(summary["data"]["source"] == "simulated" and summary["data"]["hurst"] == 0.5)
-
-
-def _earnings(summary: Summary) -> str:
-    text = f"The learner {_made(summary['gain'])} over {counted(summary['steps'], 'step')}"
-    if "next_position" in summary:
-        free = ", with no trades to pay for" if summary["fees"] or summary["slippage"] else ", with no costs charged"
-        text += f", after costs of {amount(summary['costs'])}" if summary["costs"] else free
-    if summary.get("ruined_on") is not None:
+def _result(summary: Summary) -> str:
+    steps, account = counted(summary.steps, "step"), summary.on_capital
+    if forecasts := summary.forecasting:
+        text = f"The combined forecast had a mean {forecasts.loss} loss of {forecasts.mean_loss:.5g} over {steps}"
+        if forecasts.loss == "square":
+            return f"{text}. Its root, the typical error, is {forecasts.mean_loss**0.5:.5g}."
+        return f"{text}{f', which is {percent(forecasts.mean_loss, 2)}' if forecasts.loss == 'percentage' else ''}."
+    text = f"The learner {_made(summary.standing.gain)} over {steps}"
+    if trading := summary.trading:
+        free = ", with no trades to pay for" if trading.fees or trading.slippage else ", with no costs charged"
+        text += f", after costs of {amount(summary.costs)}" if summary.costs else free
+    if account is None:
+        return f"{text}."
+    if account.ruined_on is not None:
         return (
-            f"The account was ruined on {moment(summary['ruined_on'])}, when its capital of "
-            f"{amount(summary['capital'])} ran out; had it been able to go on, {text[0].lower()}{text[1:]}."
+            f"The account was ruined on {moment(account.ruined_on)}, when its capital of {amount(account.capital)} ran "
+            f"out. The figures run on as if it could have gone on trading, and cannot be had: in them, {_lower(text)}."
         )
-    if "capital" in summary:
-        text += f": {summary['return_pct']:+,.1f}% on a capital of {amount(summary['capital'])}"
-    return f"{text}."
+    return f"{text}: {account.return_pct:+,.1f}% on a capital of {amount(account.capital)}."
+
+
+def _few_steps(summary: Summary) -> str | None:
+    if not (steps := summary.concentration.decisive_steps):
+        return None
+    noun, without = "bar" if summary.trading else "row", summary.concentration.gain_without_decisive_steps
+    spans = [f"{moment(step.time)} to {moment(step.until)}" for step in steps]
+    named = ", ".join(spans if summary.trading else ["row " * step.time.isdigit() + step.time for step in steps])
+    one = len(steps) == 1
+    if summary.forecasting:
+        outcome = f"the mean loss is {-without / (summary.steps - len(steps)):.5g}"
+    else:
+        outcome = f"the learner {_made(without)}"
+    return (
+        f"{f'One {noun} decides' if one else f'{len(steps)} {noun}s decide'} this result: {named}. "
+        f"Without {'it' if one else 'them'}, {outcome}. Check the data there."
+    )
 
 
 def _against_best(summary: Summary) -> str:
-    gain, best, regret = summary["gain"], summary["best_gain"], summary["regret"]
-    if summary["volume"] == 0:
+    standing = summary.standing
+    gain, best, regret = standing.gain, standing.best_gain, standing.regret
+    if summary.while_awake:
+        return _against_best_awake(summary, summary.while_awake)
+    if summary.forecasting:
+        return _against_best_forecaster(standing.best_expert, summary.forecasting)
+    if standing.volume == 0:
         return f"The experts never differed, so there was nothing to choose: each {_made(best)}."
-    standing = "matched it" if regret == 0 else f"{'trailed' if regret > 0 else 'beat'} it by {amount(abs(regret))}"
+    place = "matched it" if regret == 0 else f"{'trailed' if regret > 0 else 'beat'} it by {amount(abs(regret))}"
     if 0 < gain < best:
-        standing += f", keeping {percent(min(gain / best, 0.999), 1)} of its gain"
+        place += f", keeping {percent(min(gain / best, 0.999), 1)} of its gain"
     opening = "Even the" if best < 0 else "The"
-    text = f"{opening} best expert in hindsight, {summary['best_expert']}, {_made(best)}, and the learner {standing}"
-    if _no_edge_market(summary):
-        text += "; at H = 0.5 prices have no memory, so timing has no edge and a gain by either is luck"
+    text = f"{opening} best expert in hindsight, {standing.best_expert}, {_made(best)}, and the learner {place}"
+    if summary.memoryless:
+        text += "; at H = 0.5 prices have no memory, so a gain by either is luck or drift, and not timing"
     return f"{text}."
 
 
-def _bound(summary: Summary) -> str:
-    bound, regret = summary["regret_bound"], summary["regret"]
-    if summary["bound_held"] is False:
-        return "The regret bound did not hold at every step: the learner does not keep its promise."
-    if bound is None:
-        return "This learner has no regret bound, so nothing limited how far it could fall behind."
-    if summary["mode"] == "mix":
-        held = f"The regret bound held ({amount(regret)} against {amount(bound)})"
-    else:
-        expected = summary["best_gain"] - summary["expected_gain"]
-        past = ", though this run's draws took it past" if regret > bound else ""
-        held = f"The regret bound held in expectation ({amount(expected)} against {amount(bound)}{past})"
-    floor = summary["best_gain"] - bound
-    if summary["volume"] == 0:
-        return f"{held}, which is no feat when all experts agree."
-    if floor <= min(summary["experts"].values()):
-        return f"{held}, but it is too loose to mean anything here: even the worst expert ended within it."
-    if "loss" in summary:
-        return f"{held}, and it means something: it capped the mean loss at {-floor / summary['steps']:.5g}."
-    if floor <= 0:
-        return f"{held}, but it is too loose to promise a gain: it allowed a loss of {amount(-floor)}."
-    promise = "a gain" if summary["mode"] == "mix" else "an expected gain"
-    return f"{held}, and it is tight enough to matter: on these data it assured {promise} of {amount(floor)}."
+def _against_best_forecaster(name: str, forecasts: Forecasting) -> str:
+    best = forecasts.best_mean_loss
+    return f"The best forecaster in hindsight, {name}, had {best:.5g}, so {_compared(forecasts.mean_loss, best)}."
 
 
-def _luck(summary: Summary, luck: dict[str, Any]) -> str:
-    if "unavailable" in luck:
-        return "This may be luck: the test for it could not be run."
-    evidence = (
-        f"{luck['copies_as_good']:,} of {luck['trials']:,} no-edge copies of these prices did as well "
-        f"(p = {p_text(luck['p_value'])})"
+def _against_best_awake(summary: Summary, experts: dict[str, WhileAwake]) -> str:
+    name, kind = summary.standing.best_expert, "forecaster" if summary.forecasting else "expert"
+    best, sleepers = experts[name], sum(each.steps < summary.steps for each in experts.values())
+    text = (
+        f"{counted(sleepers, kind)} of {len(experts):,} slept at times, so each is set against the learner only on "
+        f"the steps that it was awake. The best by that measure, {name}, was awake for {counted(best.steps, 'step')}"
     )
-    if luck["p_value"] > SIGNIFICANT and not luck["copies_as_good"]:
-        return f"Too few copies were tried to rule out luck: {evidence}."
-    if luck["p_value"] > SIGNIFICANT:
-        return f"{'This may be luck' if summary['gain'] > 0 else 'There is no sign of an edge'}: {evidence}."
-    if _no_edge_market(summary):
-        return f"The luck test raises a false alarm, as it will on one such path in twenty: {evidence}."
-    if summary["gain"] > 0:
-        return f"Luck alone is an unlikely cause: {evidence}."
-    return f"It did better than luck alone would, yet made no money: {evidence}."
+    if summary.forecasting:
+        loss, own = -best.gain / best.steps, -best.learner_gain / best.steps
+        return f"{text} and had {loss:z.5g}: there, {_compared(own, loss)}."
+    return f"{text} and {_made(best.gain)}, while the learner {_made(best.learner_gain)}."
 
 
-def _interval(interval: list[float] | None) -> str:
-    if interval is None:
-        return "There are too few steps to tell this result from luck."
-    low, high = interval
-    span = f"a 95% block-bootstrap interval of the gain runs from {amount(low)} to {amount(high)}"
-    return f"This may be luck: {span}." if low <= 0 <= high else f"Its sign is unlikely to be luck: {span}."
+def _timing(forecasts: Forecasting) -> str:
+    text = (
+        "This assumes that each outcome is known before the next row is forecast. If it comes N rows later, these "
+        "figures see the future: give --horizon N."
+    )
+    if forecasts.horizon > 1:
+        text = f"This assumes that each outcome is known {forecasts.horizon:,} rows later, and it was not used sooner."
+    if (waiting := len(forecasts.next_predictions)) > forecasts.horizon:
+        text += f" The last {waiting:,} rows have no outcome yet, which suggests --horizon {waiting}."
+    return text
 
 
-def holding_text(summary: Summary) -> str:
-    size = summary["holding_size"]
-    if summary["stake"] is not None:
-        return f"{amount(size)} worth"
-    return "1 share" if size == 1 else f"{amount(size)} shares"
+def _compared(loss: float, other: float) -> str:
+    if abs(loss - other) <= 1e-9 * abs(other):
+        return "the combination did the same"
+    size = percent(abs(loss - other) / other, 1) if other > 0 else amount(abs(loss - other))
+    return f"the combination did {size} {'worse' if loss > other else 'better'}"
+
+
+def _luck(summary: Summary, evidence: Evidence) -> str | None:
+    match evidence:
+        case Luck():
+            return tested(evidence)
+        case TableLuck():
+            return table_luck(summary, evidence)
+        case Untested():
+            return "No edge is claimed. This may be luck: the test for it could not be run."
+    if summary.trading and summary.standing.gain > 0 and not summary.ruined_on:
+        return "No edge is claimed: luck was not tested. Add --luck to test it."
+    return None
+
+
+def unchecked_experts(trading: Trading, most: int) -> str:
+    reasons = trading.lookahead_reasons
+    names = [f"{name} (it {reasons[name]})" if name in reasons else name for name in trading.lookahead_unchecked]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _unchecked(trading: Trading) -> str | None:
+    if not trading.lookahead_unchecked:
+        return None
+    return (
+        f"Look-ahead was not ruled out for {unchecked_experts(trading, 3)}: "
+        "if it is there, none of these figures can be had."
+    )
 
 
 def _baselines(summary: Summary) -> str:
-    gain, holding, even = summary["gain"], summary["holding_gain"], summary["equal_weights_gain"]
-    margin = 1e-9 * max(abs(gain), abs(holding), abs(even))
-    ahead = {(True, True): "both", (True, False): "only holding", (False, True): "only equal weights"}.get(
-        (gain > holding + margin, gain > even + margin), "neither"
-    )
-    return (
-        f"Simply holding {holding_text(summary)} {_made(holding)}, and equal weights on all experts {_made(even)}: "
-        f"the learner beat {ahead}."
-    )
+    if forecasts := summary.forecasting:
+        even = forecasts.equal_weights_mean_loss
+        blend = forecasts.best_blend_mean_loss
+        return (
+            f"The plain mean of the forecasts had {even:.5g}: against that, {_compared(forecasts.mean_loss, even)}. "
+            f"The best fixed blend in hindsight had {blend:.5g}, and {_compared(forecasts.mean_loss, blend)}."
+        )
+    gain, even = summary.standing.gain, summary.equal_weights_gain
+
+    def beats(other: float) -> bool:
+        return gain - other > 1e-9 * max(abs(gain), abs(other))
+
+    if not (trading := summary.trading):
+        return (
+            f"Equal weights on all experts {_made(even)}: the learner {'beat' if beats(even) else 'did not beat'} that."
+        )
+    held = trading.buy_and_hold_gain
+    text = f"Buying {holding_text(trading)} and holding {_made(held)}, and equal weights on all experts {_made(even)}"
+    if summary.ruined_on:
+        return f"{text}."
+    ahead = {(True, True): "both", (True, False): "only holding", (False, True): "only equal weights"}
+    return f"{text}: the learner beat {ahead.get((beats(held), beats(even)), 'neither')}."
 
 
-def _forecast_loss(summary: Summary) -> str:
-    return (
-        f"The combined forecast had a mean {summary['loss']} loss of {summary['mean_loss']:.5g} "
-        f"over {counted(summary['steps'], 'step')}."
-    )
-
-
-def _against_best_forecaster(summary: Summary) -> str:
-    ours, best = summary["mean_loss"], summary["best_mean_loss"]
-    size = percent(abs(ours - best) / best, 1) if best > 0 else amount(abs(ours - best))
-    standing = "the same" if ours == best else f"{size} {'worse' if ours > best else 'better'}"
-    return (
-        f"The best forecaster in hindsight, {summary['best_expert']}, had {best:.5g}, "
-        f"so the combination did {standing}."
-    )
+def _exposure(summary: Summary, trading: Trading) -> str:
+    peak, account = trading.turnover.peak_exposure, summary.on_capital
+    text = f"The learner's peak exposure, the largest value held after a fill, was {amount(peak)}"
+    if account and peak > 1.05 * account.capital:
+        text += f": {amount(peak / account.capital)} times the capital"
+    if summary.data["source"] in ("simulated", "python"):
+        return f"{text}."
+    return f"{text}. For a real account, which compounds and limits its exposure, use `leaderlab invest`."

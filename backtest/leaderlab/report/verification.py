@@ -7,26 +7,31 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
+from leaderlab.analysis.verification.claims import FAIL, NOT_APPLICABLE, PASS, Claim, Statement
+from leaderlab.analysis.verification.verdicts import HEADER, Verdicts, cells
+from leaderlab.core.text import counted, printable, shorten
 from leaderlab.report import charts, document
 from leaderlab.report.document import Block, Section
-from leaderlab.text import counted, printable, shorten
-from leaderlab.verification.claims import FAIL, NOT_APPLICABLE, PASS, Claim, Statement
-from leaderlab.verification.result import HEADER, Verification, cells
 
 _PANELS_ACROSS = 5
 
 
-def verification_pdf(result: Verification) -> bytes:
+def verification_pdf(result: Verdicts) -> bytes:
     topics = groupby(result.by_statement().items(), key=lambda group: group[0].topic)
     sections = [
         document.section(topic, *(block for group in groups for block in _statement(*group)))
         for topic, groups in topics
     ]
     subtitle = f"{counted(len(result.learners), 'learner')}, with random games from seed {result.seed}"
-    return document.typeset("The theorems, run as experiments", subtitle, [_overview(result), *sections])
+    return document.typeset(
+        "The theorems, run as experiments",
+        subtitle,
+        [_overview(result), *sections],
+        flow=len(result.learners) <= _PANELS_ACROSS,
+    )
 
 
-def _overview(result: Verification) -> Section:
+def _overview(result: Verdicts) -> Section:
     groups = result.by_statement()
     failures = {
         statement: [cells(claim)[0] for claim in claims if claim.verdict == FAIL]
@@ -59,7 +64,7 @@ def _overview(result: Verification) -> Section:
             "fails), the bound dashed, and a ring at that step. A pass is evidence from these games, and not a proof."
         ),
         document.paragraph(
-            "“Best” is the best expert's total so far. V is the volume: half the gap between the best and the "
+            "“Best” is the best expert's total so far. V is the game's volume: half the gap between the best and the "
             "worst gain of each step, summed. Dividing by them keeps the figures readable as the gains grow."
         ),
         document.note(f"Learners: {', '.join(result.learners)}."),
@@ -95,7 +100,7 @@ def _draw(panel: Axes, claim: Claim, title_width: int) -> None:
     title = shorten(printable(claim.learner or claim.name), title_width)
     # Flush right, a long title runs over the tick labels' margin and not off the page.
     panel.set_title(title, loc="right", parse_math=False, fontsize=7)
-    panel.set_xlabel(curve.game, fontsize=6.5)
+    panel.set_xlabel("step", fontsize=6.5)
     panel.tick_params(labelsize=6.5)
     panel.xaxis.set_major_locator(ticker.MaxNLocator(3, integer=True))
     panel.yaxis.set_major_locator(ticker.MaxNLocator(4))

@@ -2,24 +2,36 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
-from leaderlab.arrays import Floats, Ints
-from leaderlab.errors import InputError
-from leaderlab.markets.batches.lanes import table_of_lanes
-from leaderlab.markets.batches.prices import BATCH, price_tables
-from leaderlab.studies import general, tuned
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.errors import InputError
+from leaderlab.engine.loop import GAIN, THEOREM_REGRET, VOLUME, is_compiled
+from leaderlab.engine.replays import Replays
+from leaderlab.engine.trading import Costs
+from leaderlab.markets.fbm.prices import BATCH, price_tables
 from leaderlab.studies.plan import Plan
-from leaderlab.studies.record import FIGURES, GAIN, TRACED_FIGURES, TRACED_PATHS, VOLUME, marks
-from leaderlab.trading.pipeline import Setup, place_orders
 
-_BLOCK_WORK = 30_000_000  # tuned path-steps: few enough that an interruption loses little
-_FEWEST_BLOCKS = 32
-_NUMBERS_AT_ONCE = 250_000  # for one call of the general loop
+FIGURES = THEOREM_REGRET + 1
+"""How many of the tally's figures are noted."""
+TRACED_PATHS = 1000
+"""Only so many paths keep their figures at every mark, so that memory does not grow with the paths."""
+
+_BLOCK_WORK = 30_000_000  # path-steps of the default study: few enough that an interruption loses little
+_FEWEST_BLOCKS = 32  # so that many workers have enough to share
+_LEAST_BLOCK_WORK = 3_000_000  # or setting a block up would take much of its time
 _LARGEST_FIGURE = 1e145  # the sum of their squares must be finite too
+
+
+@lru_cache
+def marks(steps: int) -> Ints:
+    """The step counts at which figures are noted: doubling at first, then evenly. Stored studies rely on them."""
+    even = -(-steps * np.arange(1, 33) // 32)
+    return np.union1d(2 ** np.arange(1, int(even[0]).bit_length()), even)
 
 
 class Block(NamedTuple):
@@ -34,20 +46,20 @@ class Block(NamedTuple):
 @dataclass(frozen=True)
 class Outcome:
     finals: Floats
-    """Setups × paths × figures."""
+    """Cells × paths × figures."""
     traces: Floats
-    """Setups × traced paths × marks × traced figures."""
+    """Cells × traced paths × marks × figures."""
 
     @classmethod
-    def empty(cls, setups: int, paths: int, traced: int, mark_count: int) -> Self:
-        return cls(np.empty((setups, paths, len(FIGURES))), np.empty((setups, traced, mark_count, TRACED_FIGURES)))
+    def empty(cls, cells: int, paths: int, traced: int, mark_count: int) -> Self:
+        return cls(np.empty((cells, paths, FIGURES)), np.empty((cells, traced, mark_count, FIGURES)))
 
-    def put(self, setup: int, first: int, record: Floats) -> None:
+    def put(self, cell: int, first: int, record: Floats) -> None:
         """Take in paths × marks × figures, for the paths from place `first` on."""
-        self.finals[setup, first : first + len(record)] = record[:, -1]
+        self.finals[cell, first : first + len(record)] = record[:, -1]
         if first < self.traces.shape[1]:
-            traces = self.traces[setup, first : first + len(record)]
-            traces[:] = record[: len(traces), :, :TRACED_FIGURES]
+            traces = self.traces[cell, first : first + len(record)]
+            traces[:] = record[: len(traces)]
 
 
 def blocks_of(plan: Plan, size: int) -> Iterator[Block]:
@@ -57,65 +69,34 @@ def blocks_of(plan: Plan, size: int) -> Iterator[Block]:
 
 
 def default_block_size(plan: Plan) -> int:
-    work = sum(1 if _pair_kernel(setup) else 10 + len(setup.pool) for setup in plan.setups())
-    work += 300 if plan.generator == "fbm" else 0
-    size = min(_BLOCK_WORK // (work * plan.steps), plan.paths * len(plan.hurst) // _FEWEST_BLOCKS)
+    pool = plan.strategy.pool.values()
+    work = len(plan.fees) * sum(len(pool) // 2 + 1 if is_compiled(each) else 5000 for each in plan.rules) // 2 + 1
+    work += (300 if plan.generator == "fbm" else 0) + 50 * sum(not expert.is_built_in for expert in pool)
+    shared = max(plan.paths * len(plan.hurst) // _FEWEST_BLOCKS, _LEAST_BLOCK_WORK // (work * plan.steps))
+    size = min(_BLOCK_WORK // (work * plan.steps), shared)
     return BATCH * max(1, size // BATCH)
 
 
 def working_bytes(plan: Plan) -> int:
     """About what one block needs while it is played."""
-    return plan.steps * (600 + 50 * len(plan.setups()[0].pool))
-
-
-def _is_default_pair(setup: Setup) -> bool:
-    return list(setup.pool) == ["momentum", "contrarian"] and setup.stake is None
-
-
-def _pair_kernel(setup: Setup) -> tuned.PairKernel | None:
-    return tuned.PAIR_KERNELS.get(setup.player.learner.name) if _is_default_pair(setup) else None
+    return plan.steps * (600 + 64 * len(plan.strategy.pool))
 
 
 def play_block(plan: Plan, block: Block) -> Outcome:
-    setups, at = plan.setups(), marks(plan.steps_played())
-    outcome = Outcome.empty(len(setups), len(block.paths), len(block.traced), len(at))
-    fast = [
-        (place, kernel, setup.player.learner.fresh_state(2), setup.costs)
-        for place, setup in enumerate(setups)
-        if (kernel := _pair_kernel(setup))
-    ]
-    others = {place: setup for place, setup in enumerate(setups) if not _pair_kernel(setup)}
-    at_once = max(1, _NUMBERS_AT_ONCE // (plan.steps * len(setups[0].pool) + len(at) * len(FIGURES)))
-    record, done = table_of_lanes(len(at), len(FIGURES)), 0
-    by_path = record.transpose(2, 0, 1)
-    waiting: list[Floats] = []
+    replays = Replays(plan.first_orders, plan.strategy, fuse=True)
+    cells = list(product(plan.rules, (Costs(fees, plan.slippage).rates[:, np.newaxis] for fees in plan.fees)))
+    at, done = marks(replays.steps), 0
+    outcome = Outcome.empty(len(cells), len(block.paths), len(block.traced), len(at))
     for table, lanes in price_tables(plan.markets()[block.market], block.paths):
-        for place, kernel, start, costs in fast:
-            kernel(start, table, costs.buying, costs.selling, at, record)
-            outcome.put(place, done, by_path[lanes])
-        done += lanes.stop - lanes.start
-        if others:
-            waiting.extend(table.T[lanes].copy())
-        while len(waiting) >= (at_once if done < len(block.paths) else 1):
-            _play_others(others, np.array(waiting[:at_once]), at, outcome, done - len(waiting))
-            del waiting[:at_once]
+        for _ in replays.on_each(table[:, lanes]):
+            if plan.code and not replays.start_together():
+                raise InputError(
+                    "Your experts' warm-up differs from path to path, and a study needs every game to be as long. "
+                    "Give NaN for a fixed number of bars, and 0 to stay flat after them."
+                )
+            for cell, (learner, rates) in enumerate(cells):
+                outcome.put(cell, done, replays.play(learner, rates, at, FIGURES).T)
+            done += replays.games
     if not (np.abs(outcome.finals[..., [GAIN, VOLUME]]) < _LARGEST_FIGURE).all():
         raise InputError("The gains are too large to add up. Use a smaller scale, stake or volatility.")
     return outcome
-
-
-def _play_others(setups: dict[int, Setup], prices: Floats, at: Ints, outcome: Outcome, first: int) -> None:
-    shares = _shares(prices, next(iter(setups.values())))
-    traded, record = np.ascontiguousarray(prices[:, -shares.shape[1] :]), np.empty((len(prices), len(at), len(FIGURES)))
-    for place, setup in setups.items():
-        general.play_paths(setup, traded, shares, at, record)
-        outcome.put(place, first, record)
-
-
-def _shares(prices: Floats, setup: Setup) -> Floats:
-    """Paths × bars × experts. The default pair's take no call for each path, which would hold the GIL."""
-    if _is_default_pair(setup):
-        momentum = 2.0 * (prices - prices[:, :1])
-        return np.stack([momentum, -momentum], axis=2)
-    times = pd.RangeIndex(prices.shape[1])
-    return np.stack([place_orders(path, times, setup).shares for path in prices])

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from leaderlab.arrays import Floats
-from leaderlab.studies.record import BEST_GAIN, BREACH, COSTS, GAIN, REGRET, REGRET_BOUND, VOLUME
+from leaderlab.core.arrays import Floats
+from leaderlab.engine.loop import BEST_GAIN, BREACH, COSTS, GAIN, REGRET, REGRET_BOUND, THEOREM_REGRET, VOLUME
 
 QUANTILES = {"gain_q05": 0.05, "gain_q25": 0.25, "gain_median": 0.5, "gain_q75": 0.75, "gain_q95": 0.95}
 
@@ -58,7 +58,7 @@ def common_figures(record: Floats) -> dict[str, float]:
         "regret": regret.mean(),
         "regret_bound": bound.mean(),
         "volume": volume.mean(),
-        "regret_over_bound": ratio_of_means(regret, bound),
+        "regret_over_bound": ratio_of_means(record[:, THEOREM_REGRET], bound),
         "regret_over_volume": ratio_of_means(regret, volume),
     }
 

@@ -1,27 +1,34 @@
-"""A study's checked settings, in plain values that go into a file or to a cluster as they are."""
+"""A study's checked settings. All but a user's own code are plain values, which go into a file as they are."""
 
+import hashlib
 import shlex
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from itertools import product
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from leaderlab import checks, user_code
-from leaderlab.errors import InputError
-from leaderlab.experts import as_pool
-from leaderlab.game.result import Player
-from leaderlab.inputs import check_size
-from leaderlab.learners import LEARNERS, as_learner, built_in
-from leaderlab.limits import MAX_STUDY_CELLS, MAX_STUDY_ROWS, MAX_STUDY_STEPS
-from leaderlab.markets.market import Market
-from leaderlab.markets.regime import Regime
-from leaderlab.specs import Specified, expand
-from leaderlab.trading.costs import Costs
-from leaderlab.trading.pipeline import Setup, place_orders
+from leaderlab.core import checks, outputs, user_code
+from leaderlab.core.arrays import Floats
+from leaderlab.core.errors import InputError
+from leaderlab.core.limits import MAX_STUDY_CELLS, MAX_STUDY_ROWS, MAX_STUDY_STEPS
+from leaderlab.core.specs import Specified, expand
+from leaderlab.engine.run import Player
+from leaderlab.engine.tables import play_table
+from leaderlab.engine.trading import Costs, Orders, Strategy, place_orders
+from leaderlab.experts import PREFIX, Expert, as_pool
+from leaderlab.experts.lookahead import LookAheadCheck, check_pool
+from leaderlab.learners import LEARNERS, Learner, as_learner, built_in
+from leaderlab.markets.bars import Bars
+from leaderlab.markets.fbm.market import MAX_VOLATILITY, START_PRICE, Market, Regime
+from leaderlab.markets.fbm.prices import price_tables
+from leaderlab.markets.inputs import as_prices, check_size
+from leaderlab.stats.hurst import estimate_hurst
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,27 @@ class Plan:
     market: str
     volatility: float
     generator: str
+    code: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each learner or expert of the user's, the hash of its "code", and any file's "path" and hash, "file"."""
+    own_learners: dict[str, Learner] = field(default_factory=dict, compare=False)
+    own_experts: dict[str, tuple[str, Expert]] = field(default_factory=dict, compare=False)
+    """Each with its name in the pool."""
+
+    @classmethod
+    def stored(cls, settings: Mapping[str, Any]) -> Self:
+        """From a study's folder. A user's code is not run, and so such a plan can be compared but not played."""
+        if "code" not in settings:
+            if any(user_code.file_and_name(spec) for spec in (*settings["learners"], *(settings["experts"] or ()))):
+                raise ValueError("a file with no hash")
+            return cls.checked(**settings)
+        plain: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value for key, value in settings.items()
+        }
+        return cls(**plain)
+
+    def settings(self) -> dict[str, Any]:
+        found = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+        return {key: value for key, value in found.items() if key != "code" or value}
 
     @classmethod
     def checked(
@@ -61,23 +89,41 @@ class Plan:
         hursts = _listed("hurst", hurst.split(",") if isinstance(hurst, str) else hurst)
         markets = [Market.checked(each, steps, seed, market, volatility, generator) for each in hursts]
         costs = [Costs.checked(each, slippage) for each in _listed("fees", fees)]
+        rules = [rule for each in _listed("learners", learners) for rule in _learners(each)]
+        listed = list(as_pool(experts, pool).items())[len(as_pool([], pool)) if pool else 0 :]
+        labels = [expert.argument or name for name, expert in listed]
+        own_learners = {rule.argument or rule.spec: rule for rule in rules if not rule.is_built_in}
+        own_experts = {label: named for label, named in zip(labels, listed, strict=True) if not named[1].is_built_in}
         plan = cls(
             _distinct("hurst", (each.regime.label for each in markets)),
             checks.whole("paths", paths, 1, MAX_STUDY_ROWS),
             steps,
-            _distinct("learner", (spec for each in _listed("learners", learners) for spec in _learner_specs(each))),
+            _distinct("learner", (rule.argument or rule.spec for rule in rules)),
             seed,
             _distinct("fees", (each.fees for each in costs)),
             costs[0].slippage,
-            None if experts is None else _expert_specs(experts, pool),
+            None if experts is None else _distinct("expert", labels),
             pool,
             None if stake is None else checks.number("stake", stake, above=0),
             markets[0].kind,
             markets[0].volatility,
             markets[0].generator,
+            {},
+            own_learners,
+            own_experts,
         )
         plan._check_whole()
+        plan.code.update(plan._hash_code())
         return plan
+
+    def _hash_code(self) -> dict[str, dict[str, str]]:
+        pool, code = self.strategy.pool, {}
+        for label, rule in self.own_learners.items():
+            trial = play_table(Player(rule), np.random.default_rng(0).normal(size=(min(self.steps, 500), len(pool))))
+            code[label] = _hashes(rule, type(rule), trial.weights)
+        for label, (name, expert) in self.own_experts.items():
+            code[label] = _hashes(expert, expert.source, self.first_orders.by_expert[list(pool).index(name)])
+        return code
 
     def _check_whole(self) -> None:
         cells = len(self.hurst) * len(self.learners) * len(self.fees)
@@ -91,38 +137,80 @@ class Plan:
             raise InputError(
                 "A stake needs positive prices, and arithmetic paths can cross 0. Use the geometric market."
             )
-        check_size(self.steps, len(self.setups()[0].pool))
+        check_size(self.steps, len(self.strategy.pool))
         self.steps_played()
 
     def markets(self) -> list[Market]:
         terms = self.steps, self.seed, self.market, self.volatility, self.generator
         return [Market(Regime.checked(hurst), *terms) for hurst in self.hurst]
 
-    def setups(self) -> list[Setup]:
-        """One for each learner and, within it, each fee."""
-        pool = as_pool(self.experts, self.pool)
-        return [
-            Setup(pool, Player(built_in(spec), "mix", None), Costs(fees, self.slippage), self.stake)
-            for spec, fees in product(self.learners, self.fees)
-        ]
+    def resumed_with(self, given: Mapping[str, Any], place: object) -> Self:
+        """This stored plan, ready to play. It must agree with the settings and the code that are `given` again."""
+        for label, hashes in self.code.items():
+            kind = "learners" if label in self.learners else "experts"
+            if "file" not in hashes and kind not in given:
+                raise InputError(f"The study in {place} has your own {label!r}. Pass {kind}= again, in Python.")
+            if "file" in hashes and hashes["file"] != _file_hash(hashes["path"]):  # before the file is run
+                raise _changed(label, place)
+        stored = {key: value for key, value in self.settings().items() if key != "code"}
+        code: dict[str, Any] = {
+            key: [_with_path(each, self.code.get(each, {})) for each in stored[key]]
+            for key in ("learners", "experts")
+            if stored[key]
+        }
+        plan = self.checked(**stored | code | dict(given))
+        for key, value in stored.items():
+            if (new := getattr(plan, key)) != value:
+                raise InputError(
+                    f"The study in {place} has {key} {outputs.strict(value)}, not {outputs.strict(new)}. "
+                    "Resume it with no settings, or start a new study."
+                )
+        if changed := [label for label in self.code | plan.code if self.code.get(label) != plan.code.get(label)]:
+            raise _changed(changed[0], place)
+        return plan
+
+    @cached_property
+    def rules(self) -> list[Learner]:
+        return [self.own_learners.get(spec) or built_in(spec) for spec in self.learners]
+
+    @cached_property
+    def strategy(self) -> Strategy:
+        """With the first learner, and no costs."""
+        pool = as_pool(None, self.pool) if self.pool or self.experts is None else {}
+        for label in self.experts or ():
+            pool |= dict([self.own_experts[label]]) if label in self.own_experts else as_pool(label)
+        return Strategy(pool, Player(self.rules[0]), Costs(), self.stake)
 
     def cells(self) -> list[tuple[float | str, str, float]]:
         return list(product(self.hurst, self.learners, self.fees))
 
-    def steps_played(self) -> int:
-        """The steps after the experts' warm-up, which is the same on any prices."""
-        prices = np.linspace(1.0, 2.0, self.steps + 1)
-        return self.steps - place_orders(prices, pd.RangeIndex(len(prices)), self.setups()[0]).first_fill
+    @cached_property
+    def first_orders(self) -> Orders:
+        """They settle the warm-up. That of built-in experts is the same on any prices."""
+        closes = np.linspace(1.0, 2.0, self.steps + 1)
+        if self.own_experts:
+            closes = next(price_tables(self.markets()[0], range(1)))[0][:, 0].copy()
+        return place_orders(Bars(pd.RangeIndex(len(closes), name="bar"), closes), self.strategy)
 
-    def command(self) -> str:
+    def check_lookahead(self) -> dict[str, LookAheadCheck]:
+        """Of the user's own experts, on the first path."""
+        return check_pool(self.strategy.pool, self.first_orders.bars)
+
+    def steps_played(self) -> int:
+        return self.steps - self.first_orders.first_fill
+
+    def command(self) -> str | None:
         grid = {"hurst": ",".join(map(str, self.hurst)), "paths": self.paths, "fees": ",".join(map(str, self.fees))}
         return self._command("study", grid, self.learners)
 
-    def replay(self, hurst: float | str, learner: str, fees: float, path: int) -> str:
+    def replay(self, hurst: float | str, learner: str, fees: float, path: int) -> str | None:
         """The command that opens one path of one cell, with a full report."""
         return self._command("run", {"hurst": hurst, "path": path, "fees": fees}, [learner])
 
-    def _command(self, name: str, leading: dict[str, Any], learners: Iterable[str]) -> str:
+    def _command(self, name: str, leading: dict[str, Any], learners: Iterable[str]) -> str | None:
+        """None if a learner or an expert exists only in Python."""
+        if any(label in self.code and "file" not in self.code[label] for label in (*learners, *(self.experts or ()))):
+            return None
         shared = ("steps", "seed", "market", "volatility", "generator", "pool", "stake", "slippage")
         values = leading | {key: getattr(self, key) for key in shared}
         words = [f"--{key}={value}" for key, value in values.items() if value is not None]
@@ -143,22 +231,58 @@ def _distinct(name: str, values: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(found)
 
 
-def _learner_specs(learner: object) -> list[str]:
+def _learners(learner: object) -> list[Learner]:
     if isinstance(learner, str) and not user_code.file_and_name(learner):
-        return [each.spec for each in expand(learner, "learner", LEARNERS)]
-    return [_spec(as_learner(learner))]
+        return expand(learner, "learner", LEARNERS)
+    return [as_learner(learner)]
 
 
-def _expert_specs(experts: object, pool: str | None) -> tuple[str, ...]:
-    """Of the experts that follow the ready pool."""
-    found = list(as_pool(experts, pool).values())
-    return tuple(map(_spec, found[len(as_pool([], pool)) if pool else 0 :]))
+def _file_hash(path: str) -> str:
+    return hashlib.sha256(user_code.read(Path(path))).hexdigest()
 
 
-def _spec(rule: Specified) -> str:
-    if not rule.is_built_in:
+def _hashes(rule: Specified, code: Any, played: Floats) -> dict[str, str]:
+    """What it `played` stands for all that reading its code cannot show: data files, late imports and settings."""
+    with np.errstate(over="ignore"):
+        roughly = np.nan_to_num(played.astype(np.float32)) + 0  # other processors change the last digits
+    hashes = {"code": user_code.fingerprint((rule.spec, code, roughly))}
+    return hashes | {"path": str(rule.file), "file": _file_hash(str(rule.file))} if rule.file else hashes
+
+
+def _with_path(label: str, hashes: Mapping[str, str]) -> str:
+    """The spec that loads a label's file, which the label itself may name without its folder."""
+    if "path" not in hashes:
+        return label
+    return PREFIX * label.count(PREFIX) + f"{hashes['path']}:{label.rpartition('.py:')[2]}"
+
+
+def _changed(label: str, place: object) -> InputError:
+    return InputError(
+        f"The code of {label!r} has changed since the study in {place} began, and its results must not mix. "
+        "Put the code back, or start a new study."
+    )
+
+
+def settings_like(
+    prices: Any, given: dict[str, Any], jumps: str = "refuse", values: str | None = None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The `given` settings with H, length, market and volatility from `prices`, and the estimate behind them."""
+    if clashes := [key for key in ("hurst", "market", "volatility") if key in given]:
+        raise InputError(f"like takes hurst, market and volatility from the prices. Leave out {' and '.join(clashes)}.")
+    table = as_prices(prices, jumps, values)
+    estimate = estimate_hurst(table.values[:, 0])
+    steps = checks.whole("steps", given.get("steps", estimate["steps"]), 1, MAX_STUDY_STEPS)
+    exponent, geometric = round(estimate["hurst"], 3), estimate["basis"] != "differences"
+    volatility = estimate["step_volatility"] * steps**exponent / (1.0 if geometric else START_PRICE)
+    if volatility >= MAX_VOLATILITY:
         raise InputError(
-            f"A study takes only built-in learners and experts, and {rule.spec!r} is your own. "
-            "Backtest it on the study's paths instead: simulate(..., path=K), or `leaderlab run --path K`."
+            f"These prices come to a volatility of {volatility:.3g} over the path, and the limit is {MAX_VOLATILITY}. "
+            f"Use fewer steps{'' if geometric else ', or rescale the prices'}."
         )
-    return rule.spec
+    found = {
+        "hurst": exponent,
+        "steps": steps,
+        "market": "driftless" if geometric else "arithmetic",
+        "volatility": float(f"{volatility:.4g}"),
+    }
+    return given | found, {"source": table.origin[0]["source"], **estimate, "notes": table.origin[0]["notes"]}

@@ -1,10 +1,9 @@
 """Price files and tables, as people download and save them.
 
-Bytes (`source`) become a `Grid` of cells (`formats`), whose columns are chosen (`date_column`,
-`symbols`, `price_column`), parsed (`dates`, `numbers`) and put in order (`rows`).
+Bytes (`formats`) become a `Grid` of cells (`layout`), whose `columns` and `prices` are chosen,
+parsed (`dates`, `numbers`) and put in order (`readers`).
 """
 
-from leaderlab.markets.files.prices import read_prices
-from leaderlab.markets.files.tables import read_table
+from leaderlab.markets.files.readers import read_asset_bars, read_assets, read_bars, read_prices, read_table
 
-__all__ = ["read_prices", "read_table"]
+__all__ = ["read_asset_bars", "read_assets", "read_bars", "read_prices", "read_table"]

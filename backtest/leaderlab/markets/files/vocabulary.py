@@ -1,78 +1,121 @@
-"""The words that price files use, in English, German, French, Spanish, Portuguese, Italian, Polish,
-Russian and Chinese. Case and accents do not matter."""
+"""The words that price files use, and what a column's name says about it. Case and accents do not matter."""
 
-# What a word says about its column. Where a name has several such words, the earliest role wins.
+import re
+import unicodedata
+from functools import cache, lru_cache
+
+TURNOVER = "volumeto turnover amount umsatz obrót оборот 成交额 成交金额 거래대금"
+# Where a name has several of these words, the earliest role wins.
 ROLES = {
-    "other": """
-        prev previous prvs prior yesterday preclose prevclose pre next lag change chg pct percent % return returns
-        ret log var variation diff dividend dividends split splits factor coefficient gains cap marketcap
-        openint oi spread trades tradecount count vwap sma ema ignore flags
-        vortag vortages veränderung änderung veille précédent précédente anterior variación variação
-        precedente variazione poprzedni poprzednie zmiana пред предыдущее предыдущая изм изменение
-        前收盘 前收 昨收 涨跌 换手率 振幅 市值 因子""",
-    "volume": """
-        volume vol volumes tickvol volumefrom volumeto qty quantity turnover amount shares traded
-        volumen umsatz stück stücke quantité volumi quantidade wolumen obrót объём оборот
-        成交量 交易量 成交额 成交金额""",
-    "date": """
-        date datetime tradedate dt dates datum fecha data дата 日期 交易日""",
-    "time": """
-        time timestamp unix epoch opentime closetime timeopen timeclose
-        zeit uhrzeit heure hora ora czas godzina время 时间 時間""",
-    "range": """
-        open opening opn high hgh low lw max min eröffnung eröffnungskurs erster hoch tief höchstkurs tiefstkurs
-        ouv ouverture haut bas apertura abertura máximo máxima mínimo mínima massimo otwarcie otwarcia
-        najwyższy najniższy откр открытие открытия макс мин максимум минимум 开盘 開盤 最高 最低 高 低""",
-    "adjusted": """
-        adj adjusted adjclose closeadj berein bereinigt bereinigter angepasst angepasster ajus ajust ajusté
-        ajustée ajustado ajustada aggiustata aggiustato rettificata rettificato skorygowana skorygowane
-        skorygowany скорр скорректированная скорректированное 复权 调整""",
-    "close": """
-        close closing closeprice cls settle settlement schluss schlusskurs clôture fermeture cierre cerrar
-        fech fechamento fecho fechar chiusura zamknięcie zamknięcia закрытие закрытия закр 收盘 收盤 收市 不复权""",
-    "price": """
-        price prices pric last ltp nav zuletzt letzter kurs preis dernier cours prix último última precio
-        cotización preço cotação prezzo quotazione ostatnio ostatni cena цена курс последняя посл
-        价格 價格 最新价 单位净值""",
-    "symbol": """
-        symbol ticker tickers tckr sym symb tic code isin permno pair instrument contract wkn symbole símbolo
-        walor тикер secid 代码 代碼""",
-    "name": """
-        name asset stock company security coin series nom nombre nome nazwa название 名称""",
+    "other": """prev previous prvs prior yesterday preclose prevclose pre next lag change chg pct percent % return
+        returns ret retx log var variation diff dividend dividends split splits factor coefficient gains cap marketcap
+        openint oi spread trades tradecount count vwap sma ema ignore flags vortag vortages veränderung änderung
+        veille précédent précédente anterior variación variação precedente variazione poprzedni poprzednie zmiana
+        пред предыдущее предыдущая изм изменение 前收盘 前收 昨收 涨跌 换手率 振幅 市值 因子 前日 騰落 전일비 대비
+        등락률 전일 전일종가 변동 fark önceki değişim""",
+    "volume": f"""volume vol volumes tickvol volumefrom qty quantity traded shares volumen stück stücke quantité
+        volumi quantidade wolumen объём 成交量 交易量 出来高 売買高 거래량 hac hacim {TURNOVER}""",
+    "date": "date datetime tradedate dt dates caldt datum fecha data дата 日期 交易日 日付 年月日 날짜 일자 tarih",
+    "time": """time timestamp unix epoch opentime closetime timeopen timeclose zeit uhrzeit heure hora ora czas
+        godzina время 时间 時間 時刻 시간 saat""",
+    "open": """open opening opn openprc eröffnung eröffnungskurs erster ouv ouverture apertura abertura otwarcie
+        otwarcia откр открытие открытия 开盘 開盤 始値 시가 açılış""",
+    "high": """high hgh max askhi hoch höchstkurs haut máximo máxima massimo najwyższy макс максимум 最高
+        高 高値 고가 yüksek""",
+    "low": "low lw min bidlo tief tiefstkurs bas mínimo mínima najniższy мин минимум 最低 低 安値 저가 düşük",
+    "adjusted": """adj adjusted adjclose closeadj berein bereinigt bereinigter angepasst angepasster ajus ajust
+        ajusté ajustée ajustado ajustada aggiustata aggiustato rettificata rettificato skorygowana skorygowane
+        skorygowany скорр скорректированная скорректированное 复权 调整 調整 수정 수정종가 수정주가 düzeltilmiş""",
+    "close": """close closing closeprice cls settle settlement schluss schlusskurs clôture fermeture cierre cerrar
+        fech fechamento fecho fechar chiusura zamknięcie zamknięcia закрытие закрытия закр 收盘 收盤 收市 不复权 終値
+        종가 kapanış""",
+    "price": """price prices pric prc dlyprc mthprc last ltp nav zuletzt letzter kurs preis dernier cours prix último
+        última precio cotización preço cotação prezzo quotazione ostatnio ostatni cena цена курс последняя посл
+        价格 價格 最新价 单位净值 価格 株価 基準価額 현재가 가격 기준가 şimdi fiyat fiyatı""",
+    "symbol": """symbol ticker tickers tckr sym symb tic code isin permno pair instrument contract wkn symbole símbolo
+        walor тикер secid 代码 代碼 コード 종목코드 sembol""",
+    "name": "name asset stock company security coin series nom nombre nome nazwa название 名称 銘柄名 종목명",
 }
-# Words that name no particular asset.
-FILLERS = "of de di del du la le index value px trade trading utc gmt local start end 价 價 股票 证券 后 前"
+PRICE_ROLES = ("adjusted", "close", "price")  # best first
+RANGE_ROLES = ("open", "high", "low")
+TIME_ROLES = ("date", "time")
+FILLERS = "of de di del du la le en index value px trade trading utc gmt local start end 价 價 股票 证券 后 前 後 銘柄"
+RETURNS = "return returns ret retx change chg"
+IN_TITLES = "cap high low return returns ret spread"  # "Small Cap", "High Yield", "Total Return"
+CRSP_PRICES = "prc dlyprc mthprc bidlo askhi openprc"
 
 ROW_NUMBERS = "index idx id row n no sno nr num number # obs observation unnamed level lp № 序号"
 STEPS = "step steps t ts time day week month year period round bar tick timestep iteration trial tag jour día"
-YEAR = "year jahr année año ano anno rok год 年"
-MONTH = "month monat mois mes mese miesiąc месяц 月"
-DAY = "day tag jour día giorno dzień день 日"
-TOTALS = "total totals sum average mean summe gesamt somme suma totale razem итого всего 合计 总计"
+YEAR = "year jahr année año ano anno rok год 年 년 yıl"
+MONTH = "month monat mois mes mese miesiąc месяц 月 월 ay"
+DAY = "day tag jour día giorno dzień день 日 일 gün"
+TOTALS = "total totals sum average mean summe gesamt somme suma totale razem итого всего 合计 总计 合計 합계 toplam"
 
 # The beginnings of each month's names. The longest match wins.
-MONTHS = (
-    "jan jän ene gen sty янв",
-    "feb fév lut фев",
-    "mar mär mrz мар",
-    "apr avr abr kwi апр",
-    "may mai mag maj май мая",
-    "jun juin giu cze июн",
-    "jul juil lug lip июл",
-    "aug aoû ago sie авг",
-    "sep set wrz сен",
-    "oct okt out ott paź окт",
-    "nov lis ноя",
-    "dec dez dic gru дек",
-)
-WEEKDAYS = """
-    montag dienstag mittwoch donnerstag freitag samstag sonntag lundi mardi mercredi jeudi vendredi samedi dimanche
-    lunes martes miércoles jueves viernes sábado domingo segunda-feira terça-feira quarta-feira quinta-feira
+MONTHS = """jan jän ene gen sty янв oca, feb fév lut фев şub, mar mär mrz мар, apr avr abr kwi апр nis,
+    may mai mag maj май мая, jun juin giu cze июн haz, jul juil lug lip июл tem, aug aoû ago sie авг ağu,
+    sep set wrz сен eyl, oct okt out ott paź окт eki, nov lis ноя kas, dec dez dic gru дек ara"""
+WEEKDAYS = """montag dienstag mittwoch donnerstag freitag samstag sonntag lundi mardi mercredi jeudi vendredi samedi
+    dimanche lunes martes miércoles jueves viernes sábado domingo segunda-feira terça-feira quarta-feira quinta-feira
     sexta-feira lunedì martedì mercoledì giovedì venerdì sabato domenica poniedziałek wtorek środa czwartek piątek
     sobota niedziela понедельник вторник среда четверг пятница суббота воскресенье"""
+MISSING = ". .. - -- --- – — null none nil nan nat na n/a n.a. <na> nd n/d n.d. #n/a #na #nv #n/d #н/д н/д \\n"
+CURRENCIES = """USD EUR GBP GBX JPY CHF CAD AUD NZD CNY RMB HKD INR RUB PLN BRL MXN SEK NOK DKK CZK HUF TRY ZAR KRW
+    SGD USDT BTC zł kr Kč Ft Fr Rs Rp TL руб р 元 円 원"""
 
-MISSING = """
-    . .. - -- --- – — null none nil nan nat na n/a n.a. <na> nd n/d n.d. #n/a #na #nv #n/d #н/д н/д \\n"""
-CURRENCIES = """
-    USD EUR GBP GBX JPY CHF CAD AUD NZD CNY RMB HKD INR RUB PLN BRL MXN SEK NOK DKK CZK HUF TRY ZAR KRW SGD
-    USDT BTC zł kr Kč Ft Fr Rs Rp руб р 元 円"""
+# Chinese and Japanese have no spaces, so known words are cut out of a name, the longest first.
+_HAN = sorted(re.findall(r"[\u4e00-\u9fff]+", " ".join([*ROLES.values(), FILLERS])), key=len, reverse=True)
+_WORD = re.compile("|".join([*_HAN, r"[\u4e00-\u9fff]", r"[^\W\d_\u4e00-\u9fff]+", r"\d+", "[%#]"]))
+
+
+def fold(text: str) -> str:
+    """`text` without case, accents and stray spaces."""
+    if not text.isascii():
+        bare = (char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+        text = unicodedata.normalize("NFC", "".join(bare)).replace("ı", "i")
+    return " ".join(text.casefold().split())
+
+
+@cache
+def folded(table: str) -> frozenset[str]:
+    return frozenset(fold(table).split())
+
+
+_ROLE = {word: role for role, table in ROLES.items() for word in folded(table)}
+
+
+@lru_cache(maxsize=1 << 16)
+def words(name: str) -> tuple[str, ...]:
+    name = re.sub(r"^\d[a-z]?\. ", "", name)  # Alpha Vantage numbers its names: "4. close"
+    # What a price is adjusted for does not make it a column of splits or dividends.
+    name = re.sub(r"(?i)(?:split|dividend)[-_ ](?=adj)|(?<=close price) adjusted for .*", "", name)
+    if fold(name) not in _ROLE:
+        name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)
+    return tuple(_WORD.findall(fold(name)))
+
+
+@lru_cache(maxsize=1 << 16)
+def role(name: str) -> str | None:
+    found = {_ROLE.get(word) for word in words(name)}
+    if "vol" in words(name) and not found.isdisjoint(RANGE_ROLES):  # "Low Vol" is a fund
+        return None
+    return next((role for role in ROLES if role in found), None)
+
+
+def subject(name: str) -> tuple[str, ...]:
+    """The words that are left to say whose column it is: ("aapl",) for "AAPL Adj Close"."""
+    return tuple(word for word in words(name) if word not in _ROLE and word not in folded(FILLERS))
+
+
+def has_any(name: str, table: str) -> bool:
+    return not folded(table).isdisjoint(words(name))
+
+
+def is_exactly(name: object, table: str) -> bool:
+    return fold(str(name)) in folded(table)
+
+
+def is_one_of(name: str, table: str) -> bool:
+    """Whether `name` has no words but those in `table`, numbers aside."""
+    letters = {word for word in words(name) if not word.isdigit()}
+    return bool(letters) and letters <= folded(table)

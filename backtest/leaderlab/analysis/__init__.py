@@ -1,0 +1,1 @@
+"""Questions about a played game: luck, fees, the ledger and the theorems."""

@@ -1,0 +1,98 @@
+"""The best fixed weights in hindsight: a blend of forecasts, or a constant mix of assets.
+
+Where an expert sleeps, the others share its weight in proportion. The problem is then not convex, and what is found
+is the best of several searches. A tiny weight still counts there: it decides the rows on which the large ones sleep.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from leaderlab.core.arrays import Floats
+from leaderlab.engine.forecasts import Loss, OwnLoss, Square
+
+_LARGEST_PROGRAM = 300_000  # cells. Past it the kinks are so many that the loss is as good as smooth
+_SEARCH_CELLS, _MOST_STARTS = 400_000, 24  # a larger table gets fewer random starts
+_DEEPEST = 60.0  # the log of the largest ratio of two weights
+
+
+def blended(weights: Floats, values: Floats) -> Floats:
+    """Each row's mean under fixed weights. NaN is asleep, and those awake count evenly if they have no weight."""
+    awake = ~np.isnan(values)
+    floor = np.maximum(weights, 1e-100)
+    return np.asarray(np.where(awake, values, 0.0) @ floor / (awake @ floor))
+
+
+def best_blend(loss: Loss, forecasts: Floats, outcomes: Floats) -> Floats:
+    from scipy.optimize import linprog, nnls
+
+    experts, is_whole = forecasts.shape[1], not np.isnan(forecasts).any()
+    if is_whole and not isinstance(loss, OwnLoss):
+        misses = (forecasts - outcomes[:, np.newaxis]) / loss.units(outcomes)[:, np.newaxis]
+        misses /= np.abs(misses).mean() or 1.0
+        if isinstance(loss, Square):  # with the sum as one more row, the solution is the simplex's, scaled
+            rows = np.vstack([misses / np.sqrt(len(misses)), np.ones(experts)])
+            weights = nnls(rows, np.append(np.zeros(len(misses)), 1.0), maxiter=100 * experts)[0]
+            return np.asarray(weights / weights.sum())
+        if misses.size <= _LARGEST_PROGRAM:  # the dual: choose each row's slope, to make the least total the largest
+            under, over = loss.slopes()
+            limits = [(-under, over)] * len(misses) + [(None, None)]
+            below_totals = np.column_stack([-misses.T, np.ones(experts)])
+            dual = linprog(np.append(np.zeros(len(misses)), -1.0), below_totals, np.zeros(experts), bounds=limits)
+            if dual.success:
+                return np.asarray(np.abs(dual.ineqlin.marginals) / np.abs(dual.ineqlin.marginals).sum())
+
+    def judge(blends: Floats) -> tuple[float, Floats]:
+        return -float(loss.gains(blends[:, np.newaxis], outcomes).sum()), loss.derivatives(blends, outcomes)
+
+    return _descend(judge, forecasts, 200 if isinstance(loss, OwnLoss) else 2000)
+
+
+def best_mix(relatives: Floats) -> Floats:
+    """The weights that end richest if they are restored, free of cost, before each row of price relatives."""
+    return _descend(lambda growth: (-float(np.log(growth).sum()), -1 / growth), relatives, 2000)
+
+
+def _descend(judge: Callable[[Floats], tuple[float, Floats]], values: Floats, most_tries: int) -> Floats:
+    """`judge` gives the total loss of the rows' blends, and its slope in each. Weights are free in scale."""
+    from scipy.optimize import minimize
+
+    if (is_absent := np.isnan(values).all(axis=0)).any():
+        weights = np.zeros(values.shape[1])
+        weights[~is_absent] = _descend(judge, values[:, ~is_absent], most_tries)
+        return weights
+    awake, experts = (~np.isnan(values)).astype(np.float64), values.shape[1]
+    centres = np.nanmean(values, axis=1)
+    gaps = np.nan_to_num(values - centres[:, np.newaxis])
+
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        present = awake @ weights
+        offsets = gaps @ weights / present
+        total, slopes = judge(centres + offsets)
+        return total, (slopes / present) @ gaps - (slopes * offsets / present) @ awake
+
+    start, gradient = loss_and_gradient(even := np.full(experts, 1 / experts))
+    if not (unit := float(np.ptp(gradient))) > 0:
+        return even
+
+    def scaled(weights: Floats) -> tuple[float, Floats]:
+        total, gradient = loss_and_gradient(weights)
+        return (total - start) / unit, gradient / unit
+
+    options = {"ftol": 1e-14, "gtol": 1e-10, "maxfun": most_tries, "maxcor": 30}
+    found = minimize(scaled, even, jac=True, method="L-BFGS-B", bounds=[(1e-12, None)] * experts, options=options).x
+    if awake.all():
+        found[found <= 1e-12] = 0
+        return np.asarray(found / found.sum()) if found.any() else even
+
+    def in_logs(logs: Floats) -> tuple[float, Floats]:
+        total, gradient = scaled(weights := np.exp(logs))
+        return total, gradient * weights
+
+    count = min(_MOST_STARTS, _SEARCH_CELLS // values.size) * most_tries // 2000
+    starts = [np.log(found / found.max()), np.zeros(experts), *np.random.default_rng(0).normal(0, 3, (count, experts))]
+    limits = [(-_DEEPEST / 2, _DEEPEST / 2)] * experts
+    options |= {"ftol": 1e-11, "maxfun": most_tries // 10}
+    searches = (minimize(in_logs, each, jac=True, method="L-BFGS-B", bounds=limits, options=options) for each in starts)
+    best = np.exp(min(searches, key=lambda search: search.fun).x)
+    return np.asarray(best / best.sum())

@@ -1,0 +1,250 @@
+"""An account's figures. Each is a function of its books, so that a benchmark or a part of it has the same."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.analysis.summary import Concentration
+from leaderlab.core import outputs
+from leaderlab.core.arrays import Floats
+from leaderlab.engine.account import Books, Carry
+from leaderlab.markets.inputs import time_text
+from leaderlab.markets.periods import Part
+from leaderlab.stats import risk
+
+
+@dataclass(frozen=True)
+class Performance:
+    """Rates are fractions a year, and the ratios are net of what cash earned. A ruined account has no ratios."""
+
+    final_equity: float
+    total_return_pct: float
+    cagr: float | None
+    volatility: float | None
+    sharpe: float | None
+    sortino: float | None
+    max_drawdown_pct: float
+    turnover: float
+    """The value traded in a year, as a multiple of the equity."""
+    peak_leverage: float
+    mean_leverage: float
+    costs: float
+    financing: float
+    """Interest earned, less interest and borrowing fees paid."""
+    ruined_on: str | None
+
+
+class Drawdown(NamedTuple):
+    """Its bars. `recovery` is None while it lasts."""
+
+    depth: float
+    peak: int
+    trough: int
+    recovery: int | None
+
+
+@dataclass(frozen=True)
+class History:
+    """Books, with the times of their bars."""
+
+    times: pd.Index
+    books: Books
+    carry: Carry
+    bars_a_year: float
+
+    @cached_property
+    def excess(self) -> Floats:
+        """Each step's return over that of cash, until ruin."""
+        returns = self.books.returns
+        return returns - self.carry.interest[: len(returns)]
+
+    @property
+    def years(self) -> float:
+        return float(self.carry.years.sum())
+
+    @property
+    def sharpe(self) -> float | None:
+        # Cash differs from its own rate by rounding, which is no risk to be paid for.
+        is_cash = np.abs(self.excess).max() < 1e-14
+        return None if is_cash or self.books.ruin is not None else risk.sharpe(self.excess, self.bars_a_year)
+
+    def performance(self) -> Performance:
+        books, root, ruin = self.books, np.sqrt(self.bars_a_year), self.books.ruin
+        growth, returns, sharpe = books.equity[-1] / books.equity[0], books.returns, self.sharpe
+        downside = np.sqrt(np.mean(np.minimum(self.excess, 0) ** 2))
+        with np.errstate(over="ignore"):
+            cagr = float(growth ** (1 / self.years) - 1)
+        return Performance(
+            final_equity=float(books.equity[-1]),
+            total_return_pct=float(100 * (growth - 1)),
+            cagr=cagr if np.isfinite(cagr) else None,
+            volatility=float(returns.std(ddof=1) * root) if len(returns) > 1 else None,
+            sharpe=sharpe,
+            sortino=float(self.excess.mean() / downside * root) if sharpe is not None and downside else None,
+            max_drawdown_pct=float(100 * self.falls.max()),
+            turnover=float(self.of_equity(books.traded).sum() / self.carry.years[:ruin].sum()),
+            peak_leverage=float(books.peak_leverage.max() or books.long[0] + books.short[0]),  # a part may only hold
+            mean_leverage=float((books.long + books.short)[:ruin].mean()),
+            costs=float(books.costs.sum()),
+            financing=float(books.financing.sum()),
+            ruined_on=None if ruin is None else time_text(self.times[ruin]),
+        )
+
+    def of_equity(self, amounts: Floats) -> Floats:
+        """Each bar's amount as a share of its equity, and 0 after ruin."""
+        equity = self.books.equity
+        return np.divide(amounts, equity, out=np.zeros(len(equity)), where=equity > 0)
+
+    @cached_property
+    def falls(self) -> Floats:
+        """How far the equity stands below its peak, as a share of it."""
+        return np.asarray(1 - self.books.equity / np.maximum.accumulate(self.books.equity))
+
+    def drawdowns(self, most: int) -> list[Drawdown]:
+        """The deepest first."""
+        spans = np.flatnonzero(np.diff(self.falls > 0, prepend=False, append=False)).reshape(-1, 2)
+        depths = np.maximum.reduceat(self.falls, spans[:, 0]) if len(spans) else self.falls[:0]
+        found = []
+        for first, end in spans[np.argsort(-depths, kind="stable")[:most]].tolist():
+            trough = first + int(self.falls[first:end].argmax())
+            found.append(Drawdown(float(self.falls[trough]), first - 1, trough, end if end < len(self.times) else None))
+        return found
+
+    def _by(self, values: Floats, *fields: str) -> Any:
+        return pd.Series(values).groupby([getattr(self.times[1:], name).rename(name) for name in fields])
+
+    def returns_by(self, *fields: str) -> "pd.Series[float]":
+        """Compounded by "year", or by "year" and "month", of the bar on which a step ends. It takes dates."""
+        growth = np.full(len(self.times) - 1, np.nan)
+        growth[: len(self.books.returns)] = 1 + self.books.returns
+        returns: pd.Series[float] = self._by(growth, *fields).prod(min_count=1) - 1
+        return returns
+
+    def rolling_sharpe(self, bars: int) -> Floats:
+        """At each bar, over the steps that end with it."""
+        windows = pd.Series(np.append(np.nan, self.excess)).reindex(range(len(self.times))).rolling(bars)
+        spread = windows.std()
+        return np.asarray(windows.mean() / spread.where(spread > 1e-10) * np.sqrt(self.bars_a_year))
+
+
+@dataclass(frozen=True)
+class AssetGuarantee:
+    """In sums of returns on the asset's part of the equity, each rule after its own costs."""
+
+    best_expert: str
+    best_gain: float
+    regret: float
+    """Against the weighted rules: the regret that the bound speaks of."""
+    regret_bound: float | None
+    bound_held: bool | None
+    next_weights: dict[str, float]
+
+
+@dataclass(frozen=True)
+class AssetFigures:
+    gain: float
+    """In money, after its costs."""
+    joined: str | None
+    last_time: str
+    closed: list[str]
+    """When it was closed for want of prices."""
+    reopened: bool
+    """Whether prices returned after the last of those."""
+    guarantee: AssetGuarantee | None = None
+
+
+@dataclass(frozen=True)
+class RuleFigures:
+    gain: float
+    """What its part of the targets earned, in money and before costs."""
+    mean_weight: float
+    best_on: int
+    """The number of assets on which it was the best rule."""
+
+
+@dataclass(frozen=True)
+class Investing:
+    """What a learner for each asset adds. The costs are in CAGR, and lie outside the theorem."""
+
+    risk: float | None
+    band: bool
+    pool: str | None
+    """If the rules are just those of a ready pool."""
+    experts: dict[str, RuleFigures]
+    unattributed_gain: float
+    """What the holdings earned before costs, less what the targets did."""
+    bound_held: bool | None
+    band_cost: float | None
+    cap_cost: float | None
+    without_band: Performance
+    without_cap: Performance
+    lookahead_unchecked: list[str]
+    lookahead_reasons: dict[str, str]
+    lookahead_checked_in_full: list[str]
+    """The assets on which users' own rules had the whole check. On the others they had a short one."""
+
+
+@dataclass(frozen=True)
+class Allocating:
+    """What one learner across the assets adds. Regret and its bound are in log wealth, before costs."""
+
+    every: str | int
+    equity_before_costs: float
+    best_mix_equity: float
+    """The final equity of the best constant mix in hindsight, free of costs."""
+    best_mix: dict[str, float]
+    regret: float
+    regret_bound: float | None
+    bound_held: bool | None
+    bound_withheld: bool
+    """The learner had a bound, until an asset listed late."""
+    has_sleepers: bool
+    mean_weights: dict[str, float]
+    next_weights: dict[str, float]
+
+
+@dataclass(frozen=True)
+class AccountSummary:
+    learner: str
+    capital: float
+    start: str
+    end: str
+    steps: int
+    years: float
+    periods_per_year: float
+    performance: Performance
+    debt: float
+    benchmarks: dict[str, Performance]
+    assets: dict[str, AssetFigures]
+    concentration: Concentration
+    fees: float
+    slippage: float
+    leverage: float
+    long_only: bool
+    fill: str
+    rate: float
+    """Its mean, if it came from a series."""
+    rate_series_unit: str | None
+    borrow: float
+    unpriced_end: str | None
+    """The time of a last row with no price at all."""
+    unpriced_assets: list[str]
+    """Those that are still open, and have no price on the last row."""
+    command: str | None
+    data: dict[str, Any] = field(default_factory=dict)
+    investing: Investing | None = None
+    allocating: Allocating | None = None
+    part: Part | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        figures = asdict(self)
+        if self.part is None:
+            del figures["part"]
+        blank = dict.fromkeys(AssetGuarantee.__annotations__) if self.investing else {}
+        for asset in figures["assets"].values():
+            asset |= asset.pop("guarantee") or blank
+        groups = [figures.pop(key) or {} for key in ("performance", "concentration", "investing", "allocating")]
+        return dict(outputs.strict(groups[0] | figures | groups[1] | groups[2] | groups[3]))

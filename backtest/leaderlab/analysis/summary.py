@@ -1,0 +1,277 @@
+"""A run's figures, typed. They serialise to the keys of `summary()`, and each is a function of the run's arrays."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.core import outputs
+from leaderlab.core.arrays import Floats
+from leaderlab.engine.run import Run
+from leaderlab.engine.trading import Costs, Trades
+from leaderlab.markets.inputs import time_text
+from leaderlab.markets.periods import Part
+from leaderlab.stats import risk, significance
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The learner against the experts: regret = theorem_regret + bound_allowance − the luck of any draws."""
+
+    experts: dict[str, float]
+    ranking: list[str]
+    best_expert: str
+    best_gain: float
+    gain: float
+    expected_gain: float
+    regret: float
+    theorem_regret: float
+    """Against the weighted experts' gains, each net of its own costs. The bound is a theorem on this."""
+    regret_bound: float | None
+    bound_held: bool | None
+    bound_withheld: bool
+    """The learner had a bound, until an expert joined late."""
+    bound_allowance: float
+    """What switching and late fills cost, less what netting saved. It is measured, and no theorem limits it."""
+    paper_floor: float | None
+    volume: float
+    deviation: float
+    next_weights: dict[str, float]
+
+    @classmethod
+    def of(cls, run: Run, names: list[str], next_weights: Floats, paper_floor: float | None) -> Self:
+        order = run.ranks()
+        ranking = [names[i] for i in order]
+        bound = None if np.isnan(run.regret_bound[-1]) else float(run.regret_bound[-1])
+        return cls(
+            experts=dict(zip(names, run.totals.tolist(), strict=True)),
+            ranking=ranking,
+            best_expert=ranking[0],
+            best_gain=float(run.totals[order[0]]),
+            gain=float(run.gain[-1]),
+            expected_gain=float(run.gain[-1] - run.draw_luck[-1]),
+            regret=float(run.regret[-1]),
+            theorem_regret=float(run.theorem_regret[-1]),
+            regret_bound=bound,
+            bound_held=False if run.breach[-1] > 0 else None if bound is None else True,
+            bound_withheld=bound is None and run.awake is not None and not np.isnan(run.regret_bound[0]),
+            bound_allowance=run.allowance,
+            paper_floor=None if paper_floor is None else paper_floor - run.allowance,
+            volume=float(run.volume[-1]),
+            deviation=float(run.deviation[len(run.gain) // 2 :].max()),
+            next_weights=dict(zip(names, next_weights.tolist(), strict=True)),
+        )
+
+    @property
+    def has_allowance(self) -> bool:
+        """Whether there is one beyond rounding."""
+        return abs(self.bound_allowance) > 1e-9 * (self.volume + abs(self.gain))
+
+
+@dataclass(frozen=True)
+class WhileAwake:
+    """An expert and the learner, over the steps that the expert was awake."""
+
+    steps: int
+    gain: float
+    learner_gain: float
+    regret: float
+
+    @classmethod
+    def of_each(cls, run: Run, names: list[str]) -> dict[str, Self] | None:
+        if run.awake is None or run.awake.all():
+            return None
+        gains, own = (run.gains * run.awake).sum(axis=0), run.step_gains @ run.awake
+        figures = zip(*(each.tolist() for each in (run.awake.sum(axis=0), gains, own, gains - own)), strict=True)
+        return {name: cls(*row) for name, row in zip(names, figures, strict=True)}
+
+
+@dataclass(frozen=True)
+class Risk:
+    """All None for forecasts."""
+
+    sharpe: float | None = None
+    periods_per_year: float | None = None
+    max_drawdown: float | None = None
+
+    @classmethod
+    def of(cls, gains: Floats, periods_per_year: float) -> Self:
+        return cls(
+            risk.sharpe(gains, periods_per_year), periods_per_year, float(risk.drawdowns(np.cumsum(gains)).max())
+        )
+
+
+@dataclass(frozen=True)
+class DecisiveStep:
+    time: str
+    until: str
+    """In a table, the row's own label again."""
+    gain: float
+
+
+@dataclass(frozen=True)
+class Concentration:
+    decisive_steps: list[DecisiveStep]
+    gain_without_decisive_steps: float
+
+    @classmethod
+    def of(cls, gains: Floats, starts: pd.Index, ends: pd.Index) -> Self:
+        steps = significance.decisive_steps(gains)
+        named = [DecisiveStep(time_text(starts[step]), time_text(ends[step]), float(gains[step])) for step in steps]
+        return cls(named, float(np.delete(gains, steps).sum()))
+
+
+@dataclass(frozen=True)
+class Turnover:
+    """gross_gain − experts_costs + netting_saved − switching_paid = the gain."""
+
+    gross_gain: float
+    experts_costs: float
+    netting_saved: float
+    switching_paid: float
+    value_traded: float
+    peak_exposure: float
+
+    @classmethod
+    def of(cls, trades: Trades) -> Self:
+        run, costs, prices = trades.run, trades.strategy.costs, trades.fills
+        held = trades.position[: len(prices)]
+        experts_costs, net_change = 0.0, np.zeros(len(prices))
+        if costs.rates.any():
+            experts = run.followed.T, trades.orders.shares.T, trades.carried_by_experts
+            for weights, shares, before in zip(*experts, strict=True):
+                change = weights[: len(prices)] * np.diff(shares[: len(prices)], prepend=before)
+                experts_costs += float(costs.of_trades(prices, change).sum())
+                net_change += change
+        netted = float(costs.of_trades(prices, net_change).sum())
+        return cls(
+            gross_gain=float(Costs().of_holding(trades.prices, held, prices, trades.carried)[0].sum()),
+            experts_costs=experts_costs,
+            netting_saved=experts_costs - netted,
+            switching_paid=float(trades.run.step_costs.sum()) - netted,
+            value_traded=float(np.abs(np.diff(held, prepend=trades.carried) * prices).sum()),
+            peak_exposure=float(np.abs(held * prices).max()),
+        )
+
+
+@dataclass(frozen=True)
+class Trading:
+    """What a backtest adds."""
+
+    turnover: Turnover
+    holding_size: float
+    holding_gain: float
+    """With a stake, of a long position that is reset to `holding_size` at each close."""
+    buy_and_hold_gain: float
+    fees: float
+    slippage: float
+    stake: float | None
+    delay: int
+    fill: str
+    warm_up: int
+    start: str
+    lookahead_unchecked: list[str]
+    lookahead_reasons: dict[str, str]
+    lookahead_bars_covered: dict[str, int]
+    next_position: float
+    pending_positions: list[float]
+
+
+@dataclass(frozen=True)
+class OnCapital:
+    capital: float
+    ruined_on: str | None
+    return_pct: float | None
+    max_drawdown_pct: float | None
+
+    @classmethod
+    def of(cls, total_gain: Floats, ends: pd.Index, capital: float) -> Self:
+        returns = risk.returns_until_ruin(total_gain, capital)
+        if np.isnan(returns[-1]):
+            return cls(capital, time_text(ends[int(np.argmax(np.isnan(returns)))]), None, None)
+        return cls(capital, None, 100 * float(returns[-1]), 100 * risk.deepest_fall(total_gain, capital))
+
+
+@dataclass(frozen=True)
+class Prediction:
+    time: str
+    prediction: float
+
+
+@dataclass(frozen=True)
+class Forecasting:
+    """What a game of forecasts adds."""
+
+    loss: str
+    mean_loss: float
+    best_mean_loss: float
+    equal_weights_mean_loss: float
+    best_blend_mean_loss: float
+    best_blend: dict[str, float]
+    gradient: bool
+    horizon: int
+    next_predictions: list[Prediction]
+
+
+@dataclass(frozen=True)
+class Summary:
+    learner: str
+    mode: str
+    seed: int | None
+    steps: int
+    standing: Standing
+    costs: float
+    equal_weights_gain: float
+    risk: Risk
+    concentration: Concentration
+    command: str | None
+    data: dict[str, Any]
+    """Where the data came from, and what reading and checking them found. Each source has facts of its own."""
+    trading: Trading | None = None
+    on_capital: OnCapital | None = None
+    forecasting: Forecasting | None = None
+    while_awake: dict[str, WhileAwake] | None = None
+    part: Part | None = None
+
+    @property
+    def ruined_on(self) -> str | None:
+        return self.on_capital.ruined_on if self.on_capital else None
+
+    @property
+    def whole_totals(self) -> list[float]:
+        """Of the experts that were awake throughout. A sleeper's total is partly the learner's own."""
+        if self.while_awake is None:
+            return list(self.standing.experts.values())
+        return [each.gain for each in self.while_awake.values() if each.steps == self.steps]
+
+    @property
+    def assured_gain(self) -> float | None:
+        """The least expected gain that the bound allows, after the measured costs."""
+        if (bound := self.standing.regret_bound) is None or not self.whole_totals:
+            return None
+        return max(self.whole_totals) - bound - self.standing.bound_allowance
+
+    @property
+    def memoryless(self) -> bool:
+        """Whether the prices are known to have no memory."""
+        return bool(self.data["source"] == "simulated" and self.data["hurst"] == 0.5)
+
+    def as_dict(self) -> dict[str, Any]:
+        """One flat level of keys, in JSON's own types."""
+        figures = _flattened(asdict(self))
+        if self.while_awake is None:
+            del figures["while_awake"], figures["bound_withheld"]
+        if self.part is None:
+            del figures["part"]
+        return dict(outputs.strict(figures))
+
+
+_GROUPS = {"standing", "risk", "concentration", "trading", "turnover", "on_capital", "forecasting"}
+
+
+def _flattened(figures: dict[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in figures.items():
+        flat |= _flattened(value or {}) if key in _GROUPS else {key: value}
+    return flat

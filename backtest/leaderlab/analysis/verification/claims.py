@@ -1,0 +1,111 @@
+"""What a claim is: a statement, the curves that test it, and a verdict."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from leaderlab.core.arrays import Floats, Ints
+
+PASS, FAIL, NOT_APPLICABLE = "pass", "fail", "not applicable"
+
+Relation = Literal["≤", "≥", "="]
+
+_RELATIVE_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Statement:
+    name: str
+    topic: str
+    text: str
+    figure: str
+    """What is measured."""
+    relation: Relation
+    limit: str
+    """What it is held against."""
+
+    @property
+    def formula(self) -> str:
+        return f"{self.figure} {self.relation} {self.limit}"
+
+    def judge(self, learner: str | None, curves: Iterable["Curve"], otherwise: str = "") -> "Claim":
+        """The claim on these curves. If they have no point to test, it does not apply, and `otherwise` says why."""
+        tested = [curve for curve in curves if len(curve.steps)]
+        if not tested:
+            return Claim(self, learner, NOT_APPLICABLE, note=otherwise)
+        curve = min(tested, key=lambda each: each.margins(self.relation).min())
+        margins = curve.margins(self.relation)
+        place = int(np.argmin(margins))
+        return Claim(
+            self,
+            learner,
+            PASS if margins[place] >= 0 else FAIL,
+            measured=float(curve.measured[place]),
+            bound=float(curve.bound[place]),
+            step=int(curve.steps[place]),
+            last=float(curve.measured[-1]),
+            curve=curve,
+            steps_checked=sum(len(each.steps) for each in tested),
+        )
+
+
+class Curve:
+    """A figure and its bound at the steps of one game `where` a statement speaks of them."""
+
+    def __init__(
+        self, game: str, measured: Floats, bound: Floats | float, where: Any = True, rounding: Floats | float = 1e-300
+    ) -> None:
+        """`rounding` is what floating point may add to `measured`, beyond a billionth of the bound."""
+        kept = np.flatnonzero(np.broadcast_to(where, measured.shape))
+        self.game = game
+        self.steps: Ints = kept + 1
+        self.measured: Floats = measured[kept]
+        self.bound: Floats = np.broadcast_to(bound, measured.shape)[kept]
+        self._rounding: Floats = np.broadcast_to(rounding, measured.shape)[kept]
+
+    def margins(self, relation: Relation) -> Floats:
+        """The room that is left at each step, as a share of the bound. Negative where the statement fails."""
+        excess = self.measured - self.bound
+        room = {"≤": -excess, "≥": excess, "=": -np.abs(excess)}[relation]
+        size = np.abs(self.bound)
+        with np.errstate(over="ignore"):
+            margins = (room + self._rounding + _RELATIVE_ROUNDING * size) / (size + self._rounding)
+        return np.where(np.isnan(margins), -np.inf, margins)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A statement tried on one learner. The figures are those of its closest call, or of its worst breach."""
+
+    statement: Statement
+    learner: str | None
+    verdict: str
+    measured: float | None = None
+    bound: float | None = None
+    step: int | None = None
+    last: float | None = None
+    """The measured figure at the end of that game."""
+    curve: Curve | None = None
+    steps_checked: int = 0
+    note: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.statement.name
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "claim": self.name,
+            "learner": self.learner,
+            "verdict": self.verdict,
+            "measured": self.measured,
+            "bound": self.bound,
+            "game": self.curve and self.curve.game,
+            "step": self.step,
+            "last": self.last,
+            "steps_checked": self.steps_checked,
+            "formula": self.statement.formula,
+            "note": self.note or None,
+        }

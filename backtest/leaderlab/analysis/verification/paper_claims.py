@@ -1,0 +1,168 @@
+"""V'yugin's theorems, for the learners that they are about. v, c and IFPL come from the gains alone."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from leaderlab.analysis.verification.arena import Arena
+from leaderlab.analysis.verification.claims import Claim, Curve, Statement
+from leaderlab.core.arrays import Floats
+from leaderlab.engine.run import Run
+from leaderlab.learners.fpl import Fpl
+from leaderlab.learners.fpl_leader import FplLeader
+from leaderlab.learners.uniform import Uniform
+
+_FORESIGHT, _FLOORS = "FPL against IFPL, which sees one step ahead", "V'yugin's floor"
+_DEVIATION = "A small deviation gives a small regret"
+_DELTA = 0.1
+
+STEP = Statement(
+    "ifpl-step",
+    _FORESIGHT,
+    "At each step, FPL wins a known share of what IFPL wins. s is the prize, and v the leader's total.",
+    "FPL's step gain / IFPL's",
+    "≥",
+    "exp(−2s/(μv))",
+)
+TOTAL = Statement(
+    "ifpl-total",
+    _FORESIGHT,
+    "In total too, FPL wins a known share of what IFPL wins.",
+    "FPL's gain / v",
+    "≥",
+    "exp(−2/μ) × IFPL's",
+)
+IFPL_FLOOR = Statement(
+    "ifpl-floor",
+    _FORESIGHT,
+    "IFPL stays close to the leader's total v.",
+    "(IFPL's gain + start) / v",
+    "≥",
+    "1 − μ",
+)
+FLOOR = Statement(
+    "floor",
+    _FLOORS,
+    "However large the prizes, FPL keeps a fixed share of the leader's total.",
+    "(gain + start) / v",
+    "≥",
+    "c = exp(−2/μ)(1 − μ)",
+)
+LIMIT = Statement(
+    "floor-limit",
+    _FLOORS,
+    "When the prizes are bounded, the deviation goes to 0 and that floor rises to 1 − μ.",
+    "(gain + start) / v",
+    "≥",
+    "max(0, 1 − μ − 2Σ(s²/v)/(μv))",
+)
+ZERO_SUM_FLOOR = Statement(
+    "floor-zero-sum",
+    _FLOORS,
+    "On a zero-sum pair, whose better expert has the total |G|, the floor limits the loss.",
+    "gain / V",
+    "≥",
+    "(c|G| − (1 − c)(V + start)) / V",
+)
+SMALL_STEP = Statement(
+    "deviation-step",
+    _DEVIATION,
+    f"On a step whose prize is at most μδ/2 of the leader's total, FPL wins nearly what IFPL does. δ is {_DELTA}.",
+    "FPL's step gain / IFPL's",
+    "≥",
+    "1 − δ",
+)
+SMALL_FLOOR = Statement(
+    "deviation-floor",
+    _DEVIATION,
+    "So with Dev ≤ μδ/2, the floor rises to (1 − δ)(1 − μ). L sums the early prizes that were larger than that.",
+    "(gain + start) / v",
+    "≥",
+    "(1 − δ) max(0, 1 − μ − L/v)",
+)
+SMALL_REGRET = Statement(
+    "deviation-regret",
+    _DEVIATION,
+    "The default learner's share of the game's volume vanishes with the largest step's. s is half a step's range.",
+    "regret / V",
+    "≤",
+    "(H_N + 3 + 2√5) √Σs² / V",
+)
+EVEN = Statement(
+    "even-half",
+    "Even weights",
+    "Even weights keep half of the best total, however large the prizes: the paper's inequality (4).",
+    "gain / best",
+    "≥",
+    "0.5",
+)
+
+
+def even_claims(arena: Arena) -> Iterator[Claim]:
+    if isinstance(arena.learner, Uniform):
+        shares = {name: run.gain / run.best_gain for name, run in arena.one_winner.items()}
+        yield EVEN.judge(arena.label, [Curve(name, share, 0.5) for name, share in shares.items()])
+
+
+def deviation_claims(arena: Arena) -> Iterator[Claim]:
+    if not isinstance(arena.learner, Fpl) or arena.learner.setting("mu"):
+        return
+    curves = []
+    for name, run in (arena.games | {"tiny steps, then large": arena.tiny_then_large()}).items():
+        gains = run.gains
+        factor = np.sum(1 / np.arange(1, gains.shape[1] + 1)) + 3 + 2 * math.sqrt(5)
+        root, unit = np.hypot.accumulate(np.ptp(gains, axis=1) / 2), np.where(run.volume > 0, run.volume, 1.0)
+        curves.append(Curve(name, run.theorem_regret / unit, factor * root / unit, run.volume > 0))
+    yield SMALL_REGRET.judge(arena.label, curves)
+
+
+def paper_claims(arena: Arena) -> Iterator[Claim]:
+    if not isinstance(arena.learner, FplLeader):
+        return
+    mu, start = arena.learner.setting("mu"), arena.learner.setting("start")
+    share = math.exp(-2 / mu) * (1 - mu)
+    curves = defaultdict(list)
+    for name, run in arena.one_winner.items():
+        gains, gain = run.gains, run.gain
+        prize, leader = gains.max(axis=1), start + run.best_gain
+        foreseen = ifpl_gains(gains, mu * leader)
+        # With a tiny μ, both chances of the prize can underflow, and then their ratio says nothing.
+        precise = foreseen / prize > 1e-100
+        ratio = run.step_gains / np.where(precise, foreseen, 1.0)
+        curves[STEP].append(Curve(name, ratio, np.exp(-2 * prize / (mu * leader)), precise, rounding=1e-100))
+        curves[TOTAL].append(Curve(name, gain / leader, math.exp(-2 / mu) * np.cumsum(foreseen) / leader))
+        curves[IFPL_FLOOR].append(Curve(name, (np.cumsum(foreseen) + start) / leader, 1 - mu))
+        curves[FLOOR].append(Curve(name, (gain + start) / leader, share))
+        small = prize <= mu * _DELTA / 2 * leader
+        floor = (1 - _DELTA) * np.maximum(0, 1 - mu - np.cumsum(prize * ~small) / leader)
+        curves[SMALL_STEP].append(Curve(name, ratio, 1 - _DELTA, precise & small))
+        curves[SMALL_FLOOR].append(Curve(name, (gain + start) / leader, floor))
+        if name in arena.bounded:
+            shortfall = 2 * np.cumsum(prize**2 / leader) / (mu * leader)
+            curves[LIMIT].append(Curve(name, (gain + start) / leader, np.maximum(0, 1 - mu - shortfall)))
+    curves[ZERO_SUM_FLOOR] = [_zero_sum_curve(*named, share, start) for named in arena.zero_sum.items()]
+    for statement in (STEP, TOTAL, IFPL_FLOOR, FLOOR, LIMIT, ZERO_SUM_FLOOR):
+        yield statement.judge(arena.label, curves[statement])
+    for statement in (SMALL_STEP, SMALL_FLOOR):
+        yield statement.judge(arena.label, curves[statement], "no prize is that small")
+
+
+def _zero_sum_curve(name: str, run: Run, share: float, start: float) -> Curve:
+    floor = share * run.best_gain - (1 - share) * (run.volume + start)
+    moved = run.volume > 0
+    unit = np.where(moved, run.volume, 1.0)
+    return Curve(name, run.gain / unit, floor / unit, moved)
+
+
+def ifpl_gains(gains: Floats, noise: Floats) -> Floats:
+    """The expected gain at each step of following argmax(G_t + noise_t·ξ), between two experts.
+
+    This infeasible FPL sees the step that it is about to play. It is no `Learner`, so no backtest can select it.
+    """
+    lead = np.cumsum(gains[:, 0] - gains[:, 1])
+    laggard = np.exp(-np.abs(lead) / noise) / 2
+    first, second = np.where(lead > 0, [1 - laggard, laggard], [laggard, 1 - laggard])
+    expected: Floats = first * gains[:, 0] + second * gains[:, 1]
+    return expected

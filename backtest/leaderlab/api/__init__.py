@@ -1,0 +1,1 @@
+"""What users call, and the results that they get."""

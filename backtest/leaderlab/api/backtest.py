@@ -1,0 +1,404 @@
+"""`leaderlab.backtest`, its result, and the further questions that the result can answer."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any, Self, cast
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.analysis import ledger, luck
+from leaderlab.analysis.fee_sweep import FeeSweep, sweep_fees
+from leaderlab.analysis.luck import Evidence, Luck, Untested
+from leaderlab.analysis.summary import OnCapital, Summary, Trading, Turnover
+from leaderlab.api.disclosures import Disclosures, expert_options
+from leaderlab.api.game import Game
+from leaderlab.api.hurst import hurst, rolling_hurst
+from leaderlab.api.plotting import Plots, tested
+from leaderlab.core import checks
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.errors import InputError
+from leaderlab.core.limits import MAX_STEPS, MAX_TRIALS
+from leaderlab.engine.run import Player
+from leaderlab.engine.trading import FILLS, Costs, Orders, Strategy, place_orders, trade
+from leaderlab.experts import as_pool
+from leaderlab.experts.lookahead import check_pool
+from leaderlab.experts.own import Shortened
+from leaderlab.learners import Learner
+from leaderlab.markets.bars import as_bars
+from leaderlab.markets.inputs import Table, check_size, time_text
+from leaderlab.report.run_data import Memory, Prices, RunData, Timeline, TradingData
+from leaderlab.stats import risk
+from leaderlab.stats.calendar import checked_periods
+from leaderlab.stats.hurst import FEWEST_TO_ROLL
+
+
+class Backtest(Game):
+    """What `backtest` returns. A step runs from one close to the next, and its row is labelled with the first.
+
+    >>> import leaderlab as ll
+    >>> run = ll.backtest([100, 102, 101, 105], "hold")
+    >>> run.steps["step_gain"].tolist()
+    [2.0, -1.0, 4.0]
+    """
+
+    command_name = "run"
+    _title = "Backtest"
+
+    def __init__(self, source: Table, strategy: Strategy, orders: Orders, terms: Disclosures) -> None:
+        self.strategy, self.orders, self.terms = strategy, orders, terms
+        self.trades = trade(orders, strategy)
+        self.times = source.index[orders.first_fill :]
+        super().__init__(self.trades.run, source, list(strategy.pool), self.times[:-1], terms.periods_per_year)
+
+    def _played_by(self, player: Player) -> Self:
+        return type(self)(self.source, replace(self.strategy, player=player), self.orders, self.terms)
+
+    def _until(self, steps: int) -> Self:
+        last = self.orders.first_fill + steps
+        strategy = replace(self.strategy, pool=Shortened.pool(self.strategy.pool, [self.orders.bars]))
+        return type(self)(self.source.until(last + 1), strategy, self.orders.until(last), self.terms)
+
+    def _skip(self, steps: int) -> None:
+        self.trades = self.trades.since(steps)
+        self.run, self.orders = self.trades.run, self.trades.orders
+        self.index, self.times = self.index[steps:], self.times[steps:]
+
+    @cached_property
+    def _lucks(self) -> dict[tuple[int, int], Luck]:
+        return {}
+
+    @property
+    def _earned_before(self) -> float:
+        return float(self._played.run.gain[self._skipped - 1]) if self._skipped else 0.0
+
+    @cached_property
+    def _on_capital(self) -> OnCapital | None:
+        if (capital := self.terms.capital) is None:
+            return None
+        if self._skipped and (whole := self._played._on_capital).ruined_on is not None:
+            return cast(OnCapital, whole)
+        return OnCapital.of(self.run.gain, self.times[1:], capital + self._earned_before)
+
+    @property
+    def positions(self) -> pd.Series:
+        """The learner's shares on each step.
+
+        >>> import leaderlab as ll
+        >>> run = ll.backtest([100, 102, 101, 105], "hold")
+        >>> run.positions.tolist()
+        [1.0, 1.0, 1.0]
+        """
+        return pd.Series(self.trades.position[: len(self.index)], index=self.index, name="position", copy=True)
+
+    @property
+    def expert_positions(self) -> pd.DataFrame:
+        """Each expert's shares on each step.
+
+        >>> import leaderlab as ll
+        >>> run = ll.backtest([100, 102, 101, 105], "hold")
+        >>> run.expert_positions["hold"].tolist()
+        [1.0, 1.0, 1.0]
+        """
+        return self._by_expert(self.orders.shares)
+
+    def portfolio(self) -> Any:
+        """The `vectorbt.Portfolio` of the learner's trades, started with the run's capital if it has one.
+
+        Raises InputError if that capital cannot fund the orders, and LedgerError if its books differ from ours.
+
+        >>> import leaderlab as ll
+        >>> run = ll.backtest([100, 102, 101, 105], "hold")
+        >>> float(run.portfolio().total_profit())
+        5.0
+        """
+        return ledger.with_times(self._book(self.terms.capital), self.times)
+
+    def _book(self, capital: float | None) -> Any:
+        return ledger.book(self.trades, self.times, self.strategy.costs, self.year.bars, capital, self._earned_before)
+
+    def monthly(self) -> pd.DataFrame | None:
+        """Gains by year and month, counted in the month in which a step ends. None without dates.
+
+        >>> import leaderlab as ll
+        >>> import pandas as pd
+        >>> prices = pd.Series([100, 102, 101], pd.date_range("2024-01-30", periods=3))
+        >>> ll.backtest(prices, "hold").monthly().loc[2024, [1, 2]].tolist()
+        [2.0, -1.0]
+        """
+        if not isinstance(self.times, pd.DatetimeIndex):
+            return None
+        ends = self.times[1:]
+        sums = pd.Series(self.run.step_gains).groupby([ends.year.rename("year"), ends.month.rename("month")]).sum()
+        return sums.unstack().reindex(columns=pd.RangeIndex(1, 13, name="month"))
+
+    def fee_sweep(self) -> FeeSweep:
+        """The gain at a range of fees: of the learner rerun at each, and of this run's own positions.
+
+        >>> import leaderlab as ll
+        >>> run = ll.backtest([100, 102, 101, 105], "hold")
+        >>> round(run.fee_sweep().break_even, 3)
+        0.05
+        """
+        return sweep_fees(self.trades)
+
+    def luck(self, trials: int | None = None, seed: int = 0) -> dict[str, Any]:
+        """Rerun everything on copies of the prices that nothing can time.
+
+        trials: the copies of each kind. By default 199, or fewer if the run is very large.
+        seed: draws the copies.
+
+        "edge" is True only if every test passes. Otherwise "doubts" lists those that failed.
+
+        >>> import leaderlab as ll
+        >>> run = ll.backtest([100, 102, 101, 105], "hold")
+        >>> run.luck(trials=19)["edge"]
+        False
+        """
+        key = self._trials(trials), checks.seed_or_fresh(seed)
+        if key not in self._lucks:
+            self._lucks[key] = self._test_luck([], *key)[0]
+        return self._lucks[key].as_dict()
+
+    def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None) -> list[Evidence]:
+        count = self._trials(trials)
+        if not rivals and (count, 0) in self._lucks:
+            return [self._lucks[count, 0]]
+        try:
+            found = self._test_luck(rivals, count, 0)
+        except InputError as reason:
+            return [Untested(str(reason))] * (1 + len(rivals))
+        if not rivals:
+            self._lucks[count, 0] = found[0]
+        return [*found]
+
+    def _evidence_at_hand(self) -> Evidence:
+        return max(self._lucks.values(), key=lambda found: found.trials, default=None)
+
+    def _trials(self, trials: int | None) -> int:
+        if trials is None:
+            return luck.default_trials((self._played or self).run.gains.size)
+        return checks.whole("trials", trials, 1, MAX_TRIALS)
+
+    def _test_luck(self, rivals: Sequence[Self], trials: int, seed: int) -> list[Luck]:
+        runs = [self, *rivals]
+        learners, doubts = [run.player.learner for run in runs], [luck.evident_doubts(run.figures) for run in runs]
+        reruns = luck.rerun_on_copies(self.trades, learners, trials, seed)
+        experts = luck.judge_experts(
+            self.run.gains, self._gains_holding(self.trades.holding[1]), reruns.expert_ratios, seed
+        )
+        return luck.judge_learners([run.run.step_gains for run in runs], doubts, reruns, experts, seed)
+
+    def hurst(self) -> tuple[dict[str, Any], pd.DataFrame]:
+        """The prices' estimated Hurst exponent, overall and on rolling windows.
+
+        >>> import leaderlab as ll
+        >>> overall, rolling = ll.backtest(ll.simulate(0.7, seed=1)).hurst()
+        >>> round(overall["hurst"], 1)
+        0.7
+        """
+        return hurst(self._prices), rolling_hurst(self._prices)
+
+    @property
+    def _prices(self) -> Table:
+        """With the warm-up, unless this is a later part."""
+        first = self.orders.first_fill if self._skipped else 0
+        return replace(self.source, values=self.source.values[first:], index=self.source.index[first:])
+
+    def _price_line(self) -> Prices:
+        first = len(self.source.index) - len((prices := self._prices).index)
+        return Prices(Timeline(prices.index, "bar", first), prices.values[:, 0], self.orders.first_fill - first)
+
+    def trade_statistics(self) -> dict[str, Any]:
+        """Orders and round trips, from vectorbt's records.
+
+        >>> import leaderlab as ll
+        >>> run = ll.backtest([100, 102, 101, 105], "hold")
+        >>> run.trade_statistics()["orders"]
+        1
+        """
+        return asdict(self._trade_statistics())
+
+    def _trade_statistics(self) -> ledger.TradeStatistics:
+        return ledger.trade_statistics(self._book(None), bool(self.trades.carried))
+
+    def _net_gains(self, shares: Floats, before: float = 0.0) -> Floats:
+        """The step gains of these shares, one number for each price."""
+        return self.strategy.costs.of_holding(self.trades.prices, shares, self.trades.fills, before)[0]
+
+    @cached_property
+    def _baselines(self) -> dict[str, Floats]:
+        """One position, in which the experts' trades net out."""
+        return {
+            "equal weights": self._net_gains(self.orders.shares.mean(axis=1), self.trades.carried_by_experts.mean())
+        }
+
+    def _gains_holding(self, shares: Floats) -> Floats:
+        """Like the learner, a holder pays to enter only at the run's first step."""
+        return self._net_gains(shares, shares[0] if self._skipped else 0.0)
+
+    @property
+    def _lag(self) -> int:
+        return self.strategy.delay
+
+    def _following(self, games: Sequence[Self]) -> Callable[[Ints], Floats]:
+        positions = np.array([game.trades.position for game in games])
+        return lambda picks: self._net_gains(positions[picks, np.arange(len(picks))])
+
+    def _gains_following(self, picks: Ints) -> Floats:
+        return self._net_gains(np.append(self.orders.shares[np.arange(len(picks)), picks], 0.0), self.trades.carried)
+
+    def _ends(self) -> Timeline:
+        return Timeline(self.times[1:], "bar", self.orders.first_fill + 1)
+
+    def _step_details(self) -> dict[str, Any]:
+        trades, capital = self.trades, self.terms.capital
+        details = {
+            "until": self.times[1:].to_flat_index(),
+            "price": trades.prices[:-1],
+            "next_price": trades.prices[1:],
+            **({"fill_price": trades.fills} if self.strategy.at_open else {}),
+            "position": trades.position[: len(self.index)],
+            "cost": trades.run.step_costs,
+        }
+        if capital is not None:
+            is_ruined = np.isnan(risk.returns_until_ruin((self._played or self).run.gain, capital))[self._skipped :]
+            details["return_pct"] = 100 * (self.run.gain / np.where(is_ruined, np.nan, capital + self._earned_before))
+        return details
+
+    def _summarise(self) -> Summary:
+        trades, strategy, account = self.trades, self.strategy, self._on_capital
+        summary, prices, (size, held) = super()._summarise(), self.source.values[:, 0], self.trades.holding
+        coming = trades.position[len(self.index) :] * (account is None or account.ruined_on is None)
+        trading = Trading(
+            turnover=Turnover.of(trades),
+            holding_size=size,
+            holding_gain=float(self._gains_holding(held).sum()),
+            buy_and_hold_gain=float(self._gains_holding(np.full(len(held), held[0])).sum()),
+            fees=strategy.costs.fees,
+            slippage=strategy.costs.slippage,
+            stake=strategy.stake,
+            delay=strategy.delay,
+            fill=strategy.fill,
+            warm_up=self.orders.warm_up - self._skipped,
+            start=time_text(self.times[0]),
+            lookahead_unchecked=[name for name, check in self.terms.lookahead.items() if not check.checked],
+            lookahead_reasons={name: check.reason for name, check in self.terms.lookahead.items() if check.reason},
+            lookahead_bars_covered={name: check.bars_covered for name, check in self.terms.lookahead.items()},
+            next_position=float(coming[0]),
+            pending_positions=coming[1:].tolist(),
+        )
+        return replace(
+            summary,
+            costs=float(trades.run.step_costs.sum()),
+            data=summary.data | {"first_price": prices[0], "last_price": prices[-1]},
+            trading=trading,
+            on_capital=account,
+        )
+
+    def report_data(self, rivals: Sequence[Self], evidence: list[Evidence], command: str | None) -> RunData:
+        try:
+            memory: Memory | str = Memory(*self.hurst())
+        except InputError as reason:
+            memory = str(reason)
+        trading = TradingData(
+            prices=self._price_line(),
+            positions=self.trades.position[: len(self.index)],
+            ledger=ledger.obstacle(self.trades, self.times) or self._trade_statistics(),
+            sweep=self.fee_sweep(),
+            memory=memory,
+            months=self.monthly(),
+            last_ready=self.orders.last_ready,
+            has_own_experts=not all(expert.is_built_in for expert in self.strategy.pool.values()),
+        )
+        return replace(super().report_data(rivals, evidence, command), trading=trading)
+
+    def _plots(self) -> Plots:
+        from leaderlab.report import plots
+
+        def copies(ax: Any, keep_drift: bool) -> None:
+            found = tested(self._evidence_at_hand() or self.evidence()[0])
+            plots.luck(found, keep_drift, float(self.run.gain[-1]), ax)
+
+        kinds = super()._plots() | {
+            "price": lambda ax: plots.price(self._price_line(), ax),
+            "position": lambda ax: plots.position(self._ends(), self.trades.position[: len(self.index)], ax),
+            "fees": lambda ax: plots.fees(self.fee_sweep(), self.strategy.costs.fees, ax),
+            "luck": lambda ax: copies(ax, False),
+            "timing": lambda ax: copies(ax, True),
+        }
+        if len(self._prices.index) > FEWEST_TO_ROLL:
+            kinds["hurst"] = lambda ax: plots.rolling_hurst(self._price_line().bars, Memory(*self.hurst()), ax)
+        return kinds
+
+    def _options(self) -> list[str] | None:
+        strategy = self.strategy
+        if (experts := expert_options(strategy.pool, self.terms)) is None:
+            return None
+        values = {**vars(strategy.costs), "stake": strategy.stake, "delay": strategy.delay}
+        values |= {"fill": strategy.at_open and strategy.fill, "capital": self.terms.capital}
+        pool = bool(self.terms.pool)
+        return [*experts[:pool], *(f"--{key}={value}" for key, value in values.items() if value), *experts[pool:]]
+
+
+def backtest(
+    prices: Any,
+    experts: Any = None,
+    learner: str | Learner = "fpl",
+    fees: float = 0.0,
+    slippage: float = 0.0,
+    *,
+    pool: str | None = None,
+    mode: str = "mix",
+    seed: int | None = None,
+    stake: float | None = None,
+    delay: int = 0,
+    fill: str = "close",
+    capital: float | None = None,
+    periods_per_year: float | None = None,
+    allow_lookahead: bool = False,
+    extra: Mapping[str, Any] | None = None,
+    jumps: str = "refuse",
+    values: str | None = None,
+) -> Backtest:
+    """Trade `prices` with a learner that chooses between experts. Gains do not compound: `invest` keeps an account.
+
+    prices: a Series, an array or a list of closes, or a DataFrame of one asset's bars.
+    experts: a spec such as "trend:lookback=5,20", a function from the prices to positions, a list of those, or a dict
+        of them by name. By default, momentum and contrarian.
+    learner: a spec such as "fpl" or "hedge:rate=0.5", or a `Learner`. `leaderlab list` names them all.
+    fees, slippage: shares of the value traded: 0.001 is 10 basis points.
+    pool: a ready set of experts, "pair" or "trend". `experts` are added to it.
+    mode: "mix" blends the experts. "sample" follows one, drawn anew at each step, and "lazy" draws its noise once.
+    seed: for those draws. By default one is drawn, and recorded.
+    stake: a position of 1 is this much money. By default, it is 1 share.
+    delay: the bars that an order waits before it fills.
+    fill: "close", or "next-open".
+    capital: gives percentages, and detects ruin.
+    periods_per_year: the bars in a year, for the Sharpe ratio. By default, from the dates.
+    allow_lookahead: go on although an expert is found to use later prices.
+    extra: other series by name, for rules that take a second parameter `bars`.
+    jumps: "refuse", "repair" or "keep" bad ticks and unadjusted splits.
+    values: "returns" or "percent" compounds the numbers into prices, and "prices" insists that they are prices.
+
+    >>> import leaderlab as ll
+    >>> run = ll.backtest([100, 102, 101, 105], ["hold", "cash"], "uniform")
+    >>> run.summary()["gain"], run.summary()["best_expert"]
+    (2.5, 'hold')
+    """
+    strategy = Strategy(
+        as_pool(experts, pool),
+        Player.checked(learner, mode, seed),
+        Costs.checked(fees, slippage),
+        None if stake is None else checks.number("stake", stake, above=0),
+        checks.whole("delay", delay, 0, MAX_STEPS),
+        checks.one_of("fill", fill, FILLS),
+    )
+    capital = None if capital is None else checks.number("capital", capital, above=0)
+    periods_per_year = checked_periods(periods_per_year)
+    bars, table = as_bars(prices, extra, jumps, values)
+    check_size(len(bars) - 1, len(strategy.pool))
+    told = Disclosures.of(allow_lookahead, pool, check_pool(strategy.pool, bars, allow_lookahead), extra)
+    terms = replace(told, capital=capital, periods_per_year=periods_per_year)
+    return Backtest(table, strategy, place_orders(bars, strategy), terms)

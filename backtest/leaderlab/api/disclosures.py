@@ -1,0 +1,40 @@
+"""What a run or an account records about its experts, and the command-line words for them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from leaderlab.experts import Expert, as_pool
+from leaderlab.experts.lookahead import LookAheadCheck
+from leaderlab.markets import provenance
+
+
+@dataclass(frozen=True)
+class Disclosures:
+    """What a backtest records that does not change its trades."""
+
+    allow_lookahead: bool
+    pool: str | None
+    lookahead: dict[str, LookAheadCheck]
+    """What the check found for each of the user's own experts."""
+    extra_files: dict[str, str | None]
+    capital: float | None = None
+    periods_per_year: float | None = None
+
+    @classmethod
+    def of(cls, allow_lookahead: bool, pool: str | None, found: dict[str, LookAheadCheck], extra: Any) -> Self:
+        files = {} if extra is None else {str(name): provenance.file_of(series) for name, series in extra.items()}
+        return cls(allow_lookahead, pool, found, files)
+
+
+def expert_options(experts: dict[str, Expert], told: Disclosures) -> list[str] | None:
+    """The command-line words for the experts and what they read, if there are such."""
+    pool = told.pool or ("pair" if list(experts) == list(as_pool()) else None)
+    listed = [expert.argument for expert in experts.values()][len(as_pool([], pool)) if pool else 0 :]
+    if None in (*listed, *told.extra_files.values()) or any(name != each.spec for name, each in experts.items()):
+        return None
+    return [
+        *([f"--pool={told.pool}"] if told.pool else []),
+        *(f"--expert={argument}" for argument in listed),
+        *(f"--with={name}={file}" for name, file in told.extra_files.items()),
+        *(["--allow-lookahead"] if told.allow_lookahead else []),
+    ]

@@ -1,0 +1,56 @@
+"""Playing a table of per-step gains."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from leaderlab.analysis.luck import Evidence
+from leaderlab.api.game import Game
+from leaderlab.engine.run import Player
+from leaderlab.engine.tables import play_table
+from leaderlab.learners import Learner
+from leaderlab.markets.inputs import as_gains
+from leaderlab.stats.calendar import checked_periods
+
+
+class GameOfLosses(Game):
+    """A game whose gains are a table's numbers with a minus sign."""
+
+    def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None) -> list[Evidence]:
+        return [None] * (1 + len(rivals))  # that losses are above zero is no finding
+
+    def _options(self) -> list[str] | None:
+        return ["--losses"]
+
+
+def play(
+    gains: Any,
+    learner: str | Learner = "fpl",
+    *,
+    losses: bool = False,
+    mode: str = "mix",
+    seed: int | None = None,
+    periods_per_year: float | None = None,
+    values: str | None = None,
+    missing: str = "refuse",
+) -> Game:
+    """Play a learner against a table with a row for each step and a column for each expert.
+
+    gains: a DataFrame, a dict of columns, or an array. A column that is the sum of the others is left out.
+    learner: a spec such as "fpl" or "hedge:rate=0.5", or a `Learner`. `leaderlab list` names them all.
+    losses: the numbers are losses, so less is better.
+    mode: "mix" blends the experts. "sample" follows one, drawn anew at each step, and "lazy" draws its noise once.
+    seed: for those draws. By default one is drawn, and recorded.
+    periods_per_year: the bars in a year, for the Sharpe ratio. By default, from the dates.
+    values: running totals and prices are refused, unless this is "totals", which plays their differences.
+        "gains" plays the table exactly as it is.
+    missing: "refuse" an empty cell, or with "asleep", let that expert sit the step out.
+
+    >>> import leaderlab as ll
+    >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
+    >>> game.summary()["regret"]
+    3.5
+    """
+    player = Player.checked(learner, mode, seed)
+    table = as_gains(gains, losses, values, missing)
+    run = play_table(player, -table.values if losses else table.values, table.awake())
+    return (GameOfLosses if losses else Game)(run, table, table.names, table.index, checked_periods(periods_per_year))

@@ -1,0 +1,37 @@
+"""Let one learner divide a long-only, fully invested account between assets, funds or strategies' equity curves."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from leaderlab.cli import account_options, file_options
+from leaderlab.core.errors import InputError
+
+if TYPE_CHECKING:
+    from leaderlab.api.account import Account
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--learner", action="append", metavar="SPEC", help="default: hedge:rate=0.05. See `leaderlab list`"
+    )
+    account_options.add(parser).add_argument(
+        "--every",
+        type=lambda text: int(text) if text.isdecimal() else text.lower(),
+        default="bar",
+        metavar="PERIOD",
+        help="how often to trade: bar (the default), day, week, month, quarter, year or a number of bars",
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    if len(learners := options.learner or []) > 1:
+        raise InputError("An account has one learner. Run `allocate` once for each.")
+
+    def keep() -> "Account":
+        from leaderlab.api.allocate import allocate
+        from leaderlab.markets.files import read_assets
+
+        closes = read_assets(options.prices, **file_options.chosen(options))
+        return allocate(closes, *learners, every=options.every, **account_options.terms(options))
+
+    return account_options.run(options, "allocate", [], keep)

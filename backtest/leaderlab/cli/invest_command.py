@@ -1,0 +1,63 @@
+"""Run a compounding account on one asset or many, with a learner for each that chooses between trading rules."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from leaderlab.cli import account_options, file_options, rule_options
+from leaderlab.cli.account_options import share
+from leaderlab.core.errors import InputError
+
+if TYPE_CHECKING:
+    from leaderlab.api.account import Account
+
+_TERMS = ("risk", "leverage", "long_only", "band", "borrow", "rate_unit", "pool", "fill", "allow_lookahead")
+
+
+def risk(text: str) -> float | None:
+    return None if text.lower() == "none" else share(text)
+
+
+def _number_or_file(text: str) -> float | str:
+    try:
+        return share(text)
+    except ValueError:
+        return text
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("rules and learner")
+    rule_options.add(group, "the trend pool")
+    group.add_argument("--learner", action="append", metavar="SPEC", help="default: fpl. See `leaderlab list`")
+
+    group = account_options.add(parser)
+    group.add_argument("--risk", type=risk, default=0.1, help="the yearly volatility to aim at, or none (default: 0.1)")
+    group.add_argument("--leverage", type=float, default=1.0, help="the cap on gross exposure (default: 1, no loans)")
+    group.add_argument("--long-only", action="store_true", help="clip each rule's signal at 0")
+    group.add_argument(
+        "--band", action=argparse.BooleanOptionalAction, default=True, help="leave holdings that are near their targets"
+    )
+    group.add_argument(
+        "--rate", type=_number_or_file, default=0.0, help="yearly interest on cash and loans: such as 0.04, or a file"
+    )
+    group.add_argument("--rate-unit", choices=("fraction", "percent"), help="for a file of rates that could be either")
+    group.add_argument(
+        "--borrow", type=share, default=0.0, metavar="RATE", help="the yearly fee on the value of shorts"
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    if len(learners := options.learner or ["fpl"]) > 1:
+        raise InputError("An account has one learner. Run `invest` once for each.")
+    rate_file = [options.rate] if isinstance(options.rate, str) else []
+
+    def keep() -> "Account":
+        from leaderlab.api.invest import invest
+        from leaderlab.markets.files import read_asset_bars, read_assets
+
+        read: Any = read_asset_bars if rule_options.need_bars(options) else read_assets
+        terms = {name: getattr(options, name) for name in _TERMS} | account_options.terms(options)
+        rate = rule_options.read_series(options.rate, options) if rate_file else options.rate
+        extra, prices = rule_options.extra(options), read(options.prices, **file_options.chosen(options))
+        return invest(prices, options.expert, learners[0], rate=rate, extra=extra, **terms)
+
+    return account_options.run(options, "invest", [*rate_file, *rule_options.files(options).values()], keep)

@@ -1,0 +1,64 @@
+"""What `run` and `invest` share: the trading rules, the series that they read, and where their orders fill."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from leaderlab.cli import file_options
+from leaderlab.core.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SPELLING = ("date_format", "timezone", "decimal", "separator", "encoding", "duplicates")
+
+
+def add(group: argparse._ArgumentGroup, default: str) -> None:
+    group.add_argument(
+        "--expert",
+        action="append",
+        metavar="SPEC",
+        help=f"such as trend:lookback=20,60 or FILE.py[:name]; repeatable (default: {default})",
+    )
+    group.add_argument("--pool", help="a ready pool of experts: pair or trend")
+    group.add_argument(
+        "--with",
+        action="append",
+        dest="extra",
+        metavar="NAME=FILE",
+        help="another series for rules that take `bars`, such as vix=vix.csv; repeatable",
+    )
+    group.add_argument("--fill", choices=("close", "next-open"), default="close", help="default: close")
+    group.add_argument("--allow-lookahead", action="store_true", help="skip the look-ahead check; the verdict says so")
+
+
+def need_bars(options: argparse.Namespace) -> bool:
+    """Otherwise the closes alone are read, so that a fault in another column stops nothing."""
+    from leaderlab.experts import as_pool
+
+    return options.fill != "close" or any(rule.reads_bars for rule in as_pool(options.expert, options.pool).values())
+
+
+def files(options: argparse.Namespace) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for given in options.extra or []:
+        name, _, file = given.partition("=")
+        if not (name and file) or name in found:
+            raise InputError(f"--with takes a new name and a file, as in --with vix=vix.csv, not {given!r}.")
+        found[name] = file
+    return found
+
+
+def extra(options: argparse.Namespace) -> "dict[str, pd.Series]":
+    return {name: read_series(file, options) for name, file in files(options).items()}
+
+
+def read_series(file: str, options: argparse.Namespace) -> "pd.Series":
+    """Numbers as they stand, zeros included. The options on how the prices are spelled serve if they are needed."""
+    from leaderlab.markets.files import read_prices
+
+    try:
+        return read_prices(file, values="prices", keep_zeros=True)
+    except InputError:
+        if not (spelling := {key: value for key, value in file_options.chosen(options).items() if key in _SPELLING}):
+            raise
+        return read_prices(file, values="prices", keep_zeros=True, **spelling)

@@ -1,0 +1,1 @@
+"""Errors, checks, limits, specs, text and files: what every other layer uses."""

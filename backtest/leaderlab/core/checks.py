@@ -1,0 +1,52 @@
+"""Checks of single values, worded the same everywhere."""
+
+import math
+import secrets
+import sys
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+from leaderlab.core.errors import InputError
+
+
+def number(
+    name: str,
+    value: object,
+    *,
+    above: float | None = None,
+    at_least: float | None = None,
+    below: float | None = None,
+) -> float:
+    """`value` as a finite float within the given range."""
+    if (
+        isinstance(value, Real)
+        and not isinstance(value, bool)
+        and abs(value) <= sys.float_info.max  # type: ignore[operator]
+        and math.isfinite(found := float(value))
+        and (above is None or found > above)
+        and (at_least is None or found >= at_least)
+        and (below is None or found < below)
+    ):
+        return found
+    edges = {"above": above, "of at least": at_least, "below": below}
+    wanted = " and".join(f" {word} {edge:g}" for word, edge in edges.items() if edge is not None)
+    raise InputError(f"{name} must be a finite number{wanted}, not {value!r}.")
+
+
+def whole(name: str, value: object, low: int, high: int) -> int:
+    """`value` as an int from `low` to `high`."""
+    if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
+        return int(value)
+    raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+
+
+def one_of(name: str, value: object, choices: Iterable[str]) -> str:
+    known = list(choices)
+    if isinstance(value, str) and value in known:
+        return value
+    raise InputError(f"Unknown {name} {value!r}. Choose from: {', '.join(known)}.")
+
+
+def seed_or_fresh(seed: object) -> int:
+    """The given seed, or a new one that the caller must record."""
+    return secrets.randbelow(2**32) if seed is None else whole("seed", seed, 0, 2**32 - 1)

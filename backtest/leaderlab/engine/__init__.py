@@ -1,0 +1,1 @@
+"""The one loop that plays a learner, its tally, and the games."""

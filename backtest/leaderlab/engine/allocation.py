@@ -1,0 +1,151 @@
+"""One learner across assets. With price relatives x it is told x/(p·x), the gradient of its log wealth."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.core import checks
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.errors import InputError
+from leaderlab.core.limits import MAX_STEPS
+from leaderlab.engine.account import Targets
+from leaderlab.engine.loop import OWN_GAIN, STEP_GAIN, Game, nothing_to_prepare
+from leaderlab.engine.run import Player, Run
+from leaderlab.engine.tables import play_columns
+from leaderlab.kernels import mix, step_kernel
+from leaderlab.kernels.lanes import Row, Value
+from leaderlab.learners import Learner
+from leaderlab.markets.universe import IDLE_BARS, Universe
+
+_PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+# The account scales its targets down to the equity that is free to trade. Asking for far more than that keeps it
+# fully invested on a bar where a holding has no price, and so cannot be sold or topped up.
+_OVERSHOOT = 2.0**40
+_LEAST_WEIGHT = 1e-12  # a smaller one would only clutter the orders
+
+
+@step_kernel
+def _settle(data: Any, t: int, frictions: Row, weights: Row, held: Row, gains: Row, feedback: Row, tally: Row) -> Value:
+    starts, ends = data
+    for i in range(len(gains)):
+        gains[i] = ends[t, i] / starts[t, i]
+    per_growth = 1.0 / mix(weights, gains)
+    for i in range(len(gains)):
+        gains[i] = feedback[i] = gains[i] * per_growth
+    tally[OWN_GAIN] = tally[STEP_GAIN] = 1.0
+    return 1.0
+
+
+_GAME = Game(nothing_to_prepare, _settle)
+
+
+def checked_every(every: object) -> str | int:
+    if isinstance(every, str):
+        return checks.one_of("period for `every`", every, ["bar", *_PERIODS])
+    return checks.whole("every", every, 1, MAX_STEPS)
+
+
+def require_common_bars(universe: Universe) -> None:
+    """Money can move only between assets that have a price on the same bar."""
+    if all(len(rows) == rows[-1] - rows[0] + 1 for rows in universe.rows):
+        return
+    others, priced = universe.listed.sum(axis=1) - 1, np.bincount(np.concatenate(universe.rows)) - 1
+    for name, rows in zip(universe.names, universe.rows, strict=True):
+        rows = rows[others[rows] > 0]
+        if len(rows) >= IDLE_BARS and np.mean(2 * priced[rows] >= others[rows]) < 0.05:
+            raise InputError(
+                f"{name} hardly ever has a price when most other assets have one, so no money could move between "
+                'them. Give them common dates, as prices.resample("W").last() does for weeks.'
+            )
+
+
+def _is_due(times: pd.Index, every: str | int) -> Any:
+    """The first bar of each period. Which bar will be its last is not known in time."""
+    if isinstance(every, int) or every == "bar":
+        return np.arange(len(times)) % (every if isinstance(every, int) else 1) == 0
+    if not isinstance(times, pd.DatetimeIndex):
+        raise InputError(f"The prices have no dates, and so no {every}s. Give `every` a number of bars, such as 21.")
+    periods = times.tz_localize(None).to_period(_PERIODS[every])
+    return np.append(True, periods[1:] != periods[:-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """When weights are set, and what the assets do in between. A step runs from one of the `edges` to the next."""
+
+    universe: Universe
+    every: str | int
+    extra_row: int = 0
+    """One more row that is due."""
+
+    @cached_property
+    def decisions(self) -> Ints:
+        """The rows that are due, and those where an asset is closed, since its money must go somewhere."""
+        listed, is_due = self.universe.listed, _is_due(self.universe.times, self.every)
+        is_due[self.extra_row] = True
+        if not is_due.all():
+            is_due[1:] |= (listed[:-1] & ~listed[1:]).any(axis=1)
+        return np.flatnonzero(is_due)
+
+    @cached_property
+    def edges(self) -> Ints:
+        last = len(self.universe.times) - 1
+        return np.append(self.decisions[self.decisions < last], last)
+
+    def _at(self, rows: Ints, table: Any) -> Any:
+        return table if len(rows) == len(table) else table[rows]
+
+    @cached_property
+    def awake(self) -> Any:
+        """Decisions × assets."""
+        return self._at(self.decisions, self.universe.listed)
+
+    @cached_property
+    def relatives(self) -> Floats:
+        """Steps × assets: the price at the end over that at the start, or NaN for a sleeper."""
+        closes, steps = self._at(self.edges, self.universe.last_closes), len(self.edges) - 1
+        with np.errstate(all="ignore"):
+            relatives: Floats = closes[1:] / closes[:-1]
+        relatives[~self.awake[:steps]] = np.nan
+        return relatives
+
+    def play(self, learner: Learner) -> Run:
+        closes = self._at(self.edges, self.universe.last_closes)
+        return play_columns(Player(learner), _GAME, (closes[:-1], closes[1:]), (), self.awake)
+
+    def fixed(self, weights: Floats) -> Floats:
+        """The same weights at every decision. Those awake share a sleeper's, evenly if they have none."""
+        shares = self.awake * np.maximum(weights, 1e-100)
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+    @cached_property
+    def _latest(self) -> Ints:
+        """For each row, the number of its latest decision."""
+        return np.searchsorted(self.decisions, np.arange(len(self.universe.times)), "right") - 1
+
+    def drifted(self, weights: Floats) -> Floats:
+        """From the weights at each decision, those at every close."""
+        closes = self.universe.last_closes
+        if len(self.decisions) == len(closes):
+            return weights[: len(closes)]
+        then = closes[self.decisions]
+        values = (weights[: len(then)] / np.where(self.awake, then, 1.0))[self._latest] * closes
+        return np.asarray(values / values.sum(axis=1, keepdims=True))
+
+    def targets(self, weights: Floats) -> Targets:
+        """An asset with no price on the day of a decision catches up on its next bar. The last row is for `orders`."""
+        wanted, rows, priced = self.drifted(weights), len(self.universe.times), ~np.isnan(self.universe.closes)
+        if (is_dust := (wanted > 0) & (wanted < _LEAST_WEIGHT)).any():
+            wanted = np.where(is_dust, 0.0, wanted)
+        if not np.array_equal(priced, self.universe.listed):
+            wanted = wanted * _OVERSHOOT
+        if len(self.decisions) < rows:
+            last_priced = np.maximum.accumulate(priced * np.arange(rows)[:, np.newaxis])
+            is_behind = last_priced[:-1] < self.decisions[self._latest[1:], np.newaxis]
+            trades = np.append(True, (is_behind & priced[1:] & self.awake[self._latest[1:]]).any(axis=1))
+            trades[self.edges] = True
+            wanted[~trades] = np.nan
+        return Targets(wanted, np.where(self.awake.any(axis=0), self.decisions[self.awake.argmax(axis=0)], rows))

@@ -1,0 +1,45 @@
+"""Running an expert on made-up bars, and comparing its answers with those on the real ones."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.errors import InputError
+from leaderlab.experts.base import Expert
+from leaderlab.experts.own import WrongLengthError
+from leaderlab.markets.bars import Bars
+
+_ROUNDING = 1e-9
+
+
+class Reruns:
+    def __init__(self, name: str, expert: Expert, bars: Bars) -> None:
+        self.name, self.expert, self.bars = name, expert, bars
+        self.positions = expert.positions(bars)
+        self.fixed_length = False
+        """Whether it has answered other bars with one position for each real bar."""
+        self.reacted = False
+        """Whether other prices on the real times have changed any position."""
+        sizes = np.abs(self.positions[np.isfinite(self.positions)])
+        self._noise = _ROUNDING * sizes.mean() if sizes.size else 0.0
+
+    def on(self, bars: Bars) -> Floats | None:
+        """None if it fails, as an honest rule may on a few prices or on strange ones."""
+        try:
+            positions = self.expert.positions(bars)
+        except InputError as error:
+            self.fixed_length |= isinstance(error, WrongLengthError) and error.found == self.positions.shape
+            return None
+        if not self.reacted and bars.times is self.bars.times:
+            self.reacted = bool(self.changed(positions).any())
+        return positions
+
+    def changed(self, positions: Floats, at: Ints | slice = slice(None)) -> NDArray[np.bool_]:
+        """Which of the positions `at` these bars differ from the real ones."""
+        return self.differ(self.positions[at], positions[at])
+
+    def differ(self, before: Floats, after: Floats) -> NDArray[np.bool_]:
+        different: NDArray[np.bool_] = (before != after) & ~(np.isnan(before) & np.isnan(after))
+        if different.any():
+            different &= ~np.isclose(before, after, rtol=_ROUNDING, atol=self._noise)
+        return different

@@ -1,0 +1,249 @@
+"""One asset's bars, and the operations that must treat all their columns alike."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.errors import InputError
+from leaderlab.markets import provenance
+from leaderlab.markets.alignment import aligned, delay_notes
+from leaderlab.markets.inputs import Table, as_prices, as_table
+from leaderlab.markets.labels import ADJUSTED_CLOSE, GivenRows, field_key, one_asset
+
+FIELDS = ("open", "high", "low", "close", "volume")
+_SHAPE = FIELDS[:3]
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    """Every column has one value for each of `times`. Only the close is required, and it is never NaN."""
+
+    times: pd.Index
+    close: Floats
+    open: Floats | None = None
+    high: Floats | None = None
+    low: Floats | None = None
+    volume: Floats | None = None
+    extra: Mapping[str, Floats] = field(default_factory=dict)
+    given: GivenRows | None = None
+
+    @staticmethod
+    def of(prices: Any, extra: Mapping[str, Any] | None = None) -> "Bars":
+        return as_bars(prices, extra)[0]
+
+    def __len__(self) -> int:
+        return len(self.close)
+
+    def columns(self) -> dict[str, Floats]:
+        return {name: values for name in FIELDS if (values := getattr(self, name)) is not None} | dict(self.extra)
+
+    def frame(self) -> pd.DataFrame:
+        """A copy, which a user's rule may change."""
+        return pd.DataFrame(self.columns(), index=self.times, copy=True)
+
+    def until(self, bar: int) -> Self:
+        """The bars up to and including this one."""
+        return self._rebuilt(self.times[: bar + 1], lambda _, values: values[: bar + 1])
+
+    def since(self, bar: int) -> Self:
+        return self._rebuilt(self.times[bar:], lambda _, values: values[bar:])
+
+    def starting_with(self, first: "Bars") -> Self:
+        """With other values on the first bars."""
+        given, count = first.columns(), len(first)
+        return self._rebuilt(
+            self.times, lambda name, values: np.append(given.get(name, values[:count]), values[count:])
+        )
+
+    def there_and_back(self) -> Self:
+        """These bars, and then the same in reverse at later times."""
+        times: pd.Index = pd.RangeIndex(2 * len(self))
+        if isinstance(self.times, pd.DatetimeIndex):
+            first = self.times.as_unit("us") if self.times.unit == "ns" else self.times
+            times = first.append(first + np.timedelta64((first[-1] - first[0]).days // 7 + 1, "W"))
+        elif not self.times.equals(pd.RangeIndex(len(self))):
+            times = self.times.append(self.times)
+        # A series that began late must not end early: a rule that reads it would seem to run out of data.
+        return self._rebuilt(times, lambda _, values: np.append(values, pd.Series(values[::-1]).ffill()))
+
+    def with_reversals(self, at: Ints) -> Self:
+        """The bars `at` these rows move the other way in every column: far if they moved little, else a little."""
+
+        def reversed_at(name: str, values: Floats) -> Floats:
+            values = values.copy()
+            values[at] = self._reversals[name][at]
+            return values
+
+        return self._rebuilt(self.times, reversed_at)
+
+    @cached_property
+    def _reversals(self) -> dict[str, Floats]:
+        columns = {name: _reversed(values) for name, values in self.columns().items()}
+        body = [columns["close"], columns.get("open", columns["close"])]
+        for name, edge in (("high", np.max), ("low", np.min)):
+            if name in columns:
+                columns[name] = edge([columns[name], *body], axis=0)
+        return columns
+
+    def with_future(self, bar: int, direction: int) -> Self:
+        """The same up to `bar`. Then every column jumps and drifts up (1) or down (−1), or stands still (0).
+
+        The bars stay valid, and what was positive stays so. A rising future has wide bars, a falling one narrow.
+        """
+        ahead = np.arange(len(self) - bar - 1)
+        shock = direction * (0.5 + ahead * (0.5 / len(self)) + 0.05 * (ahead & 1))
+        width = {1: 0.2, -1: 0.0005, 0: 0.0}[direction]
+        offsets = {"open": -direction * width / 2, "high": width, "low": -width, "close": 0.0}
+
+        def altered(name: str, values: Floats) -> Floats:
+            if name in offsets:
+                future = _moved(self.close, bar, shock + offsets[name])
+            else:
+                future = _moved(values, bar, 3 * shock)  # a volume or a VIX can double in a day by itself
+            return np.concatenate([values[: bar + 1], future])
+
+        return self._rebuilt(self.times, altered)
+
+    def with_closes(self, closes: Floats) -> Self:
+        """Valid bars around other closes. Each keeps its gap and its wicks, mirrored where its move changed sign.
+
+        Volume and the extras stay. They go with the size of each move, which a no-edge copy keeps, and they
+        can say nothing of signs that were drawn at random.
+        """
+        shape = {name: values for name in _SHAPE if (values := getattr(self, name)) is not None}
+        if not shape:
+            return replace(self, close=closes)
+        in_logs = not any((values <= 0).any() for values in (self.close, closes, *shape.values()))
+        old, new = (np.log(self.close), np.log(closes)) if in_logs else (self.close, closes)
+        shape = {name: np.log(values) if in_logs else values for name, values in shape.items()}
+        old_before, new_before = (np.append(values[0], values[:-1]) for values in (old, new))
+        mirrored = (old - old_before) * (new - new_before) < 0
+        old_open = shape.get("open", old)
+        new_open = new_before + np.where(mirrored, -1, 1) * (old_open - old_before) if "open" in shape else new
+        above = np.maximum(shape.get("high", old) - np.fmax(old_open, old), 0)
+        below = np.maximum(np.fmin(old_open, old) - shape.get("low", old), 0)
+        built = {
+            "open": new_open,
+            "high": np.fmax(new_open, new) + np.where(mirrored, below, above),
+            "low": np.fmin(new_open, new) - np.where(mirrored, above, below),
+        }
+        if in_logs:  # as multiples of the close, so that rounding cannot put a high below it
+            built = {name: closes * np.exp(values - new) for name, values in built.items()}
+        columns = self.columns() | {name: built[name] for name in shape} | {"close": closes}
+        return self._rebuilt(self.times, lambda name, _: columns[name])
+
+    def unrelated(self, generator: np.random.Generator) -> Self:
+        """Bars on the same times in which no column says anything about the real ones."""
+        order = np.append(0, 1 + generator.permutation(len(self) - 1))
+        in_logs = self.close.min() > 0
+        levels = np.log(self.close) if in_logs else self.close
+        moves = np.diff(levels, prepend=levels[0])[order] * generator.choice([-1.0, 1.0], len(self))
+        closes: Floats = self.close[0] * np.exp(moves.cumsum()) if in_logs else self.close[0] + moves.cumsum()
+
+        def shuffled(name: str, values: Floats) -> Floats:
+            if name == "close":
+                return closes
+            if name in _SHAPE:
+                beside = closes * (values / self.close)[order] if in_logs else closes + (values - self.close)[order]
+                return np.asarray(beside)
+            mixed, known = values.copy(), ~np.isnan(values)
+            mixed[known] = generator.permutation(values[known])
+            return mixed
+
+        return self._rebuilt(self.times, shuffled)
+
+    def _rebuilt(self, times: pd.Index, change: Callable[[str, Floats], Floats]) -> Self:
+        columns = {name: change(name, values) for name, values in self.columns().items()}
+        extra = {name: columns.pop(name) for name in self.extra}
+        return type(self)(times, **columns, extra=extra, given=self.given)
+
+
+def as_bars(
+    prices: Any,
+    extra: Mapping[str, Any] | None = None,
+    jumps: str = "refuse",
+    values: str | None = None,
+) -> tuple[Bars, Table]:
+    """Bars from a user's closes, or from a DataFrame with a close column, and the closes as `as_prices` checked them.
+
+    `extra` names other series to align to the bars.
+    """
+    prices, given = one_asset(prices)
+    if given:  # so that times in text are parsed once
+        prices = prices.set_axis(given.times)
+    if isinstance(prices, pd.DataFrame) and prices.shape[1] > 1:
+        bars, closes = _from_frame(prices, jumps, values)
+    else:
+        closes = as_prices(prices, jumps, values)
+        bars = Bars(closes.index, closes.values[:, 0])
+    bars = with_extra(replace(bars, given=given), extra, provenance.zone(closes.attrs, closes.names[0], max))
+    if notes := delay_notes(extra):
+        closes = replace(closes, findings=replace(closes.findings, notes=closes.findings.notes + notes))
+    return bars, closes
+
+
+def with_extra(bars: Bars, extra: Mapping[str, Any] | None, zone: str | None, may_miss: bool = False) -> Bars:
+    """An asset that ended before a series began `may_miss` all of it."""
+    if extra is None:
+        return bars
+    if not isinstance(extra, Mapping | pd.DataFrame):
+        raise InputError("extra must be a dict from names to series, such as {'vix': vix}.")
+    added = dict(bars.extra)
+    for name, series in extra.items():
+        if str(name) in (*FIELDS, *added):
+            raise InputError(f"The extra series {name!r} is named like a column of the bars. Rename it.")
+        own = bars.given.beside(series, f"the extra series {name!r}") if bars.given else series
+        added[str(name)] = aligned(str(name), own, bars.times, may_miss, zone=zone)
+    return replace(bars, extra=added)
+
+
+def _from_frame(frame: pd.DataFrame, jumps: str, values: str | None) -> tuple[Bars, Table]:
+    """An adjusted or a repaired close rescales its whole bar. Other columns of numbers become extras."""
+    keys = list(map(field_key, frame.columns))
+    known = [key for key in keys if key in (*FIELDS, *ADJUSTED_CLOSE)]
+    close = next((key for key in (*ADJUSTED_CLOSE, "close") if key in known), None)
+    if close is None or len(set(known)) < len(known):
+        raise InputError(
+            f"The prices have {len(keys)} columns. Pass one, such as prices['Close'], "
+            "or one asset's bars with a column named close."
+        )
+    closes = as_prices(frame.iloc[:, keys.index(close)], jumps, values)
+    used = [place for place, key in enumerate(keys) if key in known or frame.dtypes.iloc[place].kind in "fiub"]
+    table = as_table(frame.iloc[:, used], "prices")
+    rows = table.values if len(table.index) == len(closes.index) else table.values[table.index.isin(closes.index)]
+    names = [field_key(name) if field_key(name) in known else name for name in table.names]
+    columns = dict(zip(names, rows.T.copy(), strict=True))
+    given = columns.pop(close)
+    raw, checked = columns.pop("close", given), closes.values[:, 0]
+    scale = np.divide(checked, raw, out=np.ones(len(raw)), where=raw != 0)
+    shape = {name: columns.pop(name) * scale for name in _SHAPE if name in columns}
+    if closes.unchecked and (stamp := provenance.origin(frame))[1] is not None:
+        vars(closes.unchecked)["stamp"] = stamp  # a reader stamps the bars as a whole
+    return Bars(closes.index, checked, **shape, volume=columns.pop("volume", None), extra=columns), closes
+
+
+def _reversed(values: Floats) -> Floats:
+    """What each value would be if it had moved the other way from the one before, and by another amount."""
+    in_logs = not (values <= 0).any()
+    levels = np.log(values) if in_logs else values
+    moves = np.nan_to_num(np.diff(levels, prepend=levels[0]), posinf=0.0, neginf=0.0)
+    small, usual, large = np.quantile(np.abs(moves[moves != 0]), [0.05, 0.5, 0.99]) if moves.any() else (1.0,) * 3
+    levels = levels - moves - np.copysign(np.where(np.abs(moves) > usual, small, large), moves)
+    return np.asarray(np.exp(levels) if in_logs else levels if (values < 0).any() else np.maximum(levels, 0))
+
+
+def _moved(values: Floats, bar: int, shock: Floats) -> Floats:
+    """The value at `bar`, shocked by a factor where all values are positive, and else by a share of their range."""
+    known = values[np.isfinite(values)]
+    if not known.size:
+        return shock
+    last = values[bar] if np.isfinite(values[bar]) else known[0]
+    if known.min() > 0:
+        return np.asarray(last * np.exp(shock))
+    moved = last + (np.ptp(known) or 1.0) * shock
+    return np.asarray(np.maximum(moved, 0) if known.min() == 0 else moved)

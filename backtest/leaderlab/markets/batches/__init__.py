@@ -1,1 +1,0 @@
-"""fBm paths drawn sixteen at a time, with vector instructions across the paths."""

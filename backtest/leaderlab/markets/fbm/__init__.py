@@ -1,0 +1,1 @@
+"""Fractional Brownian motion: single paths, and numbered paths drawn sixteen at a time."""

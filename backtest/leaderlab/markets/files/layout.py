@@ -1,0 +1,350 @@
+"""Where the table lies in a file: its separator, its header, and the rows around it that are not data."""
+
+import io
+import re
+from collections import Counter
+from dataclasses import replace
+from itertools import islice, takewhile
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from leaderlab.core.arrays import Ints
+from leaderlab.core.errors import InputError
+from leaderlab.core.text import counted, shorten
+from leaderlab.markets.files import cells, vocabulary
+from leaderlab.markets.files.grid import Grid, Mask, Reading, check_shape, check_size, mask
+from leaderlab.markets.files.vocabulary import PRICE_ROLES, RANGE_ROLES, TIME_ROLES, role, subject
+
+_SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
+_LOOKED_AT = 40  # columns
+_LONGEST_FOOTER = 50
+_QUOTED_LINE = r'"((?:[^"]|"")*+)"[;\t]*'
+_OPEN_QUOTE = "opens a quotation mark that does not close. Remove it."
+
+Header = tuple[list[str], list[str], int]  # the names, if any, their tickers, and how many lines lie above the data
+
+
+def head(reading: Reading) -> int:
+    """How many lines are searched for the header."""
+    return 120 + (reading.options.header_line or 0)
+
+
+def count_lines(text: bytes) -> int:
+    return text.count(b"\n") or text.count(b"\r")
+
+
+def holds_lines(texts: list[str]) -> bool:
+    """Whether a spreadsheet took each whole line for one cell, as it does with a foreign separator."""
+    are_lines = [bool(re.search("[,;\t|]", text)) and cells.kind(text) != "number" for text in texts[-10:]]
+    return 2 * sum(are_lines) > len(are_lines)
+
+
+def read_text(text: bytes, reading: Reading) -> Grid:
+    check_size(count := count_lines(text) + (not text.endswith((b"\n", b"\r"))), "rows")
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(text), "utf-8", newline=""), head(reading)))
+    check_size(max(map(len, lines), default=0), "bytes in a line")
+    bare = [line.strip(" \r\n") for line in lines if line.strip(' ;\t"\r\n')]
+    if holds_lines([found[1] if (found := re.fullmatch(_QUOTED_LINE, line)) else "" for line in bare]):
+        wrapped = _split(text, "\t", 1, count)[0][0].fill_null("").to_pylist()
+        return read_text("\n".join(line.rstrip(";") for line in wrapped).encode(), reading)
+    separator = _named_separator(given) if (given := reading.options.separator) else _guess_separator(bare)
+    reading.choices["separator"] = _SEPARATORS.get(separator, separator)
+    rows = _rows(lines, separator)
+    names, tickers, first = find_header(rows, reading)
+    body = memoryview(text)[len("".join(lines[:first]).encode()) :]
+    usual = Counter(len(row) for row in rows[first:] if row).most_common(1)
+    width = len(names) or max(map(len, rows[first:]), default=1)
+    table, lengths, spans = _split(body, separator, usual[0][0] if usual else width, count - first)
+    numbers = first + 1 + np.cumsum(spans) - spans
+    for at in np.flatnonzero(spans > 1):
+        below = (line for column in table.columns for line in (column[at].as_py() or "").splitlines()[1:])
+        if any(cells.is_value(cell) for line in below for cell in line.split(separator)):
+            raise InputError(f"line {numbers[at]} {_OPEN_QUOTE}")
+    columns = table.columns + [pa.chunked_array([pa.nulls(len(table), pa.string())])] * (width - table.num_columns)
+    names, tickers = (each + [""] * (len(columns) - len(each)) for each in (names, tickers))
+    grid = trim(Grid(names, columns, numbers, tickers, reading))
+    if (lengths != width).any():
+        _check_lengths(grid, lengths[np.searchsorted(numbers, grid.lines)], width)
+    return replace(grid, names=names[:width], columns=grid.columns[:width], tickers=tickers[:width])
+
+
+def _rows(lines: list[str], separator: str) -> list[list[str]]:
+    """A row for each of a few lines."""
+    width = "".join(lines[-1:]).count(separator) + 1  # any guess will do, and a right one is quicker
+    table, lengths, spans = _split("".join(lines).encode(), separator, width, len(lines))
+    rows: list[list[str]] = []
+    for row, length, span in zip(np.array(table).tolist(), lengths, spans, strict=True):
+        rows += [[cell or "" for cell in row[:length]] if row[0] or length > 1 else [], *[[]] * (span - 1)]
+    return rows[: len(lines)]
+
+
+def _named_separator(name: str) -> str:
+    found = {"\\t": "\t", **{name: mark for mark, name in _SEPARATORS.items()}}.get(name, str(name))
+    if not re.fullmatch(r"(?![\"\r\n])[\x01-\x7f]", found):
+        raise InputError(f"--separator must be one character or {', '.join(_SEPARATORS.values())}.")
+    return found
+
+
+def _guess_separator(lines: list[str]) -> str:
+    """The separator that frees the most numbers and dates. A single column gets a harmless tab."""
+    if lines and (told := re.fullmatch(r'(?i)"?sep=(.)"?[,;\t]*', lines[0])):
+        return _named_separator(told[1])
+    numbers = [line for line in lines if cells.kind(line.strip('"')) in ("number", "missing")]
+    others = [line for line in lines if line not in numbers]
+    is_lone = len(others) <= len(numbers)  # then a space or a comma may be a mark inside one column's numbers
+    inside = {
+        " ": is_lone and all(re.fullmatch(r"\D*\d{1,3}(?: \d{3})*(?:[.,]\d+)?\D*|\S*", line) for line in numbers),
+        ",": is_lone and others and "," not in others[-1] and role(others[-1]) in PRICE_ROLES,
+    }
+    scores: dict[str, tuple[int, float]] = {}
+    for mark in _SEPARATORS:
+        cell = '(?:^|{0})((?:"[^"]*"|[^{0}])*)'.format(re.escape(mark))
+        rows = [row for line in lines[:: max(1, len(lines) // 30)] if len(row := re.findall(cell, line[:500])) > 1]
+        values = sum(cells.is_value(text.strip(' "')) for row in rows for text in row)
+        if values and (mark != " " or not scores) and not inside.get(mark):
+            scores[mark] = (values, values / sum(map(len, rows)))
+    return max(scores, key=scores.__getitem__, default="\t")
+
+
+def _split(body: Any, separator: str, width: int, lines: int) -> tuple[Any, Ints, Ints]:
+    """A table of text, null where a cell is empty, and how many cells and how many lines each row has."""
+    if separator == " " or f'{separator} "'.encode() in bytes(body[:100_000]):  # padding, which pyarrow keeps
+        body = re.sub(rb"(?m)(^|%b) +" % re.escape(separator.encode()), rb"\1", bytes(body))
+    uneven: dict[int, Any] = {}
+
+    def parse(text: Any, width: int, **careful: Any) -> Any:
+        check_shape(lines, width)
+        labels = list(map(str, range(width)))
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(text or b"\n"),
+            pyarrow.csv.ReadOptions(use_threads=not careful, block_size=max(1 << 22, width << 14), column_names=labels),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, **careful),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(labels, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+
+    def set_aside(row: Any) -> str:
+        uneven[row.number - 1] = row
+        return "skip"
+
+    def padded(row: Any, width: int) -> str:
+        is_open = row.text.count('"') % 2 and f'{separator}"' in separator + row.text
+        return f"""{row.text}{'"' * is_open}{separator * (width - row.actual_columns)}\n"""
+
+    try:
+        try:
+            table = parse(body, width)
+        except pa.ArrowInvalid:  # only a single thread can say where the uneven rows are
+            table = parse(body, width, newlines_in_values=True, invalid_row_handler=set_aside)
+        lengths = np.full(len(table) + len(uneven), width)
+        if uneven:
+            lengths[list(uneven)] = [row.actual_columns for row in uneven.values()]
+            widest = int(lengths.max())
+            text = "".join(padded(row, widest) for row in uneven.values())
+            rest = parse(text.encode(), widest, newlines_in_values=True)
+            order = np.argsort(np.argsort(lengths != width, kind="stable"))
+            table = pa.concat_tables([table, rest], promote_options="default").take(order)
+    except (pa.ArrowInvalid, IndexError):
+        raise InputError(f"some line {_OPEN_QUOTE}") from None
+    spans = np.ones(len(table), dtype=np.int64)
+    for column in table.columns if len(table) < lines else []:
+        spans += pc.count_substring_regex(column, "\r\n?|\n").fill_null(0).to_numpy()
+    return table, lengths, spans
+
+
+def _check_lengths(grid: Grid, lengths: Ints, width: int) -> None:
+    faulty = np.zeros(len(lengths), dtype=bool)
+    for place in grid.places[width:]:
+        faulty |= mask(pc.not_equal(pc.utf8_trim_whitespace(grid.columns[place]), ""))
+    # Rows may leave off an optional last cell. If all other rows have a number there, one was lost.
+    short, filled = (lengths > 1) & (lengths < width), len(grid.text(width - 1).drop_null())
+    if grid.kind(width - 1) == "number" and filled >= max(int(np.sum(lengths >= width)) - 1, 1):
+        faulty |= short
+    for row in np.flatnonzero(faulty):
+        if any(cells.kind(cell) == "number" for cell in grid.row(int(row))):
+            raise InputError(
+                f"line {grid.lines[row]} has {lengths[row]} cells where the header has {width}. Mend the line, put "
+                "numbers that hold the separator in quotes, or give --separator or --header-line."
+            )
+
+
+def find_header(rows: list[list[str]], reading: Reading) -> Header:
+    rows = [list(map(str.strip, row)) for row in rows]
+    if rows and rows[0][:1] == ["#"] and len(rows[0]) > len(rows[-1]) > 0:  # "# a b", split at its spaces
+        rows[0][:2] = [" ".join(rows[0][:2])]
+    if (line := reading.options.header_line) and (line > len(rows) or not any(rows[line - 1])):
+        raise InputError(f"line {line} has no column names. Give another --header-line.")
+    line, first = _header_line(rows) if line is None else (line, 0)
+    header = _with_lower_rows(rows, line - 1) if line else ([], [], first)
+    reading.choices |= {"header": f"line {line}" if line else "none", "data": f"from line {header[2] + 1}"}
+    return header
+
+
+def _header_line(rows: list[list[str]]) -> tuple[int, int]:
+    """The header's line, or else 0 and the number of lines above the data."""
+    kinds = [[cells.kind(cell) for cell in row[:_LOOKED_AT]] for row in rows]
+    full = [row for row in kinds if "number" in row] or [row for row in kinds if "date" in row]
+    tally = Counter(pair for row in full[len(full) // 2 :] for pair in enumerate(row) if pair[1] != "missing")
+    usual = dict(pair for pair, _ in reversed(tally.most_common()))
+    body = {place: usual[place] for place in sorted(usual) if usual[place] in ("date", "number")}
+    first = next((at for at, row in enumerate(kinds) if _fits(row, body)), None)
+    if first is None:
+        raise InputError("it has no rows of numbers. Check the download, or give --separator or --header-line.")
+    if _is_numbered(rows[first], rows[first + 1 :]):
+        return first + 1, 0
+    touching = list(takewhile(lambda at: any(rows[at]), reversed(range(first))))
+    above = [at for at in range(first) if at in touching or len(set(rows[at]) - {""}) >= len(body)]
+    if not (above := [at for at in above if _may_name(rows[at], kinds[at], body)]):
+        return 0, min(takewhile(lambda at: not _is_remark(rows[at]), touching), default=first)
+    # With no name that we know, the header is the first of the fullest rows that touch the data.
+    return 1 + max(above, key=lambda at: (_known(rows[at]), at in touching, sum(map(bool, rows[at][1:])), -at)), 0
+
+
+def _fits(row: list[cells.Kind], body: dict[int, cells.Kind]) -> bool:
+    found = [(row[place] if place < len(row) else "missing", kind) for place, kind in body.items()]
+    dates = [have for have, want in found if want == "date"]
+    if "number" in body.values() and ("number", "number") not in found:
+        return False
+    return dates[0] == "date" if dates else bool(found) and all(have != "text" for have, _ in found)
+
+
+def _is_numbered(row: list[str], below: list[list[str]]) -> bool:
+    """Whether the columns are named 0, 1, 2 as pandas does it, or 1, 2, 3, above cells of another sort."""
+    numbers = row[1:] if row[0] == "" else row
+    start = int(len(numbers) > 1 and numbers[0] == "1")
+    if numbers != [str(start + place) for place in range(len(numbers))]:
+        return False
+    figures = [cell for later in below for cell in later[len(row) - len(numbers) :]]
+    is_indexed = row[0] == "" and any(later[:1] == ["0"] for later in below[:1])
+    return is_indexed or 3 * sum("." in cell or "," in cell for cell in figures) > 2 * len(figures)
+
+
+def _is_remark(row: list[str]) -> bool:
+    return row[0].startswith(("# ", "```")) or row[0].lower().startswith("sep=")
+
+
+def _known(row: list[str]) -> int:
+    wanted = (*PRICE_ROLES, *TIME_ROLES, *RANGE_ROLES, "volume")
+    return len({cell for cell in row[:_LOOKED_AT] if role(cell) in wanted and not subject(cell)})
+
+
+def _may_name(row: list[str], kinds: list[cells.Kind], body: dict[int, cells.Kind]) -> bool:
+    if not any(row) or any(kinds[place] == "date" for place in body if place < len(kinds)):
+        return False
+    if _known(row):
+        return True
+    if _is_remark(row):  # numpy.savetxt writes its header as a remark
+        return row[0].startswith("# ") and len(row) == len(body) > 1
+    numbers = [cell for cell, kind in zip(row, kinds, strict=False) if kind == "number"]
+    are_codes = all(cell.isdigit() for cell in numbers)  # such as Tokyo's tickers
+    if "date" in body.values():
+        return are_codes and (bool(numbers) or "text" in kinds)
+    return "text" in kinds and (are_codes or 2 * len(numbers) < len(kinds))
+
+
+def _with_lower_rows(rows: list[list[str]], at: int) -> Header:
+    """Take in rows of tickers or units, and the row where pandas names its index."""
+    header = list(rows[at])
+    header[0] = header[0].removeprefix("# ")
+    labels = [row for row in rows[max(at - 1, 0) : at] if _is_ticker_row(row)]
+    first = at + 1
+    while first < len(rows) and len(header) > 1 and _is_lower_row(row := rows[first]):
+        if any(cell.strip("-") for cell in row[1:]):
+            labels.append(row)
+        elif row and row[0].strip("-") and (not header[0] or labels):
+            header[0] = row[0]
+        first += 1
+    label_row = labels[0] if labels else []
+    tickers = ["", *label_row[1:], *[""] * len(header)][: len(header)]
+    if len(set(tickers) - {""}) > 1 and len(set(header)) < len(header):
+        header = [f"{name} {ticker}".strip() for name, ticker in zip(header, tickers, strict=True)]
+    return [name or ticker for name, ticker in zip(header, tickers, strict=True)], tickers, first
+
+
+def _is_ticker_row(row: list[str]) -> bool:
+    return len(row) > 1 and role(row[0]) == "symbol" and not subject(row[0])
+
+
+def _is_lower_row(row: list[str]) -> bool:
+    if any(cell.startswith("#") for cell in row[1:]):  # a spreadsheet's error, so data
+        return False
+    if len(row) > 2 and row[0] in ("0", "1") and row[1] in ("Ticker", "Date"):  # yfinance, saved twice
+        row = row[1:]
+    kinds = {cells.kind(cell) for cell in row[:_LOOKED_AT]}
+    return not "".join(row).strip("-") or _is_ticker_row(row) or kinds - {"missing"} == {"text"}
+
+
+def trim(grid: Grid) -> Grid:
+    """Drop blank rows, repeated headers, a live quote, totals and footnotes."""
+    reading = grid.reading
+    blank = _rows_equal_to(grid, [""] * len(grid.columns))
+    repeated = _rows_equal_to(grid, grid.names) & ~blank
+    keep = ~(blank | repeated)
+    top = np.flatnonzero(keep)[:2]
+    if [cells.kind(str(grid.columns[0][row].as_py())) for row in top] == ["clock", "date"]:  # as Nasdaq.com did
+        keep[top[0]] = False
+        reading.notes.append(f"Skipped line {grid.lines[top[0]]}, a live quote with a time but no date.")
+    if (second := _second_table(grid, blank, repeated)) is not None:
+        if not reading.options.header_line:
+            raise InputError(
+                f"another table starts at line {grid.lines[second]}. Delete one, or choose one by the line of its "
+                f"names with --header-line. The first has its names on {reading.choices.get('header', 'none')}."
+            )
+        reading.notes.append(f"Left out the table from line {grid.lines[second]} on.")
+        keep[second:] = repeated[second:] = False
+    if repeated.any():
+        reading.notes.append(f"Skipped {counted(int(repeated.sum()), 'row')} repeating the header.")
+    footer = list(takewhile(lambda row: _footer_label(grid, row), np.flatnonzero(keep)[: -_LONGEST_FOOTER - 1 : -1]))
+    if footer:
+        keep[footer] = False
+        label = shorten(_footer_label(grid, footer[-1]), 40)
+        reading.notes.append(f"Skipped the footer from line {grid.lines[footer[-1]]} on ({label!r}).")
+    if not len(kept := np.flatnonzero(keep)):
+        raise InputError("it has a header but no rows. Export a period that has data.")
+    is_double_spaced = len(kept) > 2 and (np.diff(kept) > 1).all()
+    reading.counts["blank_rows"] = 0 if is_double_spaced else int(blank[kept[0] : kept[-1]].sum())
+    return grid.take(keep)
+
+
+def _second_table(grid: Grid, blank: Mask, repeated: Mask) -> int | None:
+    """A row of words after a gap or above a header, with figures below it. Dated downloads may be pasted together."""
+    if not (blank.any() or repeated.any()):
+        return None
+    opens = ~blank & (np.roll(blank, 1) | np.roll(repeated, -1)) & (np.cumsum(~blank) > 1)
+    is_dated = any(grid.kind(place) == "date" or grid.role(place) in TIME_ROLES for place in grid.places[:5])
+    for row in np.flatnonzero(opens & ~(repeated & is_dated))[:1000]:
+        kinds = set(map(cells.kind, grid.row(row)[:_LOOKED_AT]))
+        below = (grid.row(at) for at in row + np.flatnonzero(~blank[row : row + 20]))
+        if kinds - {"missing"} == {"text"} and sum("number" in map(cells.kind, each) for each in below) > 1:
+            return int(row)
+    return None
+
+
+def _rows_equal_to(grid: Grid, wanted: list[str]) -> Mask:
+    same = np.ones(len(grid.lines), dtype=bool)
+    for column, cell in zip(grid.columns, wanted, strict=True):
+        if not pa.types.is_string(column.type):
+            same &= mask(column.is_null()) & (not cell)
+        elif same.any():
+            text = (column if same.all() else column.filter(same)).fill_null("")
+            same[same] = mask(pc.equal(pc.utf8_trim(text, " \t\xa0\ufeff\x1a"), cell))
+    return same
+
+
+def _footer_label(grid: Grid, row: int) -> str:
+    filled = [cell for cell in grid.row(row) if cell]
+    words = [cell for cell in filled if cells.kind(cell) == "text"]
+    if words and vocabulary.is_one_of(words[0], f"{vocabulary.TOTALS} grand"):
+        return "" if words[0] in grid.row(row - 1) else words[0]  # Total is a company too
+    if len(words) < len(filled) or not words:
+        return ""
+    # Plain words in every column are a row of bad cells, which must be refused.
+    return words[0] if len(words) < len(grid.columns) or _is_remark(words) or ":" in words[0] else ""

@@ -1,0 +1,344 @@
+"""Checks of data that read correctly and would still mislead. docs/data-checks.md gives the rules."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.core import checks
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.errors import InputError
+from leaderlab.core.text import counted
+from leaderlab.markets.jumps import SENTINELS, UNITS, Jumps, find_jumps
+from leaderlab.stats import calendar
+
+JUMPS = ("refuse", "keep", "repair")
+PRICE_VALUES = ("prices", "returns", "percent")
+TABLE_VALUES = ("gains", "totals")
+
+_COMPOUNDED_FROM = 100.0
+_MOST_REFUSED = 30
+_MOST_NOTED = 5
+_SHORTEST_FREEZE = 10  # bars
+_SAMPLE = 2000  # rows
+_FEWEST_TOTALS = 10  # rows
+_NAMES_RETURNS = re.compile(r"return|ret[dx]?\b|pct|chg|change|%", re.IGNORECASE)
+
+
+@dataclass
+class Findings:
+    """Sentences for the reader, and the same under keys for the summary's `data`."""
+
+    notes: list[str] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def add(self, key: str, items: Sequence[dict[str, Any]], note: str, words: Callable[..., str]) -> None:
+        """`note` has a {} for the list of the first items, each of which `words` describes."""
+        if items:
+            self.facts[key] = list(items)
+            self.notes.append(note.format(_listed(items, words, _MOST_NOTED)))
+
+
+class Checked(NamedTuple):
+    """The prices to play, and the original bars that they belong to, or None if nothing was repaired."""
+
+    prices: Floats
+    bars: Ints | None
+    findings: Findings
+
+
+def time_text(label: object) -> str:
+    """A row's label as reports show it: a daily bar has no time of day."""
+    if isinstance(label, pd.Timestamp) and label == label.normalize():
+        return label.strftime("%Y-%m-%d")
+    return str(label)
+
+
+def check_prices(
+    prices: Floats,
+    times: pd.Index,
+    jumps: str = "refuse",
+    *,
+    adjusted: bool = False,
+    real_zeros: bool = False,
+    what: str = "The prices",
+) -> Checked:
+    """Refuse, keep or repair the suspect jumps of one finite series, and name its gaps and frozen stretches."""
+    checks.one_of("jumps", jumps, JUMPS)
+    findings, bars = Findings(), None
+    days, gaps = _days_and_gaps(times)
+    found = find_jumps(prices, gaps, adjusted, real_zeros)
+    if suspects := _described(found, prices, times):
+        if jumps == "refuse":
+            raise InputError(_refusal(what, suspects))
+        if jumps == "keep":
+            findings.add("jumps_kept", suspects, "Kept as real, as asked: {}.", _suspect_words)
+        else:
+            findings.add("repairs", suspects, "Repaired: {}.", _repair_words)
+            prices, bars = _repaired(prices, found)
+            times = times[bars]
+            days, gaps = _days_and_gaps(times)
+            if left := _described(find_jumps(prices, gaps, adjusted, real_zeros), prices, times):
+                raise InputError(
+                    f"{what} cannot be repaired, as that would leave {_listed(left, _suspect_words, _MOST_NOTED)}. "
+                    "Correct them, or give --jumps keep if the moves are real."
+                )
+    _note_calendar(findings, times, days, gaps)
+    _note_frozen(findings, prices, times)
+    return Checked(prices, bars, findings)
+
+
+def _days_and_gaps(times: pd.Index) -> tuple[Floats, Ints]:
+    days = calendar.days_between(times) if isinstance(times, pd.DatetimeIndex) else np.empty(0)
+    return days, calendar.long_gaps(days)
+
+
+def _listed(items: Sequence[dict[str, Any]], words: Callable[..., str], most: int) -> str:
+    more = [f"and {len(items) - most:,} more"] if len(items) > most else []
+    return "; ".join([words(**item) for item in items[:most]] + more)
+
+
+def _labels(times: pd.Index, bars: Any) -> list[str]:
+    return [f"bar {label}" if isinstance(label, int) else time_text(label) for label in times[bars].tolist()]
+
+
+def _described(found: Jumps, prices: Floats, times: pd.Index) -> list[dict[str, Any]]:
+    bars = sorted([*found.wrong.tolist(), *found.splits])
+    return [
+        {"time": time, "kind": "split" if bar in found.splits else "tick", "price": float(prices[bar])}
+        | ({"factor": found.splits[bar]} if bar in found.splits else {})
+        for bar, time in zip(bars, _labels(times, bars) if bars else [], strict=True)
+    ]
+
+
+def _suspect_words(time: str, kind: str, price: float, factor: float = 1) -> str:
+    if kind == "tick":
+        return f"a stray price of {price:g} at {time}"
+    if round(max(factor, 1 / factor)) in UNITS:
+        return f"a jump to {price:g} at {time}, like a change of unit by {max(factor, 1 / factor):,.0f}"
+    ratio = f"{1 / factor:g}-for-1" if factor < 1 else f"1-for-{factor:g}"
+    return f"a jump to {price:g} at {time}, like an unadjusted {ratio} split"
+
+
+def _repair_words(time: str, kind: str, price: float, factor: float = 1) -> str:
+    if kind == "tick":
+        return f"dropped the price of {price:g} at {time}"
+    return f"{'divided' if factor < 1 else 'multiplied'} the prices before {time} by {max(factor, 1 / factor):,.0f}"
+
+
+def _refusal(what: str, suspects: list[dict[str, Any]]) -> str:
+    remedies = {"tick": "drop stray prices", "split": "adjust the prices before a jump"}
+    repair = " and ".join(remedy for kind, remedy in remedies.items() if any(s["kind"] == kind for s in suspects))
+    return (
+        f"{what} have {counted(len(suspects), 'likely error')}: {_listed(suspects, _suspect_words, _MOST_REFUSED)}. "
+        f'Give --jumps repair (in Python, jumps="repair") to {repair}, or --jumps keep if the moves are real.'
+    )
+
+
+def _repaired(prices: Floats, found: Jumps) -> tuple[Floats, Ints]:
+    factors = np.ones(len(prices))
+    for bar, factor in found.splits.items():
+        factors[bar - 1] = factor
+    bars = np.delete(np.arange(len(prices)), found.wrong)
+    return (prices * np.cumprod(factors[::-1])[::-1])[bars], bars
+
+
+def _note_calendar(findings: Findings, times: pd.Index, days: Floats, gaps: Ints) -> None:
+    longest_first = gaps[np.argsort(-days[gaps], kind="stable")]
+    findings.add(
+        "gaps",
+        [{"start": time_text(times[s]), "end": time_text(times[s + 1]), "days": round(days[s])} for s in longest_first],
+        "There are no bars {}. A gap is played as one step.",
+        "between {start} and {end} ({days:,} days)".format,
+    )
+    findings.add(
+        "bar_size_changes",
+        [
+            {"time": time_text(times[bar]), "before": calendar.size_text(before), "after": calendar.size_text(after)}
+            for bar, before, after in calendar.size_changes(days)
+        ],
+        "The bar size changes {}. Lookbacks count bars, whatever their size.",
+        "from {before} to {after} at {time}".format,
+    )
+
+
+def _note_frozen(findings: Findings, prices: Floats, times: pd.Index) -> None:
+    still = prices[1:] == prices[:-1]
+    if np.count_nonzero(still) < _SHORTEST_FREEZE - 1:
+        return
+    starts, ends = np.flatnonzero(np.diff(still, prepend=False, append=False)).reshape(-1, 2).T
+    lengths = ends - starts + 1
+    # A coarsely quoted price often stands still, so a stretch must be far longer than its others.
+    chance = min(len(starts) / (len(prices) - np.count_nonzero(still) + 1), 0.99)
+    longest_by_chance = 2 * np.log(len(prices)) / -np.log(chance)
+    frozen = np.flatnonzero(lengths >= max(_SHORTEST_FREEZE, longest_by_chance))
+    frozen = frozen[np.argsort(-lengths[frozen], kind="stable")]
+    rows = zip(_labels(times, starts[frozen]), _labels(times, ends[frozen]), lengths[frozen].tolist(), strict=True)
+    findings.add(
+        "frozen",
+        [{"start": start, "end": end, "bars": count} for start, end, count in rows],
+        "The price is frozen {}. Trades there may not have been possible.",
+        "for {bars:,} bars from {start} to {end}".format,
+    )
+
+
+def as_levels(series: pd.Series, values: str | None) -> pd.Series:
+    """`series` as prices. "returns" and "percent" are compounded from 100, and None refuses what looks like them."""
+    numbers = series.to_numpy(dtype=np.float64)
+    if values is None:
+        _refuse_returns(numbers, str(series.name), _are_months_apart(series.index))
+    if values is None or checks.one_of("values", values, PRICE_VALUES) == "prices":
+        return series
+    growth = 1 + numbers / (100 if values == "percent" else 1)
+    if len(growth) and np.isnan(growth[0]):
+        growth[0] = 1  # as pct_change leaves it
+    if (growth <= 0).any():
+        bar = int(np.argmax(growth <= 0))
+        remedy = "If they are percentages, give --values percent." if values == "returns" else "Correct it."
+        raise InputError(
+            f"The return of {numbers[bar]:g} at {_labels(series.index, [bar])[0]} loses everything or more. {remedy}"
+        )
+    with np.errstate(over="ignore"):
+        levels = _COMPOUNDED_FROM * np.cumprod(growth)
+    if np.isinf(levels).any() or (len(growth) > 2 and growth.min() > 1.5):
+        raise InputError(f"The numbers are too large to be {values}. If they are prices, leave out --values.")
+    return pd.Series(levels, series.index, name=series.name)
+
+
+def with_starting_bar(has_return: Any, clock: Ints) -> Any:
+    """The rows that have a return, and the one that the first return starts from. `clock` puts the rows in order."""
+    rows = has_return.copy()
+    if rows.any() and len(before := np.flatnonzero(clock < clock[rows].min())):
+        rows[before[clock[before].argmax()]] = True
+    return rows
+
+
+def _are_months_apart(times: pd.Index) -> bool:
+    return isinstance(times, pd.DatetimeIndex) and len(times) > 1 and abs(times[-1] - times[0]).days > 25 * len(times)
+
+
+def _refuse_returns(numbers: Floats, name: str, is_slow: bool) -> None:
+    """Returns scatter around zero, whereas a spread stays near its last value."""
+    for part in (numbers[:_SAMPLE], numbers):  # the start alone clears nearly all prices
+        part = part[np.isfinite(part) & (part != 0) & ~np.isin(part, SENTINELS[np.abs(SENTINELS) > 1])]
+        if len(part) < 5:
+            return
+        is_named, mean, deviation = _NAMES_RETURNS.search(name), part.mean(), part.std()
+        small, whole = np.abs(part).max() < 0.25, (part == part.round()).all()
+        signed = len(np.unique(part[part < 0][:99])) > 1 and (0 if small else 0.1) < np.mean(part < 0) < 0.9
+        gross = len(part) >= 30 and 0.003 < deviation < 0.2 and abs(mean - 1) < 0.3 * deviation
+        if not (gross or (signed and (is_named or small or len(part) >= (30 if whole else 12)))):
+            return
+        part = np.clip(part, *np.quantile(part, [0.05, 0.95]))
+        correlation = 1 - _roughness(part) / 2
+        # A very rough path remembers little of its last value, but remembers it for long.
+        if len(part) >= 300 and not is_named and np.convolve(part, np.full(20, 0.05), "valid").var() > part.var() / 5:
+            return
+        most = (0.3 if gross else 0.55 if deviation < 0.1 else 0.42) - 0.8 / np.sqrt(len(part))
+        if is_slow and not gross:  # funds smooth their monthly returns
+            most = max(most, min(0.8 - 1.9 / np.sqrt(len(part)), 0.52))
+        if correlation > (0.8 if is_named else most):
+            return
+    if gross:
+        raise InputError(
+            "These look like ratios of prices, not prices: they scatter around 1. Subtract 1 and give "
+            '--values returns (in Python, values="returns"), or give --values prices if they are prices.'
+        )
+    raise InputError(
+        "These look like returns, not prices: they scatter around zero. To compound them, give --values returns "
+        '(in Python, values="returns") if 0.01 means 1%, or --values percent if 1 does. '
+        "If they are prices, give --values prices."
+    )
+
+
+def _roughness(numbers: Floats) -> Any:
+    """Von Neumann's ratio for each column: 2 for independent numbers, and near 0 for their running total."""
+    with np.errstate(all="ignore"):
+        return np.mean(np.diff(numbers, axis=0) ** 2, axis=0) / numbers.var(axis=0)
+
+
+def _sampled(table: Floats) -> Floats:
+    """Rows from all over the table, in a unit in which their squares cannot overflow."""
+    rows = np.clip(100 * _SAMPLE // table.shape[1], 100, _SAMPLE)
+    sample = table[:: len(table) // rows | 1]
+    return np.asarray(sample / (np.abs(sample).max() or 1))
+
+
+def refuse_totals(table: Floats, names: Sequence[str], losses: bool) -> None:
+    """Refuse a table in which most columns, or the largest, wander like running totals or prices."""
+    if len(table) < _FEWEST_TOTALS:
+        return
+    sample = _sampled(table)
+    totals = [place for place in np.flatnonzero(_is_smooth(sample)).tolist() if _wanders(sample[:, place], losses)]
+    if not losses and _are_few_prices(sample):
+        totals = list(range(len(names)))
+    if not totals:
+        return
+    moving = np.ptp(sample, axis=0) > 0
+    sizes = np.abs(sample).mean(axis=0) * moving
+    if 2 * len(totals) <= moving.sum() and sizes[totals].max() < 3 * np.delete(sizes, totals).max():
+        return
+    what = "losses" if losses else "gains"
+    shown = ", ".join(repr(names[place]) for place in totals[:_MOST_NOTED]) + ", ..." * (len(totals) > _MOST_NOTED)
+    raise InputError(
+        f"The numbers in {shown} look like running totals or prices, not each step's {what}: each stays close to the "
+        'one before. Give --values totals (in Python, values="totals") to play the differences of every column. '
+        f"To divide money between assets by their prices, use leaderlab allocate. If they are {what}, "
+        "give --values gains."
+    )
+
+
+def _is_smooth(numbers: Floats) -> Any:
+    return _roughness(numbers) < min(len(numbers) / 25, np.clip(25 / len(numbers), 0.15, 0.7))
+
+
+def _is_jagged(column: Floats) -> bool:
+    moves = np.diff(column)
+    bends = np.diff(moves)
+    turns = np.sign(bends[np.abs(bends) > 0.05 * np.abs(moves[1:])])
+    return bool(np.count_nonzero(np.diff(turns)) > 0.15 * len(moves))
+
+
+def _are_few_prices(table: Floats) -> bool:
+    """One short column says little. But prices all stay far above zero, and together are smoother than chance."""
+    if len(table) >= 100 or not (table.min(axis=0) > 15 * np.median(np.abs(np.diff(table, axis=0)), axis=0)).any():
+        return False
+    is_smooth = np.mean(_roughness(table)) < min(2 - 3.3 / np.sqrt(table.size), 1.4)
+    return bool(table.min() > 0 and is_smooth and all(map(_is_jagged, table.T)))
+
+
+def _wanders(column: Floats, losses: bool) -> bool:
+    """Whether random moves add up. They do not in gains that switch between regimes, grow, or follow a formula."""
+    changes = np.flatnonzero(np.diff(column, prepend=np.nan))
+    is_sparse, column = 5 <= len(changes) < len(column) / 4 and np.ptp(np.diff(changes)) > 1, column[changes]
+    if (
+        is_sparse
+        and not losses
+        and (column[0] == 0 or _roughness(column) < 0.8)
+        and all(len(np.unique(each.round(9))) == len(each) for each in (column, np.diff(column)))
+    ):
+        return True  # the total of a few trades: regimes would recur, and rates move in even steps
+    if len(column) < _FEWEST_TOTALS or not _is_smooth(column):
+        return False
+    moves, long_moves = np.diff(column), column[6:] - column[:-6]
+    trend = moves.mean() if len(column) >= 100 else 0  # fewer rows cannot tell a trend from a walk
+    return bool(
+        _is_jagged(column)
+        and np.median(np.abs(long_moves - 6 * trend)) > 1.4 * np.median(np.abs(moves - trend))
+        and (not losses or moves.min() >= 0)  # a forecaster's loss may well drift, but its total only rises
+    )
+
+
+def total_column(table: Floats, names: Sequence[str]) -> int | None:
+    """The column that is the sum of two or more others, up to rounding."""
+    if table.shape[1] < 3 or len(table) < 2:
+        return None
+    sample = _sampled(table)
+    misses = np.sqrt(np.mean((2 * sample - sample.sum(axis=1, keepdims=True)) ** 2, axis=0))
+    place, runner_up = np.argsort(misses)[:2]
+    is_named = re.search("total|sum", names[place], re.IGNORECASE)
+    is_sum = misses[place] < 0.03 * sample[:, place].std() and misses[place] < misses[runner_up] / 2 - 1e-12
+    return int(place) if is_sum and (is_named or len(table) >= 20) else None

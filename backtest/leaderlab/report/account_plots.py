@@ -1,0 +1,170 @@
+"""An account's plots. Each takes its data and the axes to draw on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from leaderlab.analysis.luck import Luck
+from leaderlab.core.arrays import Floats
+from leaderlab.core.text import amount, printable, shorten
+from leaderlab.report import charts, plots
+from leaderlab.report.account_words import is_later_part, label
+from leaderlab.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, legend, line, percent_axis, zero_line
+from leaderlab.report.run_data import AccountCourse
+
+_OWN, _HELD = "This account", "Buy and hold"
+_MOST_BARS = 40
+
+
+def _x(data: AccountCourse, ax: Axes) -> Floats:
+    return charts.time_axis(ax, data.history.times, "bar", data.summary.data["rows"] - len(data.history.times))
+
+
+def equity(data: AccountCourse, ax: Axes) -> None:
+    x, floor = _x(data, ax), 1e-3 * data.summary.capital
+
+    def curve(values: Floats, **style: Any) -> Any:
+        """A log scale has no zero, so ruin ends at the foot of the chart."""
+        last = len(values) if values[-1] > 0 else int(np.argmax(values <= 0)) + 1
+        return line(ax, x[:last], np.where(values > 0, values, min(floor, values[values > 0].min()))[:last], **style)
+
+    entries = [(curve(data.history.books.equity, color=BLUE, linewidth=1.4, zorder=4), _OWN)]
+    for (name, history), colour in zip(data.benchmarks.items(), (GREY, ORANGE, GREEN, PINK), strict=False):
+        entries.append((curve(history.books.equity, color=colour, linewidth=0.7), label(data.summary, name)))
+    ax.set_yscale("log")
+    low, high = ax.get_ylim()
+    steps = (1,) if high > 300 * low else (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 5, 7)
+    ax.yaxis.set_major_locator(ticker.LogLocator(subs=steps) if high > 3 * low else ticker.MaxNLocator(6))
+    ax.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+    ax.yaxis.set_minor_locator(ticker.NullLocator())
+    ax.set_title("Equity, on a log scale")
+    legend(ax, entries)
+
+
+def drawdown(data: AccountCourse, ax: Axes) -> None:
+    x = _x(data, ax)
+    held = line(ax, x, -data.benchmarks["buy_and_hold"].falls, color=GREY, linewidth=0.6)
+    own = line(ax, x, -data.history.falls, color=BLUE, linewidth=0.7)
+    ax.fill_between(own.get_xdata(), own.get_ydata(), color=BLUE, alpha=0.25, linewidth=0)
+    percent_axis(ax.yaxis)
+    ax.set_title("Drawdown")
+    legend(ax, [(own, _OWN), (held, _HELD)])
+
+
+def yearly(data: AccountCourse, ax: Axes) -> None:
+    entries = []
+    for history, name, colour, shift in (
+        (data.history, _OWN, BLUE, -0.2),
+        (data.benchmarks["buy_and_hold"], _HELD, GREY, 0.2),
+    ):
+        returns = history.returns_by("year")
+        entries.append((ax.bar(returns.index + shift, returns, 0.4, color=colour), name))
+    ax.set_xlim(returns.index[0] - 0.9, returns.index[-1] + 0.9)
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(14, integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_formatter("{x:.0f}")
+    ax.grid(False, axis="x")
+    zero_line(ax)
+    percent_axis(ax.yaxis)
+    ax.set_title("Return in each year")
+    legend(ax, entries)
+
+
+def rolling_sharpe(data: AccountCourse, ax: Axes) -> None:
+    x, year, steps = _x(data, ax), data.history.bars_a_year, data.summary.steps
+    years = next((years for years in (3, 1) if 3 * years * year <= steps and years * year >= 24), None)
+    bars = round(years * year) if years else max(steps // 3, 2)
+    entries = []
+    for history, name, colour in ((data.benchmarks["buy_and_hold"], _HELD, GREY), (data.history, _OWN, BLUE)):
+        known = np.isfinite(ratios := history.rolling_sharpe(bars))
+        entries.append((line(ax, x[known], ratios[known], color=colour, linewidth=0.8), name))
+    zero_line(ax)
+    ax.set_xlim(x[0], x[-1])
+    ax.set_title(f"Sharpe ratio over the last {'year' if years == 1 else '3 years' if years else f'{bars:,} bars'}")
+    legend(ax, entries[::-1])
+
+
+def exposure(data: AccountCourse, ax: Axes) -> None:
+    books = data.history.books
+    x, sides = charts.bucket_means(_x(data, ax), np.column_stack([books.long, -books.short]))
+    entries = [
+        (ax.fill_between(x, side, color=colour, alpha=0.5, linewidth=0), name)
+        for side, colour, name in zip(sides.T, (BLUE, RED), ("long", "short"), strict=True)
+    ]
+    entries.append((line(ax, x, sides[:, 0] - sides[:, 1], color=INK, linewidth=0.6), "gross"))
+    percent_axis(ax.yaxis)
+    ax.set_title("Exposure, as a share of equity" + ", averaged over short runs of bars" * (len(x) < len(books.long)))
+    legend(ax, entries)
+
+
+def turnover(data: AccountCourse, ax: Axes) -> None:
+    history = data.history
+    bars, total = max(round(history.bars_a_year), 1), np.cumsum(history.of_equity(history.books.traded))
+    x, yearly = _x(data, ax), total - np.append(np.zeros(bars), total)[: len(total)]
+    # A part does not know what was traded in the year before it.
+    first = bars if is_later_part(data.summary) and bars < len(x) else 0
+    line(ax, x[first:], yearly[first:], color=BLUE)
+    ax.set_ylim(bottom=0)
+    span = "in the last year" if bars < len(x) else "so far"
+    ax.set_title(f"Turnover: the value traded {span}, as a multiple of equity")
+
+
+def costs(data: AccountCourse, ax: Axes) -> None:
+    x, books = _x(data, ax), data.history.books
+    entries = [(line(ax, x, np.cumsum(books.costs), color=RED), "fees and slippage paid")]
+    if books.financing.any():
+        entries.append((line(ax, x, np.cumsum(books.financing), color=GREEN), "interest earned, less interest paid"))
+        legend(ax, entries)
+    ax.set_title("Costs so far")
+
+
+def asset_gains(data: AccountCourse, ax: Axes) -> None:
+    _gains({name: asset.gain for name, asset in data.summary.assets.items()}, ax)
+    ax.set_title("Gain of each asset, after its costs")
+
+
+def bars_shown(count: int) -> int:
+    return min(count, _MOST_BARS + 1)
+
+
+def _gains(gains: Mapping[str, float], ax: Axes) -> None:
+    """The best first. Of very many, the best and the worst."""
+    ranked: list[tuple[str, float]] = sorted(gains.items(), key=lambda item: -item[1])
+    if len(ranked) > _MOST_BARS + 1:
+        middle = ranked[(side := _MOST_BARS // 2) : -side]
+        ranked[side:-side] = [(f"mean of the {len(middle):,} between", float(np.mean([gain for _, gain in middle])))]
+    values = [gain for _, gain in ranked]
+    bars = ax.barh(range(len(values)), values, 0.75, color=[BLUE if gain >= 0 else RED for gain in values])
+    ax.bar_label(bars, [amount(gain) for gain in values], padding=2, fontsize=6.5)
+    ax.set_yticks(
+        range(len(values)), [shorten(printable(name), 34) for name, _ in ranked], parse_math=False, fontsize=7
+    )
+    ax.tick_params(axis="y", length=0)
+    ax.set_ylim(len(values) - 0.4, -0.6)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.1)
+    ax.grid(False, axis="y")
+    ax.axvline(0, color=GREY, linewidth=0.6)
+
+
+def luck(found: Luck, keep_drift: bool, sharpe: float, ax: Axes) -> None:
+    plots.luck(found, keep_drift, sharpe, ax, "the account's Sharpe ratio")
+
+
+def regrets(data: AccountCourse, ax: Axes) -> None:
+    named = {name: asset.guarantee for name, asset in data.summary.assets.items() if asset.guarantee}
+    games = list(named.values())
+    if not games or any(game.regret_bound is None for game in games):
+        _gains({name: 100 * game.regret for name, game in named.items()}, ax)
+        ax.set_title("Each asset's regret, in percent (no bound is given)")
+        return
+    bounds, found = np.array([(game.regret_bound, game.regret) for game in games], np.float64).T
+    dots = ax.scatter(bounds, found, 9, color=BLUE, alpha=0.7, linewidths=0)
+    edge = ax.axline((0, 0), slope=1, color=ORANGE, linestyle="--")
+    ax.set(title="Regret against its bound, at the end", xlabel="bound", ylabel="regret")
+    ax.set_ylim(top=max(bounds.max(), found.max()) * 1.05 or 1)
+    percent_axis(ax.xaxis)
+    percent_axis(ax.yaxis)
+    legend(ax, [(dots, "an asset"), (edge, "the most that the theorem allows")])

@@ -1,0 +1,299 @@
+"""An account's result in plain sentences and short tables, for the terminal and the PDF alike."""
+
+import math
+from collections.abc import Sequence
+
+from leaderlab.analysis.luck import Luck, Untested
+from leaderlab.analysis.orders import NextOrders
+from leaderlab.analysis.performance import AccountSummary, Allocating, AssetFigures, Investing, Performance
+from leaderlab.core.text import amount, counted, shorten
+from leaderlab.markets.universe import IDLE_BARS
+from leaderlab.report.bound_words import NONE_FOR_A_PART
+from leaderlab.report.luck_words import tested
+from leaderlab.report.verdict import OUT_OF_DATE, moment, scope
+
+_LABELS = {"buy_and_hold": "Buy and hold", "hold_at_same_volatility": "Hold, at the same volatility"}
+_SHORTEST_YEARS = 0.5  # a rate a year from less than this would be a forecast
+
+
+def label(summary: AccountSummary, benchmark: str) -> str:
+    if benchmark == "equal_weights" and summary.investing:
+        return "Equal weights on the rules"
+    if benchmark == "best_mix":
+        return "Best mix, no costs"
+    return _LABELS.get(benchmark, benchmark.replace("_", " ").capitalize())
+
+
+def ratio(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:z.2f}"
+
+
+def rate(value: float | None, digits: int = 1) -> str:
+    return "n/a" if value is None else f"{value:z,.{digits}%}" if abs(value) < 1e4 else f"{100 * value:.1e}%"
+
+
+def basis_points(fee: float) -> str:
+    return f"{fee * 1e4:,.4g} bp"
+
+
+def some(names: Sequence[str], most: int = 4, width: int = 60) -> str:
+    shown = ", ".join(shorten(name, width) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def subject(summary: AccountSummary) -> str:
+    source = summary.data["source"]
+    what = {"python": "Data passed in Python", "-": "Standard input", "simulated": "Simulated fBm"}.get(
+        source, shorten(source, 70)
+    )
+    rules = f", {counted(len(summary.investing.experts), 'rule')}" if summary.investing else ""
+    span = f"{shorten(moment(summary.start), 30)} to {shorten(moment(summary.end), 30)}"
+    return f"{what}. {counted(len(summary.assets), 'asset')}{rules}, {counted(summary.steps, 'step')} from {span}."
+
+
+def is_later_part(summary: AccountSummary) -> bool:
+    return bool(summary.part and summary.part.steps_before)
+
+
+def accounts(summary: AccountSummary) -> dict[str, Performance]:
+    return {"This account": summary.performance} | {
+        label(summary, key): each for key, each in summary.benchmarks.items()
+    }
+
+
+def headline_table(summary: AccountSummary) -> list[list[str]]:
+    is_short = summary.years < _SHORTEST_YEARS
+    rows = [
+        [
+            name,
+            amount(each.final_equity),
+            rate(each.total_return_pct / 100 if is_short else each.cagr),
+            rate(each.volatility),
+            ratio(each.sharpe),
+            rate(each.max_drawdown_pct / 100),
+        ]
+        for name, each in accounts(summary).items()
+    ]
+    return [["", "Final equity", "Return" if is_short else "CAGR", "Volatility", "Sharpe", "Max drawdown"], *rows]
+
+
+def settings(summary: AccountSummary) -> str:
+    parts = [f"{amount(summary.capital)} of {'equity at the start' if is_later_part(summary) else 'capital'}"]
+    if how := summary.investing:
+        rules = f"{counted(len(how.experts), 'rule')} ({some(list(how.experts), 3)})"
+        parts.append(f"the {how.pool} pool" if how.pool else rules)
+        parts.append(f"{summary.learner} on each asset")
+        parts.append(f"a target of {100 * how.risk:.4g}% volatility" if how.risk else "signals as shares of equity")
+        parts.append("a no-trade band" if how.band else "no band")
+    elif mixing := summary.allocating:
+        every = counted(mixing.every, "bar") if isinstance(mixing.every, int) else mixing.every
+        parts.append(f"{summary.learner} across the assets, trading every {every}")
+    parts.append(f"fees of {basis_points(summary.fees)}")
+    parts += [f"slippage of {basis_points(summary.slippage)}"] * bool(summary.slippage)
+    cap = f"gross exposure of at most {100 * summary.leverage:,.6g}% of equity"
+    parts.append(f"no borrowing ({cap})" if summary.leverage <= 1 else cap)
+    shorts = f"shorts at {rate(summary.borrow, 2)} a year" if summary.borrow else "shorts at no fee"
+    parts.append("no shorts" if summary.long_only else shorts)
+    interest = f"interest of {rate(summary.rate, 2)} a year"
+    if summary.rate_series_unit:
+        unit = "percentages" if summary.rate_series_unit == "percent" else "fractions"
+        interest += f" on average (from a series of {unit})"
+    parts.append(interest if summary.rate else "no interest" + " on cash or on loans" * (summary.leverage > 1))
+    parts.append("fills at the close" if summary.fill == "close" else "fills at the next open")
+    return f"Settings: {', '.join(parts[:-1])}, and {parts[-1]}."
+
+
+def sentences(summary: AccountSummary, evidence: Luck | Untested | None) -> list[str]:
+    how = summary.investing
+    said = [
+        stale(summary) if summary.unpriced_end else None,
+        scope(summary.part),
+        _result(summary),
+        _few_steps(summary),
+        _benchmarks(summary),
+        summary.allocating and against_best_mix(summary.allocating),
+        _luck(summary, evidence),
+        how and _unchecked(how),
+        how and _under_target(summary, how),
+        how and bound(summary, how),
+        summary.allocating and mix_bound(summary, summary.allocating),
+        _closed(summary),
+        None if summary.unpriced_end else stale(summary),
+    ]
+    return [sentence for sentence in said if isinstance(sentence, str)]
+
+
+def stale(summary: AccountSummary) -> str | None:
+    if summary.unpriced_end:
+        return (
+            f"NO NEW ORDERS: the last row, {moment(summary.unpriced_end)}, has no price. The last one is from "
+            f"{moment(summary.end)}. Fill in the row, or remove it to get the orders of that earlier close."
+        )
+    if (names := summary.unpriced_assets) and not (summary.part and summary.part.ends_early):
+        return f"NO PRICE on the last row, {moment(summary.end)}, and so no new target, for {some(names)}."
+    return None
+
+
+def _result(summary: AccountSummary) -> str:
+    own = summary.performance
+    if own.ruined_on is not None:
+        debt = f", and {amount(summary.debt)} more was owed" if summary.debt else ""
+        lost = f"all {amount(summary.capital)} was lost{debt}"
+        return f"The account was ruined on {moment(own.ruined_on)} and closed: {lost}."
+    if not (own.turnover or own.mean_leverage):
+        return f"The account never traded, and ended with {amount(own.final_equity)}."
+    text = f"{amount(summary.capital)} became {amount(own.final_equity)}"
+    if summary.years < _SHORTEST_YEARS:
+        text += f", or {own.total_return_pct:+,.1f}%, in too short a time for the yearly figures to mean much"
+    else:
+        text += f" in {summary.years:,.1f} years, or {rate(own.cagr)} a year"
+    text += f", after costs of {amount(own.costs)}" if own.costs else ", with no costs charged"
+    if abs(own.financing) > 1e-9 * summary.capital:
+        text += f" and with {amount(abs(own.financing))} of interest {'earned' if own.financing > 0 else 'paid'}"
+    if own.final_equity < summary.capital:
+        return f"The account lost money: {text}."
+    return f"{text}." + " That is less than cash would have earned." * (summary.rate > 0 and (own.sharpe or 0) < 0)
+
+
+def _few_steps(summary: AccountSummary) -> str | None:
+    if not (steps := summary.concentration.decisive_steps) or summary.performance.ruined_on:
+        return None
+    named = some([f"{moment(step.until)} ({step.gain:+.1%})" for step in steps], 10)
+    opening = "One bar decides" if len(steps) == 1 else f"{len(steps)} bars decide"
+    return f"{opening} this result: {named}. Check the data there."
+
+
+def _benchmarks(summary: AccountSummary) -> str | None:
+    own, others = summary.performance, summary.benchmarks
+    if own.ruined_on:
+        return None
+
+    def against(key: str) -> str:
+        lead = own.final_equity - others[key].final_equity
+        return "matched" if abs(lead) <= 1e-9 * own.final_equity else "beat" if lead > 0 else "trailed"
+
+    held, scaled, even = (amount(others[key].final_equity) for key in (*_LABELS, "equal_weights"))
+    text = f"It {against('buy_and_hold')} buying and holding, which ended with {held}."
+    if own.turnover or own.mean_leverage:
+        text += f" It {against('hold_at_same_volatility')} holding at the same volatility ({scaled})"
+        if summary.investing is None or len(summary.investing.experts) > 1:
+            text += f", and {against('equal_weights')} {label(summary, 'equal_weights').lower()} ({even})"
+        text += "."
+    return text
+
+
+def _luck(summary: AccountSummary, evidence: Luck | Untested | None) -> str | None:
+    if isinstance(evidence, Luck):
+        return tested(evidence, "Sharpe ratio")
+    if isinstance(evidence, Untested):
+        return "No edge is claimed. This may be luck: the test for it could not be run."
+    gained = summary.performance.final_equity > summary.capital
+    return "No edge is claimed: luck was not tested. Add --luck to test it." if gained else None
+
+
+def _unchecked(how: Investing) -> str | None:
+    if not how.lookahead_unchecked:
+        return None
+    names = some([f"{name} (it {reason})" for name, reason in how.lookahead_reasons.items()], 3, 150)
+    return f"Look-ahead was not ruled out for {names}: if it is there, none of these figures can be had."
+
+
+def _under_target(summary: AccountSummary, how: Investing) -> str | None:
+    own, free = summary.performance.volatility, how.without_cap.volatility
+    if not (how.risk and own and free) or summary.performance.ruined_on or own > 0.8 * min(how.risk, free):
+        return None
+    return f"The cap on exposure held the volatility to {rate(own)}, below its target of {100 * how.risk:.4g}%."
+
+
+def bound(summary: AccountSummary, how: Investing) -> str:
+    games = {name: asset.guarantee for name, asset in summary.assets.items() if asset.guarantee}
+    if how.bound_held is False:
+        broken = some([name for name, game in games.items() if game.bound_held is False])
+        return f"The regret bound did not hold on {broken}: the learner does not keep its promise."
+    if is_later_part(summary):
+        return NONE_FOR_A_PART
+    if how.bound_held is None:
+        return "This learner has no regret bound, so nothing limited how far it could fall behind the best rule."
+    where = {1: "", 2: " on both assets"}.get(len(games), f" on all {len(games):,} assets")
+    return f"The regret bound held{where}. It limits the distance to the best rule, and promises no profit."
+
+
+def against_best_mix(how: Allocating) -> str:
+    return (
+        f"Before costs it would have ended with {amount(how.equity_before_costs)}, and the best constant mix, which "
+        f"only hindsight could pick, with {amount(how.best_mix_equity)}."
+    )
+
+
+def mix_bound(summary: AccountSummary, how: Allocating) -> str:
+    if how.bound_held is False:
+        return "The regret bound did not hold at every step: the learner does not keep its promise."
+    if is_later_part(summary):
+        return NONE_FOR_A_PART
+    if how.bound_withheld:
+        return "No regret bound is given: assets listed late, and this learner has no proof for that."
+    if how.regret_bound is None:
+        return "This learner has no regret bound, so nothing limited how far it could fall behind the best mix."
+    held = f"The regret bound on log wealth held ({how.regret:z.3g} against {how.regret_bound:.3g})"
+    rival = "any constant mix that follows the learner in place of an unlisted asset"
+    rival = rival if how.has_sleepers else "the best mix"
+    if (kept := math.exp(-how.regret_bound)) < 0.01:
+        return f"{held}, but it is too loose to mean anything here: it allowed a shortfall of over 99%."
+    return f"{held}: before costs it assured {rate(kept, 0)} of the wealth of {rival}. It promises no profit."
+
+
+def _closures(asset: AssetFigures) -> str:
+    first, last, count = moment(asset.closed[0]), moment(asset.closed[-1]), len(asset.closed)
+    if count == 1:
+        return f"on {first}" + " (it reopened when prices returned)" * asset.reopened
+    return f"{count:,} times from {first} to {last} (it reopened each time{' but the last' * (not asset.reopened)})"
+
+
+def _closed(summary: AccountSummary) -> str | None:
+    closed = [f"{shorten(name, 30)} {_closures(each)}" for name, each in summary.assets.items() if each.closed]
+    late = [name for name, each in summary.assets.items() if each.joined is None]
+    said = [f"Closed at the last price, after {IDLE_BARS} bars without one: {some(closed, 3, 150)}."] * bool(closed)
+    return " ".join(said + [f"Never traded, for want of enough prices: {some(late, 3)}."] * bool(late)) or None
+
+
+def orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
+    if summary.performance.ruined_on:
+        return f"There is no next target: the account was ruined on {moment(summary.performance.ruined_on)}."
+    if summary.unpriced_end:
+        return stale(summary) or ""
+    count = int((orders.table["order"] != 0).sum())
+    when = "at" if summary.fill == "close" else "for the open after"
+    text = (
+        f"{counted(count, 'order') if count else 'No orders'} {when} "
+        f"the close of {moment(summary.end)}, for {orders.basis} of {amount(orders.equity)}"
+    )
+    if summary.part and summary.part.ends_early:
+        return f"{OUT_OF_DATE} {text}."
+    if orders.are_simulated:
+        text += " and the backtest's holdings. Give yours with --holdings"
+    elif "backtest" in orders.basis:
+        text += ". If yours differs, give --equity, or list your cash among the holdings"
+    return f"{text}."
+
+
+def orders_table(orders: NextOrders, most: int) -> list[list[str]]:
+    """A header, the largest orders, and then the other holdings. Empty if there are none."""
+    table = orders.table[(orders.table["held"] != 0) | (orders.table["target"] != 0)]
+    table = table.iloc[(-(table["order"] * table["price"]).abs()).argsort(kind="stable")]
+
+    def shares(count: float) -> str:
+        return f"{count:z,.0f}" if count == round(count) else f"{count:z,.2f}" if abs(count) >= 1 else f"{count:.4g}"
+
+    rows = [
+        [
+            shorten(str(name), 30),
+            note or ("buy" if order > 0 else "sell" if order < 0 else "keep"),
+            shares(held),
+            shares(target),
+            "+" * (order > 0) + shares(order),
+            f"{price:,.6g}",
+        ]
+        for name, held, target, order, price, note in table.head(most).itertuples()
+    ]
+    rows += [[f"and {len(table) - most:,} more", "see orders.csv", "", "", "", ""]] * (len(table) > most)
+    return [["Asset", "", "Held", "Target", "Order", "Last price"], *rows] if rows else []

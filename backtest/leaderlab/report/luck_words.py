@@ -1,0 +1,80 @@
+"""What the luck tests found, in plain sentences."""
+
+from leaderlab.analysis.luck import Doubt, Luck, TableLuck
+from leaderlab.analysis.summary import Summary
+from leaderlab.core.text import amount
+from leaderlab.stats.significance import FEWEST_STEPS, LEVEL
+
+NEAR_TIES = "Such a copy counts as doing as well if it comes within a tenth of a standard error."
+
+
+def p_text(p_value: float | None) -> str:
+    return "n/a" if p_value is None else f"{p_value:.3f}" if p_value < 0.1 else f"{p_value:.2f}"
+
+
+def tested(luck: Luck, figure: str = "gain") -> str:
+    doubts, several = luck.doubts, luck.learners_compared
+    if Doubt.RUIN in doubts:
+        return "No edge is claimed for a ruined account."
+    did = "did as well" if several == 1 else f"did as well with one of the {several} learners"
+    chance, timing = (
+        f"{luck.copies_as_good(p):,} of {luck.trials:,} {copies} (p = {p_text(p)})"
+        for p, copies in (
+            (luck.p_value, f"no-edge copies of these prices {did}"),
+            (luck.timing_p_value, "copies that keep their drift"),
+        )
+    )
+    both = f"{chance}, as did {timing}"
+    if luck.edge:
+        return f"This looks like an edge, and luck or drift is an unlikely cause: {both}, and {_span(luck, figure)}."
+    if Doubt.NO_GAIN in doubts:
+        if Doubt.LUCK in doubts:
+            return f"There is no sign of an edge: {chance}."
+        return f"No edge is claimed. It did better than luck alone would, yet made no money: {chance}."
+    if 1 / (1 + luck.trials) > LEVEL:
+        said = [f"Too few copies were tried to rule out luck: {chance}."]
+    elif Doubt.LUCK in doubts:
+        said = [f"This may be luck: {both}."]
+    elif Doubt.DRIFT in doubts:
+        said = [
+            f"A steady drift would explain this gain, which owes more to where the price ended than to timing: "
+            f"{chance}, but {timing} did."
+        ]
+    else:
+        said = [f"It passed both tests on copies: {both}."]
+    if Doubt.INTERVAL in doubts:
+        said.append(
+            f"With fewer than {FEWEST_STEPS} steps, the {figure} has no interval."
+            if luck.gain_interval is None
+            else f"The {figure} is not clearly above zero: {_span(luck, figure)}."
+        )
+    if Doubt.LUCK not in doubts and Doubt.DRIFT not in doubts:
+        said += [_SPOILERS[doubt] for doubt in doubts if doubt in _SPOILERS]
+    return " ".join(["No edge is claimed.", *said])
+
+
+_SPOILERS = {
+    Doubt.FEW_BARS: "A result that rests on a few bars is no evidence.",
+    Doubt.LOOKAHEAD: "A rule that sees the future would pass too.",
+    Doubt.NO_MEMORY: "On prices with no memory, that is a false alarm.",
+    Doubt.LATE_CLOSES: "Some of these assets follow the others a bar late, as when markets close at different hours or "
+    "prices are stale. A gain from that cannot be traded.",
+}
+
+
+def _span(luck: Luck | TableLuck, figure: str = "gain") -> str:
+    low, high = luck.gain_interval or (None, None)
+    return f"a 95% interval of the {figure} runs from {amount(low)} to {amount(high)}"
+
+
+def table_luck(summary: Summary, luck: TableLuck) -> str:
+    if luck.gain_interval is None:
+        return "There are too few steps to tell this result from luck."
+    span = _span(luck)
+    if luck.learners_compared > 1:
+        span += f", allowing for the choice among {luck.learners_compared} learners"
+    if luck.gain_interval[0] <= 0 <= luck.gain_interval[1]:
+        return f"This may be luck: {span}."
+    if summary.concentration.decisive_steps:
+        return f"No edge is claimed for a result that rests on a few rows, though {span}."
+    return f"Its sign is unlikely to be luck: {span}."

@@ -1,0 +1,1 @@
+"""Risk, calendars, significance and the Hurst estimate, on plain arrays."""

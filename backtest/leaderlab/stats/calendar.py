@@ -1,0 +1,152 @@
+"""What the timestamps say: how many bars make a year, where bars are missing, and where their size changes."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.core import checks
+from leaderlab.core.arrays import Floats, Ints
+
+_TRADING_DAYS = 252
+_YEAR_DAYS = 365.25
+_SESSION_DAYS = 6.5 / 24
+_LONGEST_HOLIDAY = 12  # days
+# The median gap in days, from and to, of the calendars that have a customary year.
+_CALENDARS = (
+    (6, 8, 52, "weekly"),
+    (27, 33, 12, "monthly"),
+    (88, 94, 4, "quarterly"),
+    (360, 370, 1, "yearly"),
+)
+_BLOCK = 8
+_FEWEST_STEPS = 60
+
+
+class Year(NamedTuple):
+    bars: float
+    basis: str
+
+
+class SizeChange(NamedTuple):
+    """From `bar` on, bars are `after` days apart, no longer `before`."""
+
+    bar: int
+    before: float
+    after: float
+
+
+def checked_periods(periods_per_year: object) -> float | None:
+    return None if periods_per_year is None else checks.number("periods_per_year", periods_per_year, above=0)
+
+
+def days_between(times: pd.DatetimeIndex) -> Floats:
+    ticks_a_day = np.timedelta64(1, "D") / np.timedelta64(1, times.unit)
+    return np.asarray(np.diff(np.asarray(times.array.view(np.int64))) / ticks_a_day)
+
+
+def bars_per_year(times: pd.Index, given: float | None = None) -> Year:
+    """The calendar's customary number if the bars are about that dense, and otherwise their real density."""
+    if given is not None:
+        return Year(given, "as given")
+    if not isinstance(times, pd.DatetimeIndex) or times[0] == times[-1]:
+        return Year(_TRADING_DAYS, "assumed, as the bars have no dates")
+    gaps = days_between(times)
+    span = float(gaps.sum())
+    if custom := _customary_year(times, gaps):
+        # Holidays move a year by up to 7%, and a weekend moves a short sample by more.
+        slack = 0.07 * span + 5 + _YEAR_DAYS / custom.bars / 2
+        fits = abs(len(gaps) / custom.bars * _YEAR_DAYS - span) <= slack
+        if fits and gaps[long_gaps(gaps)].sum() <= 0.02 * span + _LONGEST_HOLIDAY:
+            return custom
+    return Year(len(gaps) * _YEAR_DAYS / span, f"from {len(gaps):,} steps in {span:,.0f} days")
+
+
+def bars_per_year_of_part(times: pd.Index, steps: int, given: float | None) -> Year:
+    """Of the last `steps`, or of a few more if they are too few to tell."""
+    return bars_per_year(times[-max(steps, _FEWEST_STEPS) - 1 :], given)
+
+
+def bars_per_year_so_far(times: pd.Index, given: float | None = None) -> Floats:
+    """At each bar, as the bars until then tell it. It is judged anew whenever their number has doubled.
+
+    A halt leaves the other bars as long as they were, so the customary number stands unless it is far out.
+    """
+    years, count = np.full(len(times), given or float(_TRADING_DAYS)), 2
+    while given is None and count <= len(times):
+        found = bars_per_year(known := times[:count])
+        if found.basis.startswith("from") and isinstance(known, pd.DatetimeIndex):
+            custom = _customary_year(known, days_between(known))
+            found = custom if custom and 0.7 < found.bars / custom.bars < 1.2 else found
+        years[count - 1 :], count = found.bars, 2 * count
+    return years
+
+
+def years_between(times: pd.Index, given: float | None = None) -> Floats:
+    """The length of each step: by the calendar, unless there are no dates or the bars in a year are `given`."""
+    if given is None and isinstance(times, pd.DatetimeIndex):
+        return days_between(times) / _YEAR_DAYS
+    return np.full(len(times) - 1, 1 / (given or _TRADING_DAYS))
+
+
+def long_gaps(gaps: Floats) -> Ints:
+    """The steps that outlast any holiday, and five of the steps on either side."""
+    steps = np.flatnonzero(gaps > _LONGEST_HOLIDAY)
+    if not len(steps):
+        return steps
+    padded, side = np.pad(gaps, 5, "reflect"), steps[:, None] + np.arange(5)
+    usual = np.maximum(np.median(padded[side], axis=1), np.median(padded[side + 6], axis=1))
+    return np.extract(gaps[steps] > 5 * usual, steps)
+
+
+def size_changes(gaps: Floats) -> list[SizeChange]:
+    """Where evenly spaced bars give way to bars at least three times as long, or a third as long."""
+    blocks = gaps[: len(gaps) // _BLOCK * _BLOCK].reshape(-1, _BLOCK).T
+    sizes = np.minimum.reduce(list(blocks))  # nights and weekends only ever lengthen a step
+    if not len(sizes) or sizes.max() < 2.9 * sizes.min():
+        return []
+    even = np.flatnonzero((blocks < 1.15 * sizes).sum(axis=0) >= 0.75 * _BLOCK)
+    if 2 * len(even) < len(sizes):
+        return []
+    changes = []
+    for place in np.flatnonzero(np.abs(np.diff(np.log(sizes[even]))) > np.log(2.9)):
+        old, new = even[place : place + 2]
+        short = old * _BLOCK + np.flatnonzero(gaps[old * _BLOCK : (new + 1) * _BLOCK] < 2 * sizes[[old, new]].min())
+        bar = short[0] if sizes[new] < sizes[old] else short[-1] + 1
+        changes.append(SizeChange(int(bar), float(sizes[old]), float(sizes[new])))
+    return changes
+
+
+def size_text(days: float) -> str:
+    """Such as "monthly" or "5-minute"."""
+    for shortest, longest, _, name in ((0.9, 1.1, 0, "daily"), *_CALENDARS):
+        if shortest <= days <= longest:
+            return name
+    units = {"day": 1, "hour": 24, "minute": 1440, "second": 86400}
+    unit = next((unit for unit, a_day in units.items() if days * a_day > 0.999), "second")
+    return f"{days * units[unit]:.3g}-{unit}"
+
+
+def _customary_year(times: pd.DatetimeIndex, gaps: Floats) -> Year | None:
+    gap = float(np.median(gaps))
+    if gap >= 1.25 and (len(gaps) >= 5 or gaps.max() > 4):
+        return next((Year(bars, f"{name} bars") for low, high, bars, name in _CALENDARS if low <= gap <= high), None)
+    dates = times.tz_localize(None).to_numpy().astype("datetime64[D]").view(np.int64)
+    weekdays = np.bincount((dates + 3) % 7, minlength=7)  # 1970 began on a Thursday
+    if weekdays[5:].sum() > 0.15 * len(dates) and np.count_nonzero(weekdays) >= min(7, int(gaps.sum())):
+        days, kind = 365, "7-day weeks"
+    elif np.count_nonzero(weekdays > 0.6 * weekdays.max()) == 6:
+        days, kind = 313, "6-day weeks"
+    else:
+        days, kind = _TRADING_DAYS, "trading days"
+    if gap >= 0.75:
+        return Year(days, kind)
+    session = _bars_per_day(dates, gap, days)
+    return Year(session * days, f"{session:g} bars a day, {kind}")
+
+
+def _bars_per_day(dates: Ints, gap: float, days: int) -> float:
+    counts = np.diff(np.flatnonzero(np.diff(dates)), prepend=-1, append=len(dates) - 1)
+    if len(counts) > 2:
+        return float(np.median(counts[1:-1]))  # the first and last days may be cut short
+    return float(max(counts.max(), round((1 if days == 365 else _SESSION_DAYS) / max(gap, 1e-9))))

@@ -1,0 +1,202 @@
+"""What a study found: its tables, and its summary."""
+
+import shlex
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.core import outputs
+from leaderlab.engine.loop import BEST_GAIN, BREACH, COSTS, GAIN, REGRET, REGRET_BOUND, THEOREM_REGRET, VOLUME
+from leaderlab.markets.fbm.prices import generator_used
+from leaderlab.studies.blocks import FIGURES, Outcome, marks
+from leaderlab.studies.estimates import cell_figures, common_figures
+from leaderlab.studies.plan import Plan
+
+_PATH_FIGURES = {"gain": GAIN, "best_gain": BEST_GAIN, "regret": REGRET, "regret_bound": REGRET_BOUND, "volume": VOLUME}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One Hurst value, learner and fee. None stands for what its paths cannot say."""
+
+    hurst: float | str
+    learner: str
+    fees: float
+    gain: float
+    gain_low: float | None
+    gain_high: float | None
+    gain_q05: float
+    gain_q25: float
+    gain_median: float
+    gain_q75: float
+    gain_q95: float
+    best_gain: float
+    share: float | None
+    share_low: float | None
+    share_high: float | None
+    regret: float
+    regret_bound: float | None
+    volume: float
+    regret_over_bound: float | None
+    regret_over_volume: float | None
+    costs: float
+    loss_chance: float
+    loss_chance_low: float
+    loss_chance_high: float
+    outlier_share: float | None
+    broken_bounds: int
+    worst_path: int
+    worst_gain: float
+    generator: str
+    worst_command: str | None
+
+
+@dataclass(frozen=True)
+class StudySummary:
+    plan: Plan
+    experts: list[str]
+    steps_played: int
+    traced_paths: int
+    like: dict[str, Any] | None
+    """As `leaderlab.hurst` gives it, with the prices' source and notes."""
+    lookahead_unchecked: list[str]
+    earlier_rules: bool
+    """Whether an earlier release played it, by rules that have changed since."""
+    broken_bounds: int
+    command: str | None
+    cells: list[Cell]
+
+    def as_dict(self) -> dict[str, Any]:
+        figures = {key: value for key, value in vars(self).items() if key != "plan"}
+        code = self.plan.code.items()
+        figures["code"] = {label: {key: value for key, value in each.items() if key != "path"} for label, each in code}
+        return dict(outputs.strict(self.plan.settings() | figures | {"cells": list(map(asdict, self.cells))}))
+
+
+class Results:
+    """A cell is a Hurst value, a learner and a fee. Every table that it hands out is a copy."""
+
+    def __init__(
+        self, plan: Plan, outcome: Outcome, like: dict[str, Any] | None, unchecked: list[str], earlier_rules: bool
+    ) -> None:
+        self.plan, self._outcome, self._like = plan, outcome, like
+        self._unchecked, self._earlier_rules = unchecked, earlier_rules
+
+    @cached_property
+    def _keys(self) -> pd.DataFrame:
+        return pd.DataFrame(self.plan.cells(), columns=["hurst", "learner", "fees"])
+
+    @property
+    def paths(self) -> pd.DataFrame:
+        """A row for each path of each cell, as in paths.csv.
+
+        >>> import leaderlab as ll
+        >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
+        >>> len(study.paths)
+        20
+        """
+        count, finals = self.plan.paths, self._outcome.finals.reshape(-1, FIGURES)
+        hurst, learner, fees = (column.array.repeat(count) for _, column in self._keys.items())
+        table = {"hurst": hurst, "learner": learner, "path": np.tile(np.arange(count), len(self._keys))}
+        table |= {name: finals[:, place].copy() for name, place in _PATH_FIGURES.items()}
+        table |= {"fees": fees, "costs": finals[:, COSTS].copy(), "bound_broken": finals[:, BREACH] > 0}
+        table["theorem_regret"] = finals[:, THEOREM_REGRET].copy()
+        return pd.DataFrame(table, copy=False)
+
+    @cached_property
+    def _cells(self) -> pd.DataFrame:
+        return self._keys.join(pd.DataFrame([cell_figures(record) for record in self._outcome.finals]))
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """A row for each cell, as in cells.csv.
+
+        >>> import leaderlab as ll
+        >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
+        >>> study.cells["broken_bounds"].tolist()
+        [0]
+        """
+        return self._cells.copy()
+
+    @property
+    def horizons(self) -> pd.DataFrame:
+        """Each cell's figures after various numbers of steps, over its first 1,000 paths.
+
+        >>> import leaderlab as ll
+        >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
+        >>> study.horizons["step"].is_monotonic_increasing
+        True
+        """
+        steps = marks(self.plan.steps_played())
+        rows = [
+            {"cell": cell, "step": step, **common_figures(traces[:, mark])}
+            for cell, traces in enumerate(self._outcome.traces)
+            for mark, step in enumerate(steps)
+        ]
+        return self._keys.join(pd.DataFrame(rows).set_index("cell")).reset_index(drop=True)
+
+    @property
+    def percentiles(self) -> pd.DataFrame:
+        """Each cell's 1st to 99th percentile of the gain.
+
+        >>> import leaderlab as ll
+        >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
+        >>> len(study.percentiles)
+        99
+        """
+        levels = np.arange(1, 100)
+        gains = [np.percentile(record[:, GAIN], levels) for record in self._outcome.finals]
+        keys = self._keys.loc[self._keys.index.repeat(len(levels))].reset_index(drop=True)
+        return keys.assign(percentile=np.tile(levels, len(gains)), gain=np.concatenate(gains))
+
+    def summary(self) -> dict[str, Any]:
+        """The settings and every cell's figures, as `--json` prints them.
+
+        >>> import leaderlab as ll
+        >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
+        >>> study.summary()["paths"]
+        20
+        """
+        return self.figures.as_dict()
+
+    @cached_property
+    def figures(self) -> StudySummary:
+        """The summary, typed.
+
+        >>> import leaderlab as ll
+        >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
+        >>> study.figures.cells[0].hurst
+        0.7
+        """
+        plan, cells = self.plan, []
+        used = {market.regime.label: generator_used(market) for market in plan.markets()}
+        for row in outputs.strict(self._cells.to_dict("records")):
+            command = plan.replay(row["hurst"], row["learner"], row["fees"], row["worst_path"])
+            cells.append(Cell(**row, generator=used[row["hurst"]], worst_command=command))
+        return StudySummary(
+            plan=plan,
+            experts=list(plan.strategy.pool),
+            steps_played=plan.steps_played(),
+            traced_paths=self._outcome.traces.shape[1],
+            like=self._like,
+            lookahead_unchecked=self._unchecked,
+            earlier_rules=self._earlier_rules,
+            broken_bounds=sum(cell.broken_bounds for cell in cells),
+            command=self._command(),
+            cells=cells,
+        )
+
+    def _command(self) -> str | None:
+        """With the file of --like, if there is one, in place of the settings that came from it."""
+        command, (file, *reading) = self.plan.command(), (self._like or {}).get("arguments") or ["-"]
+        if command is None or file == "-":
+            return command
+        taken = ("--hurst=", "--market=", "--volatility=")
+        words = [word for word in shlex.split(command) if not word.startswith(taken)]
+        return shlex.join([*words, f"--like={file}", *reading])
+
+    def __repr__(self) -> str:
+        return f"<Study: {len(self._keys):,} × {self.plan.paths:,} paths of {self.plan.steps:,} steps>"

@@ -1,1 +1,0 @@
-"""Positions to gains and costs, risk figures, luck and the vectorbt ledger."""

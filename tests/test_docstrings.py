@@ -1,0 +1,59 @@
+"""`help()` on any public name lists its parameters, and shows an example that runs."""
+
+import doctest
+import functools
+import inspect
+import re
+
+import matplotlib
+import pytest
+from matplotlib import pyplot
+
+import leaderlab as ll
+from leaderlab.api.allocate import Allocation
+from leaderlab.api.comparison import Comparison
+from leaderlab.api.invest import Investment
+
+RESULTS = [ll.Game, ll.Backtest, ll.Forecast, ll.Account, Investment, Allocation, Comparison, ll.Study, ll.Verification]
+
+
+def public():
+    """Each thing once, with its docstring. A method that overrides another may inherit that."""
+    things = [(name, getattr(ll, name)) for name in ll.__all__] + [(each.__name__, each) for each in RESULTS]
+    for owner in [*RESULTS, ll.Online]:
+        for name, member in inspect.getmembers(owner):
+            if not name.startswith("_") and (
+                callable(member) or isinstance(member, property | functools.cached_property)
+            ):
+                things.append((f"{owner.__name__}.{name}", member))
+    found = {}
+    for name, thing in things:
+        text = inspect.getdoc(thing)
+        found.setdefault((text or name, tuple(parameters_of(thing))), pytest.param(thing, text, id=name))
+    return list(found.values())
+
+
+def parameters_of(thing):
+    is_made_for_you = thing in RESULTS or (inspect.isclass(thing) and issubclass(thing, Exception))
+    return [] if is_made_for_you or not callable(thing) else sorted({*inspect.signature(thing).parameters} - {"self"})
+
+
+def undocumented(thing, text):
+    """A parameter is documented by a line such as `fees, slippage: shares of the value traded`."""
+    labels = re.findall(r"^(\w+(?:, \w+)*): \S", text, re.MULTILINE)
+    return set(parameters_of(thing)) - set(", ".join(labels).split(", "))
+
+
+@pytest.mark.parametrize(("thing", "text"), public())
+def test_the_parameters_are_listed_and_the_example_runs(thing, text, tmp_path, monkeypatch):
+    assert not undocumented(thing, text)
+    monkeypatch.chdir(tmp_path)
+    matplotlib.use("agg")
+    example = doctest.DocTestParser().get_doctest(text, {}, "the example", None, 0)
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
+    pyplot.close("all")
+    assert attempted and not failed
+
+
+def test_a_parameter_that_is_only_mentioned_counts_as_undocumented():
+    assert undocumented(lambda fees, seed: None, "It draws by `seed`.\n\nfees: a share.") == {"seed"}

@@ -1,0 +1,151 @@
+"""A DataFrame whose times or symbols are in its columns, as `pd.read_csv` leaves them."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import leaderlab as ll
+
+DAYS = pd.bdate_range("2019-01-01", periods=300)
+CLOSE = 100 * np.exp(np.random.default_rng(0).normal(0, 0.01, 300).cumsum())
+BARS = pd.DataFrame({"Open": CLOSE * 0.999, "Close": CLOSE}, DAYS)
+SPELLINGS = {
+    "timestamps": {"Date": DAYS},
+    "text": {"Date": DAYS.strftime("%d %b %Y")},
+    "no name": {"Unnamed: 0": DAYS.strftime("%Y-%m-%d")},
+    "objects": {"day": DAYS.date},
+    "epochs": {"timestamp": DAYS.as_unit("ms").astype("int64")},
+    "short epochs": {"t": DAYS.as_unit("s").astype("int64")},
+    "digits": {"date": DAYS.strftime("%Y%m%d").astype(int)},
+    "parts": {"Year": DAYS.year, "Month": DAYS.month, "Day": DAYS.day},
+    "one symbol": {"Date": DAYS, "Symbol": "SPY"},
+}
+
+
+def as_read(frame, spelling):
+    """Newest first, under row numbers."""
+    return frame.assign(**SPELLINGS[spelling])[::-1].reset_index(drop=True)
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("frame", [BARS, BARS[["Close"]].rename(columns={"Close": "fund"})], ids=["bars", "one column"])
+def test_a_column_of_times_orders_the_prices(frame, spelling):
+    found, expected = ll.backtest(as_read(frame, spelling)), ll.backtest(BARS["Close"])
+    assert found.steps["gain"].tolist() == expected.steps["gain"].tolist()
+    assert found.steps["time"].tolist() == expected.steps["time"].tolist()
+
+
+@pytest.mark.parametrize("spelling", ["text", "epochs", "one symbol"])
+@pytest.mark.parametrize("guise", [lambda a, b: {"a": a, "b": b}, lambda a, b: [a, b]], ids=["dict", "list"])
+def test_assets_with_columns_of_times_are_matched_by_them(guise, spelling):
+    found = ll.invest(guise(as_read(BARS, spelling), as_read(2 * BARS, spelling)[:-40]), "hold").equity
+    assert found.to_dict() == ll.invest({"a": BARS, "b": 2 * BARS[40:]}, "hold").equity.to_dict()
+
+
+@pytest.mark.parametrize("spelling", ["text", "epochs", "digits"])
+def test_a_column_of_times_is_no_asset_expert_or_forecaster(spelling):
+    closes = BARS.set_axis(["a", "b"], axis=1)
+    assert ll.allocate(as_read(closes, spelling)).equity.tolist() == ll.allocate(closes).equity.tolist()
+    assert ll.combine(as_read(closes, spelling), "b").names == ["a"]
+    gains = closes.diff().fillna(0) * [1, -1]
+    assert ll.play(as_read(gains, spelling)).weights.to_numpy().tolist() == ll.play(gains).weights.to_numpy().tolist()
+
+
+def test_a_date_and_a_time_of_day_are_joined():
+    text = "Date,Time,Close\n2024-03-15,09:31,11\n2024-03-15,09:30,10\n2024-03-15,09:32,13"
+    assert ll.backtest(pd.read_csv(io.StringIO(text)), ["hold", "cash"]).gains["hold"].tolist() == [1, 2]
+
+
+def test_forecasters_with_the_names_of_times_stay():
+    loads = np.random.default_rng(1).normal(50_000, 900, (200, 5)).round()
+    frame = pd.DataFrame(loads, columns=["dt", "day", "year", "time", "load"]).astype(int)
+    assert ll.combine(frame, "load").names == ["dt", "day", "year", "time"]
+
+
+@pytest.mark.parametrize("spelling", ["text", "epochs"])
+def test_a_long_table_is_several_assets(spelling):
+    long = pd.concat([as_read(BARS, spelling).assign(Symbol="A"), as_read(1.3 * BARS, spelling).assign(Symbol="B")])
+    with pytest.raises(ll.InputError, match="several symbols: A, B"):
+        ll.backtest(long)
+    assert ll.invest(long, "hold").equity.tolist() == ll.invest({"A": BARS, "B": 1.3 * BARS}, "hold").equity.tolist()
+
+
+def test_dates_that_could_be_either_way_round_are_refused():
+    frame = pd.DataFrame({"Date": ["03/01/2024", "02/01/2024", "01/01/2024"], "Close": [3.0, 2, 1]})
+    with pytest.raises(ll.InputError, match=r"column 'Date'.*day or month.*to_datetime"):
+        ll.backtest(frame)
+
+
+def test_prices_may_come_from_a_generator():
+    assert ll.backtest(price for price in CLOSE).summary()["gain"] == ll.backtest(CLOSE).summary()["gain"]
+
+
+@pytest.mark.parametrize("rows", [slice(None, None, -1), slice(50, None)], ids=["newest first", "later rows"])
+def test_another_column_of_the_table_stays_with_its_rows(rows):
+    signs = np.sign(BARS["Close"].diff(5)).fillna(0)
+    table = BARS.assign(Date=DAYS.strftime("%F"), signal=signs).reset_index(drop=True)[rows]
+    table = table.reset_index(drop=True) if rows.step else table
+    prices, expected = table[["Date", "Close"]], signs[rows].sort_index()[:-1].tolist()
+    assert ll.backtest(prices, {"a": table["signal"]}).steps["position"].tolist() == expected
+    run = ll.backtest(prices, lambda _, bars: bars["x"], extra={"x": table["signal"]})
+    assert run.steps["position"].tolist() == expected
+    account = ll.invest(prices, {"a": table["signal"]}, risk=None)
+    assert np.sign(account.shares.iloc[:-1, 0]).tolist() == expected
+
+
+def test_positions_without_dates_are_refused_beside_prices_that_had_to_be_sorted():
+    for run in (ll.backtest, ll.invest):
+        with pytest.raises(ll.InputError, match="the expert 'a' has no dates"):
+            run(BARS["Close"][::-1], {"a": np.ones(300)})
+
+
+def test_volume_is_never_played_as_a_price():
+    one = as_read(BARS[["Close"]].assign(Volume=np.arange(900, 1200)), "text")
+    long = pd.concat([one.assign(Symbol="A"), one.assign(Symbol="B", Close=one["Close"][::-1].to_numpy())])
+    expected = ll.allocate(long.pivot(index="Date", columns="Symbol", values="Close")).equity.tolist()
+    by_ticker = [
+        pd.concat({name: rows.set_index("Date")[["Close", "Volume"]]}, axis=1).swaplevel(axis=1)
+        for name, rows in long.groupby("Symbol")
+    ]
+    for given in (long.astype({"Close": object}), long.to_dict("records"), long.set_index("Symbol"), by_ticker):
+        assert ll.allocate(given).equity.tolist() == expected
+    with pytest.raises(ll.InputError, match="column of volume"):
+        ll.allocate(one.rename(columns={"Close": "Price"}))
+
+
+def test_a_column_that_counts_the_rows_is_no_expert():
+    gains = BARS.diff().fillna(0).reset_index(drop=True)
+    assert ll.play(gains.rename_axis("step").reset_index()).names == ["Open", "Close"]
+    kept = ll.read_table(io.StringIO(gains.to_csv(index_label="step")), keep_column="step")
+    assert ll.play(kept, values="gains").names == ["step", "Open", "Close"]
+    bars = BARS.reset_index(drop=True).reset_index()
+    bars.insert(0, "name", "Fund")
+    assert ll.backtest(bars).summary()["gain"] == ll.backtest(CLOSE).summary()["gain"]
+
+
+def test_offsets_in_a_table_keep_tokyo_from_seeing_new_yorks_close(tmp_path):
+    signs = np.sign(BARS["Close"].diff().fillna(1))
+
+    def saved(name, *parts):
+        tables = [
+            pd.DataFrame({"Date": DAYS.tz_localize(zone).astype(str), "Symbol": zone, "Close": series.to_numpy()})
+            for zone, series in parts
+        ]
+        pd.concat(tables).to_csv(tmp_path / name, index=False)
+        return tmp_path / name
+
+    long = saved("long.csv", ("America/New_York", BARS["Open"]), ("Asia/Tokyo", BARS["Close"]))
+    other = saved("other.csv", ("America/New_York", signs))
+    for prices, extra in (
+        (pd.read_csv(long), pd.read_csv(other, index_col=0)["Close"]),
+        (ll.read_assets(long), ll.read_table(other)),
+    ):
+        account = ll.invest(prices, lambda _, bars: bars["x"].fillna(0), extra={"x": extra}, risk=None, band=False)
+        held = np.sign(account.shares[1:-1])
+        assert held["Asia/Tokyo"].tolist() == signs[:-2].tolist()
+        assert held["America/New_York"].tolist() == signs[1:-1].tolist()
+    renamed = ll.read_assets(long).set_axis(["us", "jp"], axis=1)
+    account = ll.invest(renamed, lambda _, bars: bars["x"].fillna(0), extra={"x": extra}, risk=None, band=False)
+    assert np.sign(account.shares["jp"][1:-1]).tolist() == signs[:-2].tolist()
