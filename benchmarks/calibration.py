@@ -1,32 +1,102 @@
-"""How often the luck tests alarm, and how well the Hurst estimate and its interval do, on simulated paths."""
+"""How often the luck tests alarm, and how well the gain's interval and the Hurst estimate do.
+
+An argument such as 0.1 runs that share of the paths.
+"""
+
+import sys
 
 import numpy as np
 import pandas as pd
+from arch.data import sp500
+from scipy import signal
 
 import leaderlab as ll
-from leaderlab.text import columns, percent
+from leaderlab.core.text import columns, percent
+from leaderlab.stats.significance import gain_interval
 
-TESTS = {"p_value": "Learner", "best_beats_cash_p_value": "Beats cash", "best_beats_holding_p_value": "Beats holding"}
+SHARE = float(sys.argv[1]) if len(sys.argv) > 1 else 1.0
+TESTS = {
+    "p_value": "No-edge copies",
+    "timing_p_value": "Timing",
+    "best_beats_cash_p_value": "Beats cash",
+    "best_beats_holding_p_value": "Beats holding",
+}
+POOL = {"pool": "trend", "stake": 10_000, "fees": 0.0005}
+SP500 = sp500.load()["Adj Close"].pct_change().dropna().to_numpy()
+generator = np.random.default_rng(1)
 
 
-def alarm_rates(hurst, paths, **terms):
-    runs = (ll.backtest(ll.simulate(hurst, 600, 1, path=path), **terms) for path in range(paths))
+def rate(hits):
+    mean = np.mean(hits)
+    return f"{percent(mean, 1)} ± {100 * 1.96 * np.sqrt(mean * (1 - mean) / len(hits)):.1f}"
+
+
+def compounded(returns):
+    return 100 * np.cumprod(np.append(1, 1 + np.clip(returns, -0.5, 0.5)))
+
+
+def garch(steps):
+    returns, variance = generator.standard_t(6, steps) / 1.5**0.5, 1.0
+    for step in range(steps):
+        returns[step] *= variance**0.5
+        variance = 0.02 + 0.1 * returns[step] ** 2 + 0.88 * variance
+    return 0.01 * returns
+
+
+def fbm(hurst, steps):
+    # As an array, so that the verdict cannot know H.
+    return lambda path: ll.simulate(hurst, steps, 1, path=path).to_numpy()
+
+
+def drifting_garch(_):
+    return compounded(0.001 + garch(1500))
+
+
+def shuffled_sp500(_):
+    return compounded(generator.permutation(SP500))
+
+
+rows = [("Alarms at the 5% level, 99 copies", "Paths", "Edge claimed", *TESTS.values())]
+for name, market, paths, terms in (
+    ("H = 0.5, 600 steps, default pair", fbm(0.5, 600), 2000, {}),
+    ("H = 0.5, 600 steps, trend pool", fbm(0.5, 600), 500, POOL),
+    ("GARCH with drift, 1,500 steps, default pair", drifting_garch, 1000, {}),
+    ("GARCH with drift, 1,500 steps, trend pool", drifting_garch, 500, POOL),
+    ("Shuffled S&P 500, default pair", shuffled_sp500, 500, {}),
+    ("Shuffled S&P 500, trend pool", shuffled_sp500, 200, POOL),
+    ("H = 0.8, 600 steps, default pair", fbm(0.8, 600), 500, {}),
+    ("H = 0.7, 2,520 steps, default pair, tracker", fbm(0.7, 2520), 200, {"learner": "tracker"}),
+):
+    runs = (ll.backtest(market(path), jumps="keep", **terms) for path in range(round(SHARE * paths)))
     lucks = pd.DataFrame([run.luck(99, seed) for seed, run in enumerate(runs)])
-    rates = (lucks[list(TESTS)] <= 0.05).mean()
-    return [f"{percent(rate, 1)} ± {percent(1.96 * np.sqrt(rate * (1 - rate) / paths), 1)}" for rate in rates]
-
-
-pool = {"pool": "trend", "stake": 10_000, "fees": 0.0005}
-rows = [("Alarms at the 5% level, 600 steps, 99 copies", "Paths", *TESTS.values())]
-for hurst, paths, terms in ((0.5, 2000, {}), (0.5, 500, pool), (0.8, 1000, {})):
-    experts = "trend pool with fees" if terms else "default pair"
-    rows.append((f"H = {hurst}, {experts}", paths, *alarm_rates(hurst, paths, **terms)))
+    rows.append((name, len(lucks), rate(lucks["edge"]), *(rate(lucks[test] <= 0.05) for test in TESTS)))
 print(columns(rows), end="\n\n", flush=True)
 
-rows = [("Hurst estimate, 1,000 paths", "Steps", "Bias", "Standard deviation", "Interval covers H")]
+
+def step_gains(returns, **terms):
+    return ll.backtest(compounded(returns), jumps="keep", **terms).run.step_gains
+
+
+# Each has an expected gain of zero.
+GAINS = {
+    "Default pair, normal returns": lambda steps: step_gains(generator.normal(0, 0.01, steps)),
+    "Default pair, GARCH": lambda steps: step_gains(garch(steps)),
+    "Default pair, Student's t with 3 degrees": lambda steps: step_gains(0.006 * generator.standard_t(3, steps)),
+    "Trend pool without fees, GARCH": lambda steps: step_gains(garch(steps + 250), pool="trend", stake=10_000),
+    "Gains with an autocorrelation of 0.3": lambda steps: signal.lfilter([1], [1, -0.3], generator.normal(size=steps)),
+}
+LENGTHS, paths = (60, 250, 1000), round(SHARE * 10_000)
+rows = [(f"The 95% interval covers the expected gain, {paths:,} paths", *(f"{steps:,} steps" for steps in LENGTHS))]
+for name, gains in GAINS.items():
+    intervals = np.array([[gain_interval(gains(steps)) for _ in range(paths)] for steps in LENGTHS])
+    rows.append((name, *map(rate, (intervals[..., 0] <= 0) & (intervals[..., 1] >= 0))))
+print(columns(rows), end="\n\n", flush=True)
+
+paths = round(SHARE * 1000)
+rows = [(f"Hurst estimate, {paths:,} paths", "Steps", "Bias", "Standard deviation", "Interval covers H")]
 for steps in (250, 2520):
     for hurst in (0.1, 0.3, 0.5, 0.7, 0.9):
-        found = pd.DataFrame([ll.hurst(ll.simulate(hurst, steps, 1, path=path)) for path in range(1000)])
+        found = pd.DataFrame([ll.hurst(ll.simulate(hurst, steps, 1, path=path)) for path in range(paths)])
         covered = (found["low"] <= hurst) & (hurst <= found["high"])
         figures = f"{found['hurst'].mean() - hurst:+.4f}", f"{found['hurst'].std():.3f}", percent(covered.mean(), 1)
         rows.append((f"H = {hurst}", steps, *figures))

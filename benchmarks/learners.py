@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import leaderlab as ll
+from leaderlab.core.text import columns
 from leaderlab.learners import LEARNERS
-from leaderlab.text import columns
 from timing import best_seconds
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -5,14 +5,15 @@ import pandas as pd
 import vectorbt as vbt
 
 import leaderlab as ll
+from leaderlab.core.text import columns
 from leaderlab.experts import as_pool
-from leaderlab.text import columns
+from leaderlab.markets.bars import Bars
 from timing import best_seconds
 
 FEES = 0.0005
 prices = ll.simulate(0.5, 4999, 1).set_axis(pd.bdate_range("2005-01-03", periods=5000))
 pool = as_pool(pool="trend")
-held = {name: expert.positions(prices.to_numpy(copy=True), prices.index) for name, expert in pool.items()}
+held = {name: expert.positions(Bars.of(prices)) for name, expert in pool.items()}
 positions = pd.DataFrame(held, index=prices.index).fillna(0.0)
 
 

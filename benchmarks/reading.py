@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from leaderlab.markets.files import read_prices, read_table
-from leaderlab.text import columns
+from leaderlab.core.text import columns
+from leaderlab.markets.files import read_assets, read_prices, read_table
 from timing import best_seconds
 
 
@@ -75,6 +75,17 @@ def main() -> None:
         np.testing.assert_array_equal(read_table(path), gains)
         label = f"a table of {len(gains):,} × 2,000"
         record(label, "pd.read_csv", *best_seconds(lambda: read_table(path), lambda: pd.read_csv(path)))
+
+        days = pd.bdate_range("1990-01-01", periods=max(rows // 500, 2), name="Date")
+        walks = (100 * np.exp(np.random.default_rng(0).normal(0, 0.01, (len(days), 500)).cumsum(axis=0))).round(4)
+        closes = pd.DataFrame(walks, days).add_prefix("S").rename_axis(columns="Symbol")
+        write_clean(closes.stack().rename("Close").reset_index(), path)
+        np.testing.assert_array_equal(read_assets(path), walks)
+
+        def pivoted() -> pd.DataFrame:
+            return pd.read_csv(path, parse_dates=["Date"]).pivot(index="Date", columns="Symbol", values="Close")
+
+        record("a long file of 500 assets", "pd.read_csv, pivot", *best_seconds(lambda: read_assets(path), pivoted))
     print(columns(results, left=2))
 
 

@@ -4,7 +4,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from leaderlab.text import columns
+from leaderlab.core.text import columns
 from timing import best_seconds, python_process
 
 with tempfile.TemporaryDirectory() as scratch:

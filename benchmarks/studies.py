@@ -15,13 +15,12 @@ from fbm import FBM
 from scipy import fft
 
 import leaderlab as ll
+from leaderlab.core.text import columns
+from leaderlab.kernels.lanes import table_of_lanes
 from leaderlab.learners import LEARNERS
-from leaderlab.markets.batches.lanes import table_of_lanes
-from leaderlab.markets.batches.noise import Noise
-from leaderlab.markets.batches.normals import stream_states
-from leaderlab.markets.batches.prices import BATCH
-from leaderlab.markets.davies_harte import amplitudes
-from leaderlab.text import columns
+from leaderlab.markets.fbm.noise import Noise, stream_states
+from leaderlab.markets.fbm.prices import BATCH
+from leaderlab.markets.fbm.single_paths import amplitudes
 from timing import best_seconds
 
 HURST, STEPS, ROUNDS = 0.7, 2520, 5
@@ -36,10 +35,13 @@ def numpy_fpl(prices):
     eta = np.full_like(gains, 1e-200)
     # The first step is the only one on which the two experts tie.
     volumes = sizes.cumsum(axis=1)[:, 1:-1]
-    np.maximum.accumulate(volumes * np.arange(2, gains.shape[1]) ** -0.5, axis=1, out=eta[:, 2:])
+    floors = np.sqrt((sizes**2).cumsum(axis=1)[:, 1:-1]) / 2
+    np.maximum.accumulate(np.maximum(volumes * np.arange(2, gains.shape[1]) ** -0.5, floors), axis=1, out=eta[:, 2:])
     rate, lead = -2 / eta, totals - gains
-    tilt = np.copysign(1 - np.exp(np.maximum(np.abs(lead) * rate, -600)), lead)
-    curvature = 2 * sizes.sum(axis=1) + np.einsum("pt,pt->p", eta, np.exp(np.maximum(sizes * rate, -600)) - 1)
+    doubt, decay = (np.exp(np.maximum(each * rate, -300)) for each in (np.abs(lead), sizes))
+    tilt = np.copysign(1 - doubt, lead)
+    by_variance = np.where(decay > 1e-130, doubt * (2 - doubt) * sizes**2 / np.maximum(eta * decay, 1e-250), np.inf)
+    curvature = np.minimum(2 * sizes + eta * (decay - 1), by_variance).sum(axis=1)
     return tilt * level, np.einsum("pt,pt->p", tilt, gains), np.abs(totals[:, -1]), eta[:, -1] / 2 + curvature
 
 

@@ -5,7 +5,7 @@ python benchmarks/studies_memory.py
 
 import tempfile
 
-from leaderlab.text import columns
+from leaderlab.core.text import columns
 from timing import python_process
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import linalg
 
 import leaderlab as ll
+from leaderlab.core.text import amount, columns
 from leaderlab.learners import LEARNERS
-from leaderlab.markets.davies_harte import autocovariance
+from leaderlab.markets.fbm.single_paths import autocovariance
 from leaderlab.studies.estimates import ratio_interval
-from leaderlab.text import amount, columns
 from timing import best_seconds
 
 PATHS = 2000
