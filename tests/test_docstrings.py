@@ -11,10 +11,11 @@ from matplotlib import pyplot
 
 import leaderlab as ll
 from leaderlab.api.allocate import Allocation
-from leaderlab.api.comparison import Comparison
+from leaderlab.api.comparison import AccountComparison, Comparison
 from leaderlab.api.invest import Investment
 
-RESULTS = [ll.Game, ll.Backtest, ll.Forecast, ll.Account, Investment, Allocation, Comparison, ll.Study, ll.Verification]
+RESULTS = [ll.Game, ll.Backtest, ll.Forecast, ll.Account, Investment, Allocation, ll.Study, ll.Verification]
+RESULTS += [Comparison, AccountComparison]
 
 
 def public():

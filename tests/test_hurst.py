@@ -62,3 +62,8 @@ def test_a_study_like_prices_has_no_drift_and_says_what_a_stake_earns():
     stated = re.search(r"earns it about ([\d,.]+) a path", " ".join(verdict(study.figures)))[1]
     assert summary["market"] == "driftless"
     assert summary["cells"][0]["gain"] == pytest.approx(float(stated.replace(",", "")), rel=0.06)
+
+
+def test_whole_bars_are_judged_by_their_close(dated_prices):
+    bars = dated_prices.to_frame().assign(Open=dated_prices.shift(fill_value=50), Volume=1000)
+    assert ll.hurst(bars) == ll.hurst(dated_prices)

@@ -313,7 +313,7 @@ def test_compare_follows_last_years_best_learner(tmp_path):
     run = ll.play(walks().diff()[1:], "uniform")
     compared = ll.compare(run, "ftl")
     yearly = pd.DataFrame(
-        {game.summary()["learner"]: game.steps.set_index("time")["step_gain"] for game in compared.games}
+        {game.summary()["learner"]: game.steps.set_index("time")["step_gain"] for game in compared.results}
     )
     yearly = yearly.groupby(yearly.index.year).sum()
     picks = ["uniform", *yearly.cumsum().idxmax(axis=1)[:-1]]

@@ -8,14 +8,14 @@ import pytest
 from pypdf import PdfReader
 
 import leaderlab as ll
-from leaderlab.api.comparison import Comparison
+from leaderlab.api.comparison import GameComparison
 from leaderlab.report import charts, verdict
 
 AWKWARD_NAMES = ["$a_b_c$", "#import", "=1+1", "_x", "Цена", "<b>&amp;*x*"]
 
 
 def pages(*games):
-    reader = PdfReader(io.BytesIO(Comparison(games, trials=19).pdf()))
+    reader = PdfReader(io.BytesIO(GameComparison(games, trials=19).pdf()))
     assert not any(page.images for page in reader.pages)
     return [" ".join(page.extract_text().split()) for page in reader.pages]
 

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -119,6 +120,20 @@ def judge_account(
     no_edge, drifting = found.reshape(2, trials, 1)
     reruns = Reruns(no_edge, drifting, np.empty(0))
     return judge_learners([_in_sharpe(history)], [doubts], reruns, ExpertTests(None, None, None), seed)[0]
+
+
+def judge_together(histories: Sequence[History], alone: Sequence[Luck]) -> list[Luck]:
+    """The tests of accounts that met the same copies, allowing for the choice among them."""
+    no_edge, drifting = np.transpose([(each.copy_gains, each.timing_copy_gains) for each in alone], (1, 2, 0))
+    doubts, reruns = [set(each.doubts) for each in alone], Reruns(no_edge, drifting, np.empty(0))
+    return judge_learners(list(map(_in_sharpe, histories)), doubts, reruns, alone[0].experts, alone[0].seed)
+
+
+def in_sharpe_terms(luck: Luck) -> dict[str, Any]:
+    """As a summary has it."""
+    return {
+        key.replace("gain", "sharpe"): value for key, value in luck.as_dict().items() if not key.startswith("best_")
+    }
 
 
 def _in_sharpe(history: History) -> Floats:

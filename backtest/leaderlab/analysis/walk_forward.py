@@ -1,12 +1,13 @@
 """Choosing among learners without hindsight: each year, the one that had gained most until then."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from leaderlab.analysis.performance import History
 from leaderlab.core.arrays import Floats, Ints
 
 
@@ -25,7 +26,7 @@ class WalkForward:
     """After all costs."""
     changes: int
     cost_of_changing: float
-    """What the chosen learners gained in their own runs, less what following them did."""
+    """What following the chosen learners cost beyond what they paid in their own runs."""
     steps_a_year: int | None
     """Where there are no dates."""
 
@@ -38,33 +39,49 @@ class WalkForward:
         return figures | {"years": [vars(choice) for choice in self.years]}
 
 
-def walk_forward(
-    names: Sequence[str],
-    step_gains: Sequence[Floats],
-    ends: pd.Index,
-    bars_a_year: float,
-    follow: Callable[[Ints], Floats] | None,
-    lag: int,
-    skipped: int,
-) -> WalkForward | None:
-    """None if there never was a record to choose by. Until there is one, and in a tie, the first learner is taken.
+@dataclass(frozen=True)
+class Picks:
+    """For each step from a run's first: its year, and the place of the learner to follow."""
 
-    `follow` turns each step's learner into the net gain, where changing has a cost. A choice is made `lag` steps before
-    it takes effect. The first `skipped` steps count for the choice, and not for the result.
-    """
-    if isinstance(ends, pd.DatetimeIndex):
-        years, length = np.asarray(ends.year, np.int64), None
-    else:
-        years = 1 + np.arange(len(ends)) // (length := max(round(bars_a_year), 1))
-    starts = np.flatnonzero(np.diff(years, prepend=years[0] - 1))
-    if starts[-1] <= lag:
-        return None
-    records = np.array([np.append(0.0, np.cumsum(gains))[np.maximum(starts - lag, 0)] for gains in step_gains])
-    picks = np.repeat(records.argmax(axis=0), np.diff(starts, append=len(years)))
-    own = np.select([picks == place for place in range(len(names))], step_gains)
-    net = own if follow is None else follow(picks)
-    starts = np.append(skipped, starts[starts > skipped])
-    gains, is_change = np.add.reduceat(net, starts).tolist(), np.diff(picks, prepend=picks[0]) != 0
-    choices = [Choice(int(years[step]), names[picks[step]], gain) for step, gain in zip(starts, gains, strict=True)]
-    changes = skipped + np.flatnonzero(is_change[skipped:])
-    return WalkForward(choices, net[skipped:], len(changes), float((own - net)[changes].sum()), length)
+    years: Ints
+    places: Ints
+    steps_a_year: int | None
+
+    @classmethod
+    def of(cls, step_gains: Sequence[Floats], ends: pd.Index, bars_a_year: float, lag: int = 0) -> Self | None:
+        """None if there never was a record to choose by. Until there is one, and in a tie, the first learner is taken.
+
+        A choice is made `lag` steps before it takes effect.
+        """
+        if isinstance(ends, pd.DatetimeIndex):
+            years, length = np.asarray(ends.year, np.int64), None
+        else:
+            years = 1 + np.arange(len(ends)) // (length := max(round(bars_a_year), 1))
+        starts = np.flatnonzero(np.diff(years, prepend=years[0] - 1))
+        if starts[-1] <= lag:
+            return None
+        records = np.array([np.append(0.0, np.cumsum(gains))[np.maximum(starts - lag, 0)] for gains in step_gains])
+        return cls(years, np.repeat(records.argmax(axis=0), np.diff(starts, append=len(years))), length)
+
+    def spliced(self, by_learner: Sequence[Floats]) -> Floats:
+        """Each step's figure of the learner that was picked for it."""
+        return np.select([self.places == place for place in range(len(by_learner))], by_learner)
+
+    def changes(self, skipped: int) -> Ints:
+        return skipped + np.flatnonzero(np.diff(self.places, prepend=self.places[0])[skipped:])
+
+    def extra_costs(self, accounts: Sequence[History], followed: History, at_open: bool) -> float:
+        """What `followed` paid for trading, less what the picked accounts paid for as much equity."""
+        paid = slice(1, None) if at_open else slice(-1)
+        theirs = self.spliced([each.of_equity(each.books.costs)[paid] for each in accounts])
+        costs, equity = followed.books.costs[paid], followed.books.equity[paid]
+        return float(costs.sum() - theirs[-len(costs) :] @ equity)
+
+    def scored(self, names: Sequence[str], net: Floats, cost_of_changing: float) -> WalkForward:
+        """`net` are the gains of following the picks, on the last steps. Those before count only for the choice."""
+        skipped = len(self.years) - len(net)
+        years, places, changes = self.years[skipped:], self.places[skipped:], len(self.changes(skipped))
+        starts = np.flatnonzero(np.diff(years, prepend=years[0] - 1))
+        gains = zip(starts, np.add.reduceat(net, starts).tolist(), strict=True)
+        choices = [Choice(int(years[step]), names[places[step]], gain) for step, gain in gains]
+        return WalkForward(choices, net, changes, cost_of_changing if changes else 0.0, self.steps_a_year)

@@ -2,7 +2,7 @@
 
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from leaderlab.analysis import ledger, luck
-from leaderlab.analysis.account_luck import Policy, judge_account
+from leaderlab.analysis.account_luck import Policy, in_sharpe_terms, judge_account
 from leaderlab.analysis.luck import Doubt, Luck, Untested
 from leaderlab.analysis.orders import NextOrders, next_orders, unpriced_assets
 from leaderlab.analysis.performance import AccountSummary, AssetFigures, History
@@ -24,7 +24,7 @@ from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_TRIALS
 from leaderlab.engine.account import Carry, Targets, Terms, buy_and_hold, keep_books
 from leaderlab.kernels.lanes import LANES
-from leaderlab.learners import Learner
+from leaderlab.learners import Learner, as_learner
 from leaderlab.markets import provenance
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.periods import Part
@@ -93,14 +93,33 @@ class Account(ABC):
         whole: Self = self._played or self
         part, steps = Part.of(whole.times[1:], whole.targets.start + 1, start, end, self._part)
         played = whole._until(whole.targets.start + steps) if steps < len(whole.times) - 1 else whole
-        if (ruin := played.history.books.ruin) is not None and ruin <= part.steps_before:
-            raise InputError(f"The account was ruined on {time_text(played.times[ruin])}. Start the part before that.")
-        scored = fresh_copy(played)
-        scored._part, scored._played = part, played
+        return played._scoring_only(part)
+
+    def with_learner(self, learner: str | Learner) -> Self:
+        """The same account with another learner. The data and the rules are not checked again.
+
+        learner: a spec such as "adahedge", or a `Learner`.
+
+        >>> import leaderlab as ll
+        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
+        >>> account.with_learner("ftl").summary()["learner"]
+        'ftl'
+        """
+        other: Self = (self._played or self)._played_by(as_learner(learner))
+        return other._scoring_only(self._part) if self._part else other
+
+    def _scoring_only(self, part: Part) -> Self:
+        if (ruin := self.history.books.ruin) is not None and ruin <= part.steps_before:
+            raise InputError(
+                f"The account of {self.learner.spec} was ruined on {time_text(self.times[ruin])}. "
+                "Start the part before that."
+            )
+        scored = fresh_copy(self)
+        scored._part, scored._played = part, self
         if part.steps_before:
-            scored.times, scored._rates = played.times[part.steps_before :], played._rates[part.steps_before :]
-            scored.year = bars_per_year_of_part(played.times, len(scored.times) - 1, played.clock.periods_per_year)
-            scored.history = scored._history(played.targets, played.terms, detailed=True)
+            scored.times, scored._rates = self.times[part.steps_before :], self._rates[part.steps_before :]
+            scored.year = bars_per_year_of_part(self.times, len(scored.times) - 1, self.clock.periods_per_year)
+            scored.history = scored._history(self.targets, self.terms, detailed=True)
         return scored
 
     @property
@@ -115,6 +134,9 @@ class Account(ABC):
     @abstractmethod
     def _until(self, row: int) -> Self:
         """The account as it stood at that close."""
+
+    @abstractmethod
+    def _played_by(self, learner: Learner) -> Self: ...
 
     @abstractmethod
     def _equal_weights(self) -> Targets:
@@ -332,8 +354,7 @@ class Account(ABC):
         >>> account.luck(trials=19)["edge"]
         False
         """
-        found = self._luck(trials, checks.seed_or_fresh(seed), progress).as_dict()
-        return {key.replace("gain", "sharpe"): value for key, value in found.items() if not key.startswith("best_")}
+        return in_sharpe_terms(self._luck(trials, checks.seed_or_fresh(seed), progress))
 
     def evidence(self, trials: int | None = None, seed: int = 0, progress: bool = False) -> Luck | Untested:
         """The tests of `luck`, typed, or the reason that they could not be run.
@@ -372,8 +393,10 @@ class Account(ABC):
             )
         return self._lucks[key]
 
-    def command(self) -> str | None:
+    def command(self, learners: Sequence[Learner] = ()) -> str | None:
         """The command that repeats this account. None if any part of it exists only in Python.
+
+        learners: those to compare, in place of its own.
 
         >>> import leaderlab as ll
         >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
@@ -382,11 +405,13 @@ class Account(ABC):
         """
         (facts, data), options, terms, clock = self.universe.origin, self._options(), self.terms, self.clock
         rate = provenance.file_of(clock.rate) if self._rate_unit else float(self._rates[0])
-        if facts["source"] == "simulated" or data is None or options is None or None in (rate, self.learner.argument):
+        arguments = [each.argument for each in learners or [self.learner]]
+        if facts["source"] == "simulated" or data is None or options is None or None in (rate, *arguments):
             return None
         values = {"slippage": terms.costs.slippage, "rate": rate, "rate-unit": self._rate_unit}
         values |= {"periods-per-year": clock.periods_per_year, "fill": terms.fill != "close" and terms.fill}
-        words = [f"--learner={self.learner.argument}", f"--capital={terms.capital:.15g}", f"--fees={terms.costs.fees}"]
+        words = [f"--learner={each}" for each in arguments]
+        words += [f"--capital={terms.capital:.15g}", f"--fees={terms.costs.fees}"]
         words += [f"--{key}={value}" for key, value in values.items() if value]
         words += self._part.options() if self._part else []
         return shlex.join(["leaderlab", self.command_name, *data, *options, *words])

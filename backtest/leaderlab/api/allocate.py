@@ -53,6 +53,9 @@ class Allocation(Account):
             replace(self.schedule, universe=self.universe.until(row)), self.learner, self.terms, self.clock
         )
 
+    def _played_by(self, learner: Learner) -> Self:
+        return type(self)(self.schedule, learner, self.terms, self.clock)
+
     def _held_weights(self) -> Floats:
         return self.schedule.drifted(self.run.weights)[self._since :]
 

@@ -14,7 +14,7 @@ import pandas as pd
 from leaderlab.analysis.luck import Evidence, TableLuck
 from leaderlab.analysis.sampled_runs import SampledRuns, sample_runs
 from leaderlab.analysis.summary import Concentration, Risk, Standing, Summary, WhileAwake
-from leaderlab.analysis.walk_forward import WalkForward, walk_forward
+from leaderlab.analysis.walk_forward import Picks, WalkForward
 from leaderlab.api.plotting import Plots, draw
 from leaderlab.core import outputs
 from leaderlab.core.arrays import Floats, Ints
@@ -330,8 +330,11 @@ class Game:
             return None
         first, *_ = games = [game._played or game for game in (self, *rivals)]
         names, gains = [game.player.learner.spec for game in games], [game.run.step_gains for game in games]
-        ends = first._ends().times
-        return walk_forward(names, gains, ends, self.year.bars, first._following(games), first._lag, self._skipped)
+        if (picks := Picks.of(gains, first._ends().times, self.year.bars, first._lag)) is None:
+            return None
+        own, follow = picks.spliced(gains), first._following(games)
+        net = own if follow is None else follow(picks.places)
+        return picks.scored(names, net[self._skipped :], float((own - net)[picks.changes(self._skipped)].sum()))
 
     @property
     def _lag(self) -> int:

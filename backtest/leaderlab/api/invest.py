@@ -67,6 +67,10 @@ class Investment(Account):
         Account.__init__(cut, universe, self.learner, targets, self.terms, self.clock)
         return cut
 
+    def _played_by(self, learner: Learner) -> Self:
+        recipe = replace(self.recipe, learner=learner)
+        return type(self)(self.universe, recipe, self.clock, self._told, self._checked_in_full)
+
     def _plots(self) -> Plots:
         from leaderlab.report import account_plots
 

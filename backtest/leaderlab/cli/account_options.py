@@ -3,16 +3,17 @@
 import argparse
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from leaderlab.cli import file_options, output_options
+from leaderlab.cli import file_options, game_options, output_options
 from leaderlab.core import checks, outputs
-from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_TRIALS
 from leaderlab.core.text import columns, wrapped
 
 if TYPE_CHECKING:
     from leaderlab.api.account import Account
+    from leaderlab.learners import Learner
 
 _ORDERS_SHOWN = 25
 
@@ -51,35 +52,28 @@ def terms(options: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names} | file_options.checks(options)
 
 
-def run(options: argparse.Namespace, name: str, inputs: list[str], keep: Callable[[], "Account"]) -> int:
-    """Write and show the account that `keep` gives. `inputs` are the other files that it reads."""
+def run(
+    options: argparse.Namespace, name: str, learner: str, inputs: list[str], keep: Callable[["Learner"], "Account"]
+) -> int:
+    """Write and show the accounts that `keep` gives. `learner` is the default, and `inputs` the other files read."""
     seed = checks.seed_or_fresh(options.seed)
     trials = None if options.trials is None else checks.whole("--trials", options.trials, 1, MAX_TRIALS)
     inputs = [*options.prices, options.holdings, *inputs]
     with output_options.working(options.out, name, inputs, ["steps.csv", "orders.csv"]) as folder:
-        from leaderlab.analysis.luck import Untested
+        from leaderlab.api.comparison import compare
         from leaderlab.markets.holdings import read_holdings
         from leaderlab.report import account_words as words
 
         holdings = options.holdings and read_holdings(options.holdings)
-        account = output_options.scored(options, keep())
-        orders, summary = account.next_orders(holdings, options.lot, options.equity), account.summary()
-        evidence, pdf = None, None
-        if options.luck or not options.no_report:
-            evidence = account.evidence(trials, seed, progress=True)
-        if options.luck:
-            if isinstance(evidence, Untested):
-                raise InputError(evidence.reason)
-            summary["luck"] = account.luck(trials, seed)
-        if summary["command"]:
-            summary["command"] += " --luck" * options.luck + f" --trials={trials}" * bool(trials)
-            summary["command"] += f" --seed={seed}" * bool(seed)
-        summary["orders"] = {"equity": orders.equity, "assets": orders.table.to_dict("index")}
-        if evidence and not options.no_report:
-            from leaderlab.report.tear_sheet import tear_sheet
-
-            pdf = tear_sheet(account.report_data(evidence, orders, summary["command"]))
-        tables = {"steps.csv": account.steps, "orders.csv": orders.table.reset_index()}
+        first, *others = game_options.learners(options, learner)
+        account = output_options.scored(options, keep(first))
+        orders = account.next_orders(holdings, options.lot, options.equity)
+        compared = compare(account, *others, luck=options.luck, trials=trials)
+        compared = replace(compared, seed=seed, progress=True, orders=orders)
+        summary = compared.summary() | {"orders": {"equity": orders.equity, "assets": orders.table.to_dict("index")}}
+        sentences = compared.verdict(untested=options.no_report and not options.luck)
+        pdf = None if options.no_report else compared.pdf()
+        tables = {"steps.csv": compared.step_tables(), "orders.csv": [orders.table.reset_index()]}
         outputs.write_result(folder, summary, tables, pdf)
     figures = account.figures
     notes = figures.data["notes"]
@@ -89,8 +83,8 @@ def run(options: argparse.Namespace, name: str, inputs: list[str], keep: Callabl
         print(wrapped([stale]), file=sys.stderr)
     parts = [
         wrapped([words.subject(figures), *notes, words.settings(figures)]),
-        columns(words.headline_table(figures)),
-        wrapped(words.sentences(figures, evidence)),
+        columns(compared.headline_table()),
+        wrapped(sentences),
         wrapped([words.orders_heading(figures, orders)]),
         columns(table, left=2),
     ]

@@ -4,15 +4,20 @@ import argparse
 from typing import TYPE_CHECKING
 
 from leaderlab.cli import account_options, file_options
-from leaderlab.core.errors import InputError
 
 if TYPE_CHECKING:
     from leaderlab.api.account import Account
+    from leaderlab.learners import Learner
+
+_LEARNER = "hedge:rate=0.05"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--learner", action="append", metavar="SPEC", help="default: hedge:rate=0.05. See `leaderlab list`"
+        "--learner",
+        action="append",
+        metavar="SPEC",
+        help=f"default: {_LEARNER}; repeat it to compare. See `leaderlab list`",
     )
     account_options.add(parser).add_argument(
         "--every",
@@ -24,14 +29,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if len(learners := options.learner or []) > 1:
-        raise InputError("An account has one learner. Run `allocate` once for each.")
-
-    def keep() -> "Account":
+    def keep(learner: "Learner") -> "Account":
         from leaderlab.api.allocate import allocate
         from leaderlab.markets.files import read_assets
 
         closes = read_assets(options.prices, **file_options.chosen(options))
-        return allocate(closes, *learners, every=options.every, **account_options.terms(options))
+        return allocate(closes, learner, every=options.every, **account_options.terms(options))
 
-    return account_options.run(options, "allocate", [], keep)
+    return account_options.run(options, "allocate", _LEARNER, [], keep)

@@ -9,7 +9,7 @@ from leaderlab.core import outputs
 from leaderlab.core.text import columns, wrapped
 
 if TYPE_CHECKING:
-    from leaderlab.api.comparison import Comparison
+    from leaderlab.api.comparison import GameComparison
     from leaderlab.learners import Learner
 
 
@@ -27,21 +27,21 @@ def add(parser: argparse.ArgumentParser) -> None:
     output_options.add_part(parser)
 
 
-def learners(options: argparse.Namespace) -> list["Learner"]:
+def learners(options: argparse.Namespace, default: str = "fpl") -> list["Learner"]:
     from leaderlab.learners import distinct_learners
 
-    return distinct_learners(options.learner or ["fpl"])
+    return distinct_learners(options.learner or [default])
 
 
-def write(options: argparse.Namespace, folder: Path, comparison: "Comparison") -> None:
+def write(options: argparse.Namespace, folder: Path, comparison: "GameComparison") -> None:
     summary, pdf = comparison.summary(), None if options.no_report else comparison.pdf()
     outputs.write_result(folder, summary, {"steps.csv": comparison.step_tables()}, pdf)
 
 
-def show(options: argparse.Namespace, folder: Path, comparison: "Comparison") -> None:
+def show(options: argparse.Namespace, folder: Path, comparison: "GameComparison") -> None:
     from leaderlab.report import bound_words, verdict
 
-    summaries = [game.figures for game in comparison.games]
+    summaries = [game.figures for game in comparison.results]
     first = summaries[0]
     facts = [verdict.subject(first), *first.data["notes"]]
     if first.trading and first.trading.warm_up and not (first.part and first.part.steps_before):

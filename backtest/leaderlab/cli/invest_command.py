@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from leaderlab.cli import account_options, file_options, rule_options
 from leaderlab.cli.account_options import share
-from leaderlab.core.errors import InputError
 
 if TYPE_CHECKING:
     from leaderlab.api.account import Account
+    from leaderlab.learners import Learner
 
 _TERMS = ("risk", "leverage", "long_only", "band", "borrow", "rate_unit", "pool", "fill", "allow_lookahead")
 
@@ -27,7 +27,9 @@ def _number_or_file(text: str) -> float | str:
 def configure(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("rules and learner")
     rule_options.add(group, "the trend pool")
-    group.add_argument("--learner", action="append", metavar="SPEC", help="default: fpl. See `leaderlab list`")
+    group.add_argument(
+        "--learner", action="append", metavar="SPEC", help="default: fpl; repeat it to compare. See `leaderlab list`"
+    )
 
     group = account_options.add(parser)
     group.add_argument("--risk", type=risk, default=0.1, help="the yearly volatility to aim at, or none (default: 0.1)")
@@ -46,11 +48,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if len(learners := options.learner or ["fpl"]) > 1:
-        raise InputError("An account has one learner. Run `invest` once for each.")
     rate_file = [options.rate] if isinstance(options.rate, str) else []
 
-    def keep() -> "Account":
+    def keep(learner: "Learner") -> "Account":
         from leaderlab.api.invest import invest
         from leaderlab.markets.files import read_asset_bars, read_assets
 
@@ -58,6 +58,6 @@ def run(options: argparse.Namespace) -> int:
         terms = {name: getattr(options, name) for name in _TERMS} | account_options.terms(options)
         rate = rule_options.read_series(options.rate, options) if rate_file else options.rate
         extra, prices = rule_options.extra(options), read(options.prices, **file_options.chosen(options))
-        return invest(prices, options.expert, learners[0], rate=rate, extra=extra, **terms)
+        return invest(prices, options.expert, learner, rate=rate, extra=extra, **terms)
 
-    return account_options.run(options, "invest", [*rate_file, *rule_options.files(options).values()], keep)
+    return account_options.run(options, "invest", "fpl", [*rate_file, *rule_options.files(options).values()], keep)

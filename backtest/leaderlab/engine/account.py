@@ -3,6 +3,7 @@
 It knows nothing of learners. Whatever sets the targets, the same kernel keeps the books and makes the next orders.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -56,6 +57,16 @@ class Targets:
     @property
     def start(self) -> int:
         return int(self.joined.min())
+
+    @staticmethod
+    def spliced(several: "Sequence[Targets]", places: Ints) -> "Targets":
+        """Those of `several[place]` on each step from the start. The last close keeps the last step's."""
+        first = several[0]
+        rows = np.pad(places, (first.start, 1), "edge")[:, np.newaxis]
+        picked = [rows == place for place in range(len(several))]
+        bands = [each.bands for each in several if each.bands is not None]
+        weights = np.select(picked, [each.weights for each in several])
+        return Targets(weights, first.joined, np.select(picked, bands) if bands else None)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from leaderlab.core.text import amount, printable, shorten
 from leaderlab.report import charts, plots
 from leaderlab.report.account_words import is_later_part, label
 from leaderlab.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, legend, line, percent_axis, zero_line
-from leaderlab.report.run_data import AccountCourse
+from leaderlab.report.run_data import AccountCourse, Rivals
 
 _OWN, _HELD = "This account", "Buy and hold"
 _MOST_BARS = 40
@@ -23,7 +23,7 @@ def _x(data: AccountCourse, ax: Axes) -> Floats:
     return charts.time_axis(ax, data.history.times, "bar", data.summary.data["rows"] - len(data.history.times))
 
 
-def equity(data: AccountCourse, ax: Axes) -> None:
+def equity(data: AccountCourse, ax: Axes, rivals: Rivals | None = None) -> None:
     x, floor = _x(data, ax), 1e-3 * data.summary.capital
 
     def curve(values: Floats, **style: Any) -> Any:
@@ -31,8 +31,17 @@ def equity(data: AccountCourse, ax: Axes) -> None:
         last = len(values) if values[-1] > 0 else int(np.argmax(values <= 0)) + 1
         return line(ax, x[:last], np.where(values > 0, values, min(floor, values[values > 0].min()))[:last], **style)
 
-    entries = [(curve(data.history.books.equity, color=BLUE, linewidth=1.4, zorder=4), _OWN)]
-    for (name, history), colour in zip(data.benchmarks.items(), (GREY, ORANGE, GREEN, PINK), strict=False):
+    if rivals:
+        entries = [
+            (curve(history.books.equity, zorder=3, **plots.learner_style(place)), summary.learner)
+            for place, (summary, history) in enumerate(zip(rivals.summaries, rivals.histories, strict=True))
+        ]
+        if rivals.followed:
+            entries.append((curve(rivals.followed.books.equity, **plots.CHOSEN_STYLE), plots.CHOSEN))
+    else:
+        entries = [(curve(data.history.books.equity, color=BLUE, linewidth=1.4, zorder=4), _OWN)]
+    colours = (GREY,) if rivals else (GREY, ORANGE, GREEN, PINK)
+    for (name, history), colour in zip(data.benchmarks.items(), colours, strict=False):
         entries.append((curve(history.books.equity, color=colour, linewidth=0.7), label(data.summary, name)))
     ax.set_yscale("log")
     low, high = ax.get_ylim()

@@ -10,7 +10,8 @@ from leaderlab.core.text import amount, counted, shorten
 from leaderlab.markets.universe import IDLE_BARS
 from leaderlab.report.bound_words import NONE_FOR_A_PART
 from leaderlab.report.luck_words import tested
-from leaderlab.report.verdict import OUT_OF_DATE, moment, scope
+from leaderlab.report.run_data import Rivals
+from leaderlab.report.verdict import FEW_BARS, OUT_OF_DATE, moment, scope, walked
 
 _LABELS = {"buy_and_hold": "Buy and hold", "hold_at_same_volatility": "Hold, at the same volatility"}
 _SHORTEST_YEARS = 0.5  # a rate a year from less than this would be a forecast
@@ -55,24 +56,29 @@ def is_later_part(summary: AccountSummary) -> bool:
     return bool(summary.part and summary.part.steps_before)
 
 
-def accounts(summary: AccountSummary) -> dict[str, Performance]:
-    return {"This account": summary.performance} | {
-        label(summary, key): each for key, each in summary.benchmarks.items()
-    }
+def accounts(summary: AccountSummary, rivals: Rivals | None = None) -> dict[str, Performance]:
+    own = {"This account": summary.performance}
+    if rivals:
+        own = {
+            each.learner: history.performance()
+            for each, history in zip(rivals.summaries, rivals.histories, strict=True)
+        }
+        own |= {"Walk-forward choice": rivals.followed.performance()} if rivals.followed else {}
+    return own | {label(summary, key): each for key, each in summary.benchmarks.items()}
 
 
-def headline_table(summary: AccountSummary) -> list[list[str]]:
+def headline_table(summary: AccountSummary, rivals: Rivals | None = None) -> list[list[str]]:
     is_short = summary.years < _SHORTEST_YEARS
     rows = [
         [
-            name,
+            shorten(name, 40),
             amount(each.final_equity),
             rate(each.total_return_pct / 100 if is_short else each.cagr),
             rate(each.volatility),
             ratio(each.sharpe),
             rate(each.max_drawdown_pct / 100),
         ]
-        for name, each in accounts(summary).items()
+        for name, each in accounts(summary, rivals).items()
     ]
     return [["", "Final equity", "Return" if is_short else "CAGR", "Volatility", "Sharpe", "Max drawdown"], *rows]
 
@@ -103,11 +109,12 @@ def settings(summary: AccountSummary) -> str:
     return f"Settings: {', '.join(parts[:-1])}, and {parts[-1]}."
 
 
-def sentences(summary: AccountSummary, evidence: Luck | Untested | None) -> list[str]:
+def sentences(summary: AccountSummary, evidence: Luck | Untested | None, rivals: Rivals | None = None) -> list[str]:
     how = summary.investing
     said = [
         stale(summary) if summary.unpriced_end else None,
         scope(summary.part),
+        *(_on_several(rivals) if rivals else []),
         _result(summary),
         _few_steps(summary),
         _benchmarks(summary),
@@ -121,6 +128,29 @@ def sentences(summary: AccountSummary, evidence: Luck | Untested | None) -> list
         None if summary.unpriced_end else stale(summary),
     ]
     return [sentence for sentence in said if isinstance(sentence, str)]
+
+
+def _on_several(rivals: Rivals) -> list[str | None]:
+    ends, first = [history.books.equity[-1] for history in rivals.histories], rivals.summaries[0]
+    best = ends.index(max(ends))
+    opening, summary = f"Of the {len(ends)} learners", rivals.summaries[best]
+    on_best: list[str | None] = [f"{opening}, every one was ruined."]
+    if ends[best] > 0:
+        loss = ", and even that is a loss" * bool(ends[best] < first.capital)
+        on_best = [f"{opening}, {summary.learner} ended highest, with {amount(ends[best])}{loss}."]
+        on_best += [_few_steps(summary), _luck(summary, rivals.evidence[best])] if best else []
+    if is_later_part(first):
+        on_best.append("Each is scaled to the first one's equity at the start.")
+    rest = f"The rest, and the orders, are about the first, {first.learner}."
+    return [" ".join(filter(None, on_best)), " ".join(filter(None, [walk_forward(rivals), rest]))]
+
+
+def walk_forward(rivals: Rivals) -> str | None:
+    if not (rivals.walk and rivals.followed):
+        return None
+    ends = rivals.followed.books.equity[-1], max(history.books.equity[-1] for history in rivals.histories)
+    own, best = (f"ended with {amount(end)}" if end > 0 else "was ruined" for end in ends)
+    return walked(rivals.walk, own, best)
 
 
 def stale(summary: AccountSummary) -> str | None:
@@ -160,7 +190,7 @@ def _few_steps(summary: AccountSummary) -> str | None:
         return None
     named = some([f"{moment(step.until)} ({step.gain:+.1%})" for step in steps], 10)
     opening = "One bar decides" if len(steps) == 1 else f"{len(steps)} bars decide"
-    return f"{opening} this result: {named}. Check the data there."
+    return f"{opening} this result: {named}. {FEW_BARS}"
 
 
 def _benchmarks(summary: AccountSummary) -> str | None:

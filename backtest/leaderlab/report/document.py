@@ -51,6 +51,10 @@ def verdict(sentences: Iterable[str]) -> Block:
     return {"kind": "verdict", "sentences": [printable(sentence) for sentence in sentences]}
 
 
+def yes_or_no(answer: bool | None) -> str:
+    return "n/a" if answer is None else "yes" if answer else "no"
+
+
 def key_figures(items: Iterable[tuple[str, str]]) -> Block:
     return {"kind": "key_figures", "items": [[printable(label), printable(value)] for label, value in items]}
 

@@ -17,6 +17,7 @@ from leaderlab.report.run_data import AllocationCourse, Course, Forecasts, Memor
 
 BASIS_POINTS = 10_000
 _NAMED_EXPERTS = 5
+CHOSEN, CHOSEN_STYLE = "walk-forward choice", {"color": INK, "linestyle": ":", "zorder": 4}
 _DASHES = ("-", "--", ":", "-.")
 
 
@@ -97,7 +98,7 @@ def learners_regrets(courses: Sequence[Course], ax: Axes, walk: WalkForward | No
 
 
 def _chosen(x: Floats, curve: Floats, ax: Axes) -> tuple[Any, str]:
-    return line(ax, x, curve, color=INK, linestyle=":", zorder=4), "walk-forward choice"
+    return line(ax, x, curve, **CHOSEN_STYLE), CHOSEN
 
 
 def walk_forward(courses: Sequence[Course], walk: WalkForward, ax: Axes) -> None:
@@ -108,11 +109,12 @@ def walk_forward(courses: Sequence[Course], walk: WalkForward, ax: Axes) -> None
 
 def _by_learner(courses: Sequence[Course], curves: Sequence[Floats], x: Floats, ax: Axes) -> list[tuple[Any, str]]:
     zero_line(ax)
-    entries = []
-    for place, (course, curve) in enumerate(zip(courses, curves, strict=True)):
-        style = {"color": PALETTE[place % len(PALETTE)], "linestyle": _DASHES[place // len(PALETTE) % len(_DASHES)]}
-        entries.append((line(ax, x, curve, **style), course.summary.learner))
-    return entries
+    pairs = enumerate(zip(courses, curves, strict=True))
+    return [(line(ax, x, curve, **learner_style(place)), course.summary.learner) for place, (course, curve) in pairs]
+
+
+def learner_style(place: int) -> dict[str, Any]:
+    return {"color": PALETTE[place % len(PALETTE)], "linestyle": _DASHES[place // len(PALETTE) % len(_DASHES)]}
 
 
 def regret(course: Course, ax: Axes) -> None:

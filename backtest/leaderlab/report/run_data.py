@@ -1,6 +1,6 @@
 """All that a run's plots and pages show, ready to draw."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,6 +99,18 @@ class AccountCourse:
 
 
 @dataclass(frozen=True)
+class Rivals:
+    """The accounts of several learners. In a later part, all the histories start from the first one's equity."""
+
+    summaries: list[AccountSummary]
+    histories: list[History]
+    walk: WalkForward | None
+    followed: History | None
+    """The account that follows the walk-forward choice."""
+    evidence: Sequence[Luck | Untested | None]
+
+
+@dataclass(frozen=True)
 class AccountData(AccountCourse):
     evidence: Luck | Untested
     orders: NextOrders
@@ -107,6 +119,7 @@ class AccountData(AccountCourse):
     year_basis: str
     command: str | None
     allocation: AllocationCourse | None = None
+    rivals: Rivals | None = None
 
 
 @dataclass(frozen=True)

@@ -91,9 +91,7 @@ def _comparison_page(run: RunData) -> doc.Section | None:
     for summary, luck in zip(run.summaries, run.evidence, strict=True):
         standing = summary.standing
         figures = map(amount, (standing.regret, standing.theorem_regret, standing.regret_bound))
-        rows.append(
-            [shorten(summary.learner, 40), *figures, {True: "yes", False: "no", None: "n/a"}[standing.bound_held]]
-        )
+        rows.append([shorten(summary.learner, 40), *figures, doc.yes_or_no(standing.bound_held)])
         if run.trading:
             tested = [p_text(luck.p_value), p_text(luck.timing_p_value)] if isinstance(luck, Luck) else ["n/a"] * 2
             rows[-1] += [*tested, "yes" if isinstance(luck, Luck) and luck.edge else "not claimed"]
@@ -125,10 +123,7 @@ def _walk_forward_page(run: RunData) -> doc.Section | None:
     header = ["Year", "Learner", "Total loss" if first.forecasting else "Gain"]
     return doc.section(
         "The walk-forward choice",
-        doc.paragraph(
-            f"{verdict.walk_forward(walk, run.summaries)} A record counts from the run's first step, and until there "
-            f"is one the choice is {first.learner}. This result has had no luck test of its own."
-        ),
+        doc.paragraph(f"{verdict.walk_forward(walk, run.summaries)} {verdict.walk_caveats(first.learner)}"),
         figure,
         doc.table(rows, header, left=2, stretch=1, size=7, marked=[len(shown)]),
         doc.note(f"The last {_RANKED} years. summary.json has them all.") if len(shown) < len(walk.years) else None,

@@ -18,7 +18,7 @@ from leaderlab.report.charts import chart
 from leaderlab.report.luck_words import NEAR_TIES, p_text, tested
 from leaderlab.report.plots import log_regret, shares_of
 from leaderlab.report.run_data import AccountData
-from leaderlab.report.verdict import moment
+from leaderlab.report.verdict import moment, walk_caveats
 from leaderlab.stats.significance import LEVEL
 
 _MOST_ROWS = 40
@@ -27,20 +27,21 @@ _MOST_YEARS = 100
 
 def tear_sheet(data: AccountData) -> bytes:
     summary, how = data.summary, data.summary.investing
-    pages = [_verdict_page(data), _returns_page(data), _risk_page(data), _trading_page(data), _contribution_page(data)]
-    pages += [_luck_page(data), _guarantee_page(data, how) if how else None, _allocation_page(data)]
-    pages += [_orders_page(data), _audit_page(data)]
+    pages = [_verdict_page(data), _rivals_page(data), _returns_page(data), _risk_page(data), _trading_page(data)]
+    pages += [_contribution_page(data), _luck_page(data), _guarantee_page(data, how) if how else None]
+    pages += [_allocation_page(data), _orders_page(data), _audit_page(data)]
     return doc.typeset("Tear sheet", words.subject(summary), pages, flow=True)
 
 
 def _verdict_page(data: AccountData) -> doc.Section:
-    sentences, settings = words.sentences(data.summary, data.evidence), words.settings(data.summary)
+    sentences, settings = words.sentences(data.summary, data.evidence, data.rivals), words.settings(data.summary)
     notes = shorten(" ".join(data.summary.data["notes"]), 300)
+    header, *rows = words.headline_table(data.summary, data.rivals)
     # The chart takes what the text leaves of the page, in inches.
     lines = sum(len(sentence) // 92 + 1.5 for sentence in sentences) + (len(settings) + len(notes)) / 105
+    lines += 1.3 * (len(rows) - len(data.benchmarks) - 1)
     with chart("The equity of the account and its benchmarks", [np.clip(7.7 - 0.19 * lines, 2, 4.6)]) as (figure, axes):
-        plots.equity(data, axes[0])
-    header, *rows = words.headline_table(data.summary)
+        plots.equity(data, axes[0], data.rivals)
     return doc.section(
         "Verdict",
         doc.verdict(sentences),
@@ -49,6 +50,34 @@ def _verdict_page(data: AccountData) -> doc.Section:
         doc.note(settings),
         doc.note(notes) if notes else None,
     )
+
+
+def _rivals_page(data: AccountData) -> doc.Section | None:
+    if (rivals := data.rivals) is None:
+        return None
+    rows = []
+    for summary, luck in zip(rivals.summaries, rivals.evidence, strict=True):
+        how, tests = summary.investing or summary.allocating, ["n/a", "n/a", "not claimed"]
+        if isinstance(luck, Luck):
+            tests = [p_text(luck.p_value), p_text(luck.timing_p_value), "yes" if luck.edge else "not claimed"]
+        held = doc.yes_or_no(how.bound_held if how else None)
+        rows.append([shorten(summary.learner, 40), rate(summary.performance.turnover, 0), held, *tests])
+    blocks = [
+        doc.table(rows, ["Learner", "Turnover, a year", "Bound held", "Luck, p", "Drift, p", "Edge"], size=7.5),
+        doc.note(
+            f"All met the same data and terms. The p-values allow for picking the best of {len(rows)}. "
+            f"The pages that follow are about the first, {data.summary.learner}."
+        ),
+    ]
+    if rivals.walk and (sentence := words.walk_forward(rivals)):
+        shown = rivals.walk.years[-_MOST_YEARS:]
+        years = [[str(each.year), shorten(each.learner, 60), amount(each.gain)] for each in shown]
+        blocks += [
+            doc.heading("The walk-forward choice"),
+            doc.paragraph(f"{sentence} {walk_caveats(data.summary.learner)}"),
+            doc.table(years, ["Year", "Learner", "Gain"], left=2, stretch=1, size=7),
+        ]
+    return doc.section("The learners compared", *blocks)
 
 
 def _returns_page(data: AccountData) -> doc.Section | None:
@@ -227,7 +256,7 @@ def _guarantee_page(data: AccountData, how: Investing) -> doc.Section:
             shorten(name, 30),
             shorten(game.best_expert, 40),
             *(rate(each) for each in (game.best_gain, game.regret, game.regret_bound)),
-            {True: "yes", False: "no", None: "n/a"}[game.bound_held],
+            doc.yes_or_no(game.bound_held),
         ]
         for name, game in shown
     ]

@@ -10,6 +10,7 @@ from leaderlab.markets.periods import Part
 from leaderlab.report.bound_words import bound_sentence
 from leaderlab.report.luck_words import table_luck, tested
 
+FEW_BARS = "Even if the data there are right, such a result says little about the strategy."
 OUT_OF_DATE = "NOT FOR TODAY: this part ends before the data do."
 
 
@@ -46,15 +47,28 @@ def walk_forward(walk: WalkForward, summaries: Sequence[Summary]) -> str:
     def outcome(gain: float) -> str:
         return f"had a mean loss of {-gain / steps:.5g}" if best.forecasting else _made(gain)
 
+    return walked(
+        walk, outcome(walk.gain), outcome(best.standing.gain)
+    ) + " Both run on past any ruin, as if trading could have gone on." * any(
+        summary.ruined_on for summary in summaries
+    )
+
+
+def walked(walk: WalkForward, outcome: str, outcome_of_best: str) -> str:
     each = "each year" if walk.steps_a_year is None else f"every {counted(walk.steps_a_year, 'step')}"
     changes = counted(walk.changes, "change") if walk.changes else "no change"
     if cost := walk.cost_of_changing:
         changes += f" that {'cost' if cost > 0 else 'saved'} {amount(abs(cost))}"
     return (
         f"The walk-forward choice, which takes {each} the learner that had done best until then, "
-        f"{outcome(walk.gain)}, with {changes}. The best in hindsight {outcome(best.standing.gain)}."
-        + " Both run on past any ruin, as if trading could have gone on."
-        * any(summary.ruined_on for summary in summaries)
+        f"{outcome}, with {changes}. The best in hindsight {outcome_of_best}."
+    )
+
+
+def walk_caveats(first: str) -> str:
+    return (
+        f"A record counts from the run's first step, and until there is one the choice is {first}. "
+        "This result has had no luck test of its own."
     )
 
 
@@ -228,7 +242,7 @@ def _few_steps(summary: Summary) -> str | None:
         outcome = f"the learner {_made(without)}"
     return (
         f"{f'One {noun} decides' if one else f'{len(steps)} {noun}s decide'} this result: {named}. "
-        f"Without {'it' if one else 'them'}, {outcome}. Check the data there."
+        f"Without {'it' if one else 'them'}, {outcome}. {FEW_BARS}"
     )
 
 
