@@ -168,7 +168,7 @@ def test_a_backtest_fills_at_the_next_open(dated_prices, delay):
 
 def test_no_learner_sees_the_open_at_which_it_fills(dated_prices):
     bars = _bars_with_gaps(dated_prices)
-    other = bars.assign(open=bars["open"].where(bars.index < bars.index[280], 70))
+    other = bars.assign(open=bars["open"].where(bars.index < bars.index[280], 1.3 * bars["open"]))
     runs = [ll.backtest(each, None, "tracker", 0.0002, pool="trend", fill="next-open") for each in (bars, other)]
     assert runs[0].positions[: bars.index[279]].equals(runs[1].positions[: bars.index[279]])
     assert runs[0].summary()["gain"] != runs[1].summary()["gain"]

@@ -111,8 +111,7 @@ def test_volume_is_never_played_as_a_price():
     ]
     for given in (long.astype({"Close": object}), long.to_dict("records"), long.set_index("Symbol"), by_ticker):
         assert ll.allocate(given).equity.tolist() == expected
-    with pytest.raises(ll.InputError, match="column of volume"):
-        ll.allocate(one.rename(columns={"Close": "Price"}))
+    assert ll.allocate(one.rename(columns={"Close": "Price"})).equity.equals(ll.allocate(one).equity)
 
 
 def test_a_column_that_counts_the_rows_is_no_expert():
@@ -149,3 +148,69 @@ def test_offsets_in_a_table_keep_tokyo_from_seeing_new_yorks_close(tmp_path):
     renamed = ll.read_assets(long).set_axis(["us", "jp"], axis=1)
     account = ll.invest(renamed, lambda _, bars: bars["x"].fillna(0), extra={"x": extra}, risk=None, band=False)
     assert np.sign(account.shares["jp"][1:-1]).tolist() == signs[:-2].tolist()
+
+
+@pytest.fixture(scope="module")
+def sp_bars():
+    from arch.data import sp500
+
+    bars = sp500.load().iloc[-600:]
+    return bars.assign(**{"Adj Close": bars["Close"] * np.linspace(0.7, 1, len(bars))})
+
+
+def held_at_the_open(prices):
+    return ll.invest(prices, "trend:lookback=5,20", fill="next-open").equity.to_numpy()
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["SPY.Open", "SPY.High", "SPY.Low", "SPY.Close", "SPY.Adjusted", "SPY.Volume"],
+        ["open", "high", "low", "close", "close_adj", "volume"],
+        ["Open", "High", "Low", "Close", "Close (adjusted)", None],
+        ["Open", "High", "Low", "Price", None, "Vol."],
+        ["Eröffnung", "Hoch", "Tief", "Schluss", None, None],
+        ["o", "h", "l", "c", None, "v"],
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_bars_under_other_names_are_one_asset(sp_bars, names, order):
+    kept = sp_bars.loc[:, [name is not None for name in names]]
+    renamed = kept.set_axis([name for name in names if name], axis=1).iloc[::order]
+    np.testing.assert_allclose(held_at_the_open(renamed), held_at_the_open(kept))
+    assert len(ll.allocate(renamed).summary()["assets"]) == 1
+    assert ll.backtest(renamed).summary()["gain"] == pytest.approx(ll.backtest(kept).summary()["gain"])
+
+
+def test_two_assets_bars_side_by_side_are_two_assets(sp_bars):
+    both = {"SPY": sp_bars, "QQQ": sp_bars.iloc[::-1].set_axis(sp_bars.index)}
+    wide = pd.concat([bars.add_prefix(f"{name} ") for name, bars in both.items()], axis=1)
+    np.testing.assert_allclose(held_at_the_open(wide), held_at_the_open(both))
+
+
+def test_an_exchanges_lists_of_epochs_and_bars_are_one_dated_asset(sp_bars):
+    plain = sp_bars.drop(columns="Adj Close")
+    rows = [[int(time.timestamp() * 1000), *bar] for time, *bar in plain.itertuples()]
+    np.testing.assert_allclose(held_at_the_open(rows), held_at_the_open(plain))
+    np.testing.assert_allclose(held_at_the_open(dict(plain.items())), held_at_the_open(plain))
+    assert ll.allocate([[row[0], row[4]] for row in rows[::-1]]).equity.equals(ll.allocate(plain["Close"]).equity)
+
+
+def test_tickers_and_funds_that_sound_like_fields_stay_assets(sp_bars):
+    closes = pd.DataFrame(100 * np.exp(np.random.default_rng(0).normal(0, 0.01, (300, 4)).cumsum(axis=0)))
+    for names in (["LOW", "HD", "OPEN", "NAV"], ["High Yield", "Low Vol", "Small Cap", "Gold"]):
+        assert list(ll.allocate(closes.set_axis(names, axis=1)).shares) == names
+
+
+def test_opens_that_cannot_be_adjusted_are_not_filled_at(sp_bars):
+    with pytest.raises(ll.InputError, match="need open prices"):
+        held_at_the_open(sp_bars.drop(columns="Close"))
+
+
+@pytest.mark.parametrize("name", ["Date", None])
+@pytest.mark.parametrize("spelling", ["%d%b%Y:16:00:00", "day %j of %Y"])
+def test_dates_that_cannot_be_read_are_not_played_backwards(dated_prices, spelling, name):
+    backwards = dated_prices[::-1]
+    with pytest.raises(ll.InputError, match=r"is not a date|not in time order"):
+        ll.backtest(backwards.set_axis(pd.Index(backwards.index.strftime(spelling), name=name)))

@@ -414,3 +414,82 @@ def test_sets_and_conditions_are_not_prices(clean):
     for prices, cause in ((set(clean), "no order"), (clean > 100, "True or False"), ([True, False], "True or False")):
         with pytest.raises(ll.InputError, match=cause):
             ll.backtest(prices)
+
+
+@pytest.mark.parametrize("keep", [ll.backtest, ll.invest])
+@pytest.mark.parametrize(("column", "factor"), [("Open", 10), ("Open", 0.4), ("Close", 0.1), ("High", 10)])
+def test_a_stray_open_is_stopped_where_bars_are_used(keep, column, factor):
+    from arch.data import sp500
+
+    clean = sp500.load().iloc[-500:]
+    spoiled, day = clean.copy(), clean.index[400]
+    spoiled.loc[day, column] *= factor
+    assert keep(spoiled).summary()["data"]["notes"] == []
+    with pytest.raises(ll.InputError, match=f"1 likely error: a stray (open|high) of .* at {day.date()}"):
+        keep(spoiled, fill="next-open")
+    repaired, without = keep(spoiled, fill="next-open", jumps="repair"), keep(clean.drop(day), fill="next-open")
+    assert repaired.steps.equals(without.steps)
+    assert len(keep(spoiled, fill="next-open", jumps="keep").summary()["data"]["jumps_kept"]) == 1
+
+
+def test_a_stretch_in_another_unit_is_stopped_in_adjusted_prices_too(dated_prices):
+    spoiled = dated_prices.rename("Adj Close") * np.repeat([1, 10, 1], [200, 30, 170])
+    with pytest.raises(ll.InputError, match="2 likely errors"):
+        ll.backtest(spoiled)
+    repaired = ll.backtest(spoiled, jumps="repair").summary()["gain"]
+    assert repaired == pytest.approx(ll.backtest(dated_prices).summary()["gain"])
+
+
+def test_a_week_of_wrong_signs_is_stopped(dated_prices):
+    with pytest.raises(ll.InputError, match="5 likely errors"):
+        ll.backtest(dated_prices * np.repeat([1, -1, 1], [200, 5, 195]))
+
+
+@pytest.mark.parametrize(("values", "code"), [("percent", -99.99), ("returns", -0.9999), ("percent", -999)])
+def test_codes_for_missing_returns_are_not_compounded(dated_prices, values, code):
+    returns = dated_prices.pct_change() * (100 if values == "percent" else 1)
+    returns.iloc[:30] = code
+    with pytest.raises(ll.InputError, match=f"{code} at 2020-01-01 looks like a code .* 29 other rows"):
+        ll.backtest(returns, values=values)
+
+
+def test_a_calm_assets_price_ratios_are_refused_and_a_pegged_coin_is_not():
+    ratios = 1 + np.random.default_rng(0).normal(0, 0.001, 500)
+    with pytest.raises(ll.InputError, match="ratios of prices"):
+        ll.backtest(ratios)
+    assert ll.backtest(ratios.round(4)).summary()["steps"] == 499
+
+
+@pytest.fixture
+def daily_gains():
+    gains = np.random.default_rng(1).normal(10, 100, (700, 4)).round(2)
+    return pd.DataFrame(gains, pd.bdate_range("2020-01-01", periods=700), list("abcd"))
+
+
+@pytest.mark.parametrize(("period", "word"), [("W", "week"), ("M", "month"), ("Q", "quarter"), ("Y", "year")])
+def test_totals_that_start_anew_are_refused_and_can_be_played(daily_gains, period, word):
+    so_far = daily_gains.groupby(daily_gains.index.to_period(period)).cumsum()
+    with pytest.raises(ll.InputError, match=f"start anew each {word}"):
+        ll.play(so_far)
+    np.testing.assert_allclose(ll.play(so_far, values="totals").run.gains, daily_gains.iloc[1:], atol=1e-9)
+
+
+def test_a_total_is_left_out_beside_a_benchmark_and_a_leg_is_no_total(daily_gains):
+    table = daily_gains.assign(Total=daily_gains[["a", "b", "c"]].sum(axis=1))
+    assert ll.play(table).summary()["data"]["left_out"] == ["Total"]
+    assert "left_out" not in ll.play(daily_gains.rename(columns={"d": "Total return"})).summary()["data"]
+    legs = {"long": daily_gains["a"], "short": daily_gains["b"], "long-short": daily_gains["a"] - daily_gains["b"]}
+    assert "left_out" not in ll.play(legs).summary()["data"]
+
+
+def test_a_row_of_totals_is_no_step(daily_gains):
+    table = pd.concat([daily_gains, daily_gains.sum().to_frame("Total").T])
+    assert ll.play(table).steps.equals(ll.play(daily_gains).steps)
+
+
+def test_an_account_says_what_it_would_have_had_without_the_bars_that_decide(dated_prices):
+    jumped = dated_prices * np.repeat([1, 1.6], [300, 100])
+    account = ll.invest(jumped, "hold", risk=None, fees=0)
+    without = 100_000 * (jumped.iloc[-1] / jumped.iloc[0]) / (jumped.iloc[300] / jumped.iloc[299])
+    assert account.summary()["gain_without_decisive_steps"] == pytest.approx(without - 100_000)
+    assert f"would have ended with {without:,.0f}." in account._repr_html_()

@@ -192,3 +192,78 @@ def test_the_tear_sheet_states_its_verdict_settings_and_figures(command):
 )
 def test_the_tear_sheet_of_an_account_with_next_to_nothing_in_it(tmp_path, prices, rule, said):
     assert said in text_of(ll.invest(prices, rule, risk=None, jumps="keep").report(tmp_path / "a.pdf"))[0]
+
+
+def test_prices_made_from_returns_size_no_real_shares(command):
+    returns = market().pct_change()
+    returns.to_csv("returns.csv")
+    for account in (
+        ll.allocate(returns, values="returns"),
+        ll.allocate(ll.read_assets("returns.csv", values="returns")),
+    ):
+        for given in ({"holdings": {"A0": 10}}, {"lot": 1}):
+            with pytest.raises(ll.InputError, match="compounded from returns"):
+                account.orders(**given)
+        orders = account.orders({"cash": 9000})
+        assert orders["order"] @ orders["price"] == pytest.approx(9000 / 1.0005)
+    assert "not real ones" in " ".join(command("invest", "returns.csv", "--values=returns", *QUICK)[1].split())
+
+
+def test_the_proceeds_of_a_holding_with_no_price_are_not_spent():
+    closes = market()
+    closes.iloc[-100:, 2] = np.nan
+    orders = ll.allocate(closes, fees=0).orders({"A2": 1000, "cash": 5000})
+    assert orders["order"].iloc[2] == -1000 and "if you can" in orders["note"].iloc[2]
+    assert (orders["order"] * orders["price"]).iloc[:2].sum() == pytest.approx(5000)
+    assert ll.allocate(closes).orders({"A2": 1000, "cash": 0})["order"].tolist() == [0, 0, -1000]
+
+
+def test_a_ruined_backtest_sells_no_real_holding():
+    account = ll.invest([100, 100, 70, 75], "hold", risk=None, leverage=5, fees=0)
+    ruined = ll.invest([100, 100, 70, 75], {"all in": lambda prices: 5 + 0 * prices}, risk=None, leverage=5)
+    assert account.orders({"asset": 10})["order"].item() > 0 == ruined.orders({"asset": 10})["order"].item()
+
+
+@pytest.mark.parametrize("name", ["invest", "run"])
+@pytest.mark.parametrize(
+    ("every", "missing", "is_old"), [("B", 0, False), ("B", 1, True), ("MS", 1, False), ("MS", 3, True)]
+)
+def test_a_series_that_was_not_brought_up_to_date_is_named_beside_the_orders(command, name, every, missing, is_old):
+    closes = market(1)
+    closes.to_csv("prices.csv")
+    series = closes.resample(every).last()
+    series.iloc[: len(series) - missing].to_csv("vix.csv")
+    code, printed, _ = command(name, "prices.csv", "--with", "vix=vix.csv", *QUICK)
+    assert code == 0 and (f"OLD DATA: vix ends on {series.index[-1 - missing].date()}" in printed) == is_old
+
+
+def test_a_rate_that_ends_early_is_noted_and_a_percent_sign_counts_once(command):
+    closes = market(1)
+    rates = pd.Series(0.05, closes.index)
+    assert ll.invest(closes, RULES, rate=rates.iloc[:-1]).summary()["data"]["notes"] == []
+    assert "'rate' on 2001-05-18" in ll.invest(closes, RULES, rate=rates.iloc[:100]).summary()["data"]["notes"][0]
+    closes.to_csv("prices.csv")
+    for rate in ("5%", "5"):
+        printed = command("invest", "prices.csv", "--rate", rate, "--rate-unit=percent", "--json", *QUICK)[1]
+        assert json.loads(printed)["rate"] == 0.05
+
+
+def test_an_asset_that_would_be_closed_every_night_is_refused():
+    closes = market(2, 2000, freq="h")
+    closes.loc[(closes.index.hour < 14) | (closes.index.hour > 20), "A0"] = np.nan
+    with pytest.raises(ll.InputError, match="A0: It would be closed 82 times"):
+        ll.allocate(closes)
+    assert ll.allocate(closes.dropna()).summary()["assets"]["A0"]["closed"] == []
+
+
+def test_an_asset_that_is_nearly_cash_is_named_for_crowding_out_the_rest():
+    closes = market(2, 900)
+    assert "so calm" not in ll.invest(closes, RULES)._repr_html_()
+    assert "bills is so calm" in ll.invest(closes.assign(bills=1.0001 ** np.arange(900)), RULES)._repr_html_()
+
+
+def test_nothing_is_sold_on_a_day_when_what_it_is_for_cannot_be_bought():
+    closes = pd.DataFrame({"a": [100, 101, 90, 90, 91], "b": [100, 100, np.nan, 100, 100]})
+    account = ll.allocate(closes, "ftl", fees=0)
+    assert account.weights["b"].iloc[2] == 1
+    assert_allclose(account.steps["long"], 1)

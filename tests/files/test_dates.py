@@ -1,8 +1,10 @@
 import datetime
+import io
 
 import pandas as pd
 import pytest
 
+import leaderlab as ll
 from leaderlab.core.errors import InputError
 from leaderlab.markets.labels import label_times
 
@@ -266,3 +268,21 @@ def test_labels_that_are_no_times_or_ambiguous_ones():
         assert label_times(pd.Index(labels)) is None
     with pytest.raises(InputError, match="to_datetime"):
         label_times(pd.Index(["01/02/2024", "01/03/2024"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "days", "spell"),
+    [
+        ("Day", pd.bdate_range("2018-01-01", periods=60), lambda day: f"{day:%d%m%Y}"),
+        ("Quarter", pd.date_range("1995-01-01", periods=60, freq="QS"), lambda day: f"{day.quarter}Q{day:%y}"),
+        ("", pd.bdate_range("1966-01-01", periods=2500), lambda day: int(day.timestamp())),
+    ],
+)
+def test_a_weakly_named_column_of_dates_is_not_read_backwards(name, days, spell):
+    text = f"{name},Close\n" + "".join(f"{spell(day)},{100 + at}.5\n" for at, day in enumerate(days[::-1]))
+    assert ll.read_prices(io.StringIO(text)).index.tolist() == days.tolist()
+
+
+def test_dates_that_parquet_holds_as_bytes_are_read():
+    file = io.BytesIO(pd.DataFrame({"date": [b"2024-03-15", b"2024-03-14"], "close": [2.0, 1.0]}).to_parquet())
+    assert ll.read_prices(file).to_dict() == {pd.Timestamp("2024-03-14"): 1, pd.Timestamp("2024-03-15"): 2}

@@ -23,6 +23,8 @@ class NextOrders:
     """Whose equity that is, in words."""
     are_simulated: bool
     """Whether the holdings are the backtest's own."""
+    are_indices: bool
+    """Whether the prices were compounded from returns."""
 
 
 def unpriced_assets(universe: Universe) -> Any:
@@ -44,24 +46,31 @@ def next_orders(
     prices = universe.last_closes[-1]
     lot = None if lot is None else checks.number("lot", lot, above=0)
     held, cash = (books.shares[-1].copy(), None) if holdings is None else as_holdings(holdings, universe.names)
+    if universe.is_compounded and (lot is not None or (holdings is not None and held.any())):
+        raise InputError(
+            "These prices were compounded from returns, so they cannot value your shares or size a lot. "
+            "Give real prices, or give only your equity, to get each asset's target."
+        )
     if equity is not None and cash is not None:
         raise InputError("Both the equity and a holding of cash are given. Give one.")
     basis = "the backtest's equity" if equity is None and cash is None else "your equity"
     equity = equity if cash is None else cash + float(held @ prices)
     worth = float(books.equity[-1]) if equity is None else checks.number("The equity", equity, above=0)
     notes = np.full(len(held), "", dtype=object)
-    if books.ruin is not None:
-        target, notes[:] = 0 * held, "the account is ruined"
-    elif universe.unpriced_end is not None:
-        target = held
+    if books.ruin is not None or universe.unpriced_end is not None:
+        target, notes[:] = held, "" if books.ruin is None else "the account is ruined"
     else:
-        target = next_shares(universe, targets, terms, held, worth, lot)
+        # The backtest sells a closed asset at its last price. A user may not be able to, and must not spend that.
+        stuck = np.maximum(held, 0) * ~universe.listed[-1] * (holdings is not None)
+        target = next_shares(universe, targets, terms, held - stuck, max(worth - stuck @ prices, 0.0), lot)
     notes[targets.joined >= len(universe.times)] = not_yet
     for place in np.flatnonzero((unpriced := unpriced_assets(universe)) | ~universe.listed[-1]):
         since = f"no price since {time_text(universe.times[universe.rows[place][-1]])}"
-        notes[place] = since + (": no new target" if unpriced[place] else f": closed after {IDLE_BARS} bars")
+        closed = "sell it if you can" if holdings is not None and held[place] > 0 else f"closed after {IDLE_BARS} bars"
+        notes[place] = f"{since}: {'no new target' if unpriced[place] else closed}"
     order = target - held
     if lot is not None:  # so that a lot of 0.1 gives 0.3, and not 0.30000000000000004
         order = np.where(target == 0, order, np.round(order, 12))
     columns = {"held": held, "target": target, "order": order, "price": prices, "note": notes}
-    return NextOrders(pd.DataFrame(columns, pd.Index(universe.names, name="asset")), worth, basis, holdings is None)
+    table = pd.DataFrame(columns, pd.Index(universe.names, name="asset"))
+    return NextOrders(table, worth, basis, holdings is None, universe.is_compounded)

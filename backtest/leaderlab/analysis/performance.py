@@ -176,6 +176,8 @@ class Investing:
     experts: dict[str, RuleFigures]
     unattributed_gain: float
     """What the holdings earned before costs, less what the targets did."""
+    target_shares: dict[str, float]
+    """Each asset's part of the exposure that the targets asked for."""
     bound_held: bool | None
     band_cost: float | None
     cap_cost: float | None

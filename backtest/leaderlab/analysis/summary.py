@@ -121,6 +121,12 @@ class Concentration:
         named = [DecisiveStep(time_text(starts[step]), time_text(ends[step]), float(gains[step])) for step in steps]
         return cls(named, float(np.delete(gains, steps).sum()))
 
+    @classmethod
+    def of_returns(cls, returns: Floats, times: pd.Index, capital: float) -> Self:
+        """Each step's `gain` is its return, and the gain without them is in money."""
+        others = np.delete(returns, significance.decisive_steps(returns))
+        return cls(cls.of(returns, times, times[1:]).decisive_steps, float(capital * (np.prod(1 + others) - 1)))
+
 
 @dataclass(frozen=True)
 class Turnover:

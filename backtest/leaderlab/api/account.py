@@ -26,6 +26,7 @@ from leaderlab.engine.account import Carry, Targets, Terms, buy_and_hold, keep_b
 from leaderlab.kernels.lanes import LANES
 from leaderlab.learners import Learner, as_learner
 from leaderlab.markets import provenance
+from leaderlab.markets.alignment import findings_on
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.periods import Part
 from leaderlab.markets.universe import Universe, yearly_rates
@@ -255,6 +256,7 @@ class Account(ABC):
     def _summarise(self) -> AccountSummary:
         universe, terms, history, times = self.universe, self.terms, self.history, self.universe.times
         gains, assets, returns = history.books.gains.sum(axis=0), {}, history.books.returns
+        data, rates = universe.origin[0], {"rate": self.clock.rate} if self._rate_unit else None
         stops = universe.listed[:-1] & ~universe.listed[1:]
         stops[: self._since] = False
         for place, (name, joined) in enumerate(zip(universe.names, self.targets.joined, strict=True)):
@@ -277,7 +279,7 @@ class Account(ABC):
             debt=history.books.debt,
             benchmarks={name: each.performance() for name, each in self.benchmarks.items()},
             assets=assets,
-            concentration=Concentration.of(returns, self.times, self.times[1:]),
+            concentration=Concentration.of_returns(returns, self.times, float(history.books.equity[0])),
             fees=terms.costs.fees,
             slippage=terms.costs.slippage,
             leverage=terms.leverage,
@@ -291,7 +293,7 @@ class Account(ABC):
                 name for name, stale in zip(universe.names, unpriced_assets(universe), strict=True) if stale
             ],
             command=self.command(),
-            data=universe.origin[0],
+            data=data | {"notes": data["notes"] + findings_on(rates, self.times, is_rate=True).notes},
             part=self._part,
         )
 
@@ -302,7 +304,8 @@ class Account(ABC):
         lot: orders are multiples of this many shares, unless they close a position. By default, any fraction.
         equity: what your account is worth. A holding named "cash" tells it too. By default, the final equity here.
 
-        An asset with no price on the last row gets no order, and its `note` says so.
+        An asset with no price on the last row gets no new target, and its `note` says so. After ten such bars, the
+        order is to close it.
 
         >>> import leaderlab as ll
         >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)

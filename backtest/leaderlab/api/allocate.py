@@ -63,6 +63,8 @@ class Allocation(Account):
     def weights(self) -> pd.DataFrame:
         """Each asset's share of the equity, from each close. Between the bars on which they are set, they drift.
 
+        These are the learner's. On a bar where an asset has no price and cannot be traded, `shares` may differ.
+
         >>> import leaderlab as ll
         >>> account = ll.allocate({"a": [100, 120, 108], "b": [50, 50, 55]}, "uniform", fees=0)
         >>> account.weights["a"].tolist()

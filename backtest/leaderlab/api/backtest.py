@@ -26,7 +26,7 @@ from leaderlab.experts import as_pool
 from leaderlab.experts.lookahead import check_pool
 from leaderlab.experts.own import Shortened
 from leaderlab.learners import Learner
-from leaderlab.markets.bars import as_bars
+from leaderlab.markets.bars import as_bars, checked_shape
 from leaderlab.markets.inputs import Table, check_size, time_text
 from leaderlab.report.run_data import Memory, Prices, RunData, Timeline, TradingData
 from leaderlab.stats import risk
@@ -398,6 +398,8 @@ def backtest(
     capital = None if capital is None else checks.number("capital", capital, above=0)
     periods_per_year = checked_periods(periods_per_year)
     bars, table = as_bars(prices, extra, jumps, values)
+    if strategy.at_open or any(rule.reads_bars for rule in strategy.pool.values()):
+        bars, table = checked_shape(bars, table, jumps)
     check_size(len(bars) - 1, len(strategy.pool))
     told = Disclosures.of(allow_lookahead, pool, check_pool(strategy.pool, bars, allow_lookahead), extra)
     terms = replace(told, capital=capital, periods_per_year=periods_per_year)

@@ -119,13 +119,14 @@ class Investment(Account):
             own = summary.performance.cagr
             return None if own is None or without.cagr is None else without.cagr - own
 
-        checks = self._told.lookahead
+        checks, asked = self._told.lookahead, np.nansum(np.abs(targets.weights[self._since :]), axis=0)
         investing = Investing(
             risk=recipe.risk,
             band=recipe.band and recipe.risk is not None,
             pool=self._told.pool if len(as_pool(None, self._told.pool)) == len(names) else None,
             experts=dict(zip(names, rules, strict=True)),
             unattributed_gain=float(books.gains.sum() + books.costs.sum() - gains.sum()),
+            target_shares=dict(zip(self.universe.names, (asked / (asked.sum() or 1.0)).tolist(), strict=True)),
             bound_held=False if False in held else None if None in held or not held else True,
             band_cost=cost(no_band),
             cap_cost=cost(no_cap),
@@ -216,7 +217,8 @@ def invest(
     recipe = Recipe(
         as_pool(experts, pool), as_learner(learner), terms, risk, _switch("band", band), clock.periods_per_year
     )
-    universe = as_universe(prices, extra, jumps, values)
+    whole_bars = fill != "close" or any(rule.reads_bars for rule in recipe.pool.values())
+    universe = as_universe(prices, extra, jumps, values, whole_bars)
     check_size(max(map(len, universe.assets)) - 1, len(recipe.pool))
     for name, bars in zip(universe.names, universe.assets, strict=True):
         with naming(name, len(universe.names)):

@@ -38,9 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--band", action=argparse.BooleanOptionalAction, default=True, help="leave holdings that are near their targets"
     )
-    group.add_argument(
-        "--rate", type=_number_or_file, default=0.0, help="yearly interest on cash and loans: such as 0.04, or a file"
-    )
+    group.add_argument("--rate", default="0", help="yearly interest on cash and loans: such as 0.04, or a file")
     group.add_argument("--rate-unit", choices=("fraction", "percent"), help="for a file of rates that could be either")
     group.add_argument(
         "--borrow", type=share, default=0.0, metavar="RATE", help="the yearly fee on the value of shorts"
@@ -48,7 +46,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    rate_file = [options.rate] if isinstance(options.rate, str) else []
+    given = _number_or_file(options.rate)
+    rate_file = [given] if isinstance(given, str) else []
+    if not rate_file and options.rate.endswith("%"):
+        options.rate_unit = None
 
     def keep(learner: "Learner") -> "Account":
         from leaderlab.api.invest import invest
@@ -56,7 +57,7 @@ def run(options: argparse.Namespace) -> int:
 
         read: Any = read_asset_bars if rule_options.need_bars(options) else read_assets
         terms = {name: getattr(options, name) for name in _TERMS} | account_options.terms(options)
-        rate = rule_options.read_series(options.rate, options) if rate_file else options.rate
+        rate = rule_options.read_series(options.rate, options) if rate_file else given
         extra, prices = rule_options.extra(options), read(options.prices, **file_options.chosen(options))
         return invest(prices, options.expert, learner, rate=rate, extra=extra, **terms)
 

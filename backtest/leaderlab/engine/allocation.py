@@ -19,8 +19,8 @@ from leaderlab.kernels import mix, step_kernel
 from leaderlab.kernels.lanes import Row, Value
 from leaderlab.learners import Learner
 from leaderlab.markets.universe import IDLE_BARS, Universe
+from leaderlab.stats.calendar import PERIODS
 
-_PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 # The account scales its targets down to the equity that is free to trade. Asking for far more than that keeps it
 # fully invested on a bar where a holding has no price, and so cannot be sold or topped up.
 _OVERSHOOT = 2.0**40
@@ -44,7 +44,7 @@ _GAME = Game(nothing_to_prepare, _settle)
 
 def checked_every(every: object) -> str | int:
     if isinstance(every, str):
-        return checks.one_of("period for `every`", every, ["bar", *_PERIODS])
+        return checks.one_of("period for `every`", every, ["bar", *PERIODS])
     return checks.whole("every", every, 1, MAX_STEPS)
 
 
@@ -68,7 +68,7 @@ def _is_due(times: pd.Index, every: str | int) -> Any:
         return np.arange(len(times)) % (every if isinstance(every, int) else 1) == 0
     if not isinstance(times, pd.DatetimeIndex):
         raise InputError(f"The prices have no dates, and so no {every}s. Give `every` a number of bars, such as 21.")
-    periods = times.tz_localize(None).to_period(_PERIODS[every])
+    periods = times.tz_localize(None).to_period(PERIODS[every])
     return np.append(True, periods[1:] != periods[:-1])
 
 
@@ -142,6 +142,7 @@ class Schedule:
             wanted = np.where(is_dust, 0.0, wanted)
         if not np.array_equal(priced, self.universe.listed):
             wanted = wanted * _OVERSHOOT
+            wanted[~(priced & (wanted > 0)).any(axis=1)] = np.nan  # nothing is sold until what it is for can be bought
         if len(self.decisions) < rows:
             last_priced = np.maximum.accumulate(priced * np.arange(rows)[:, np.newaxis])
             is_behind = last_priced[:-1] < self.decisions[self._latest[1:], np.newaxis]

@@ -14,6 +14,7 @@ from leaderlab.core.errors import InputError
 from leaderlab.markets import provenance
 from leaderlab.markets.inputs import as_table
 from leaderlab.markets.labels import in_zone, period_ends
+from leaderlab.markets.suspect import Findings, time_text
 
 _DAY = np.timedelta64(1, "D")
 
@@ -61,19 +62,32 @@ def aligned(
     return np.asarray(np.append(np.nan, values[known])[latest], dtype=np.float64)
 
 
-def delay_notes(extra: Any) -> list[str]:
-    """A sentence for each extra series whose values count as known later than their dates say."""
-    notes = []
+def findings_on(extra: Any, times: pd.Index, is_rate: bool = False) -> Findings:
+    """The series whose values count as known later than their dates say, and those that end before `times` do."""
+    findings, ended = Findings(), []
     for name, series in () if extra is None else extra.items():
         table = as_table(series, f"values of {name!r}")
-        if isinstance(table.index, pd.DatetimeIndex):
-            starts, stated = (_wall(each)[~np.isnan(table.values[:, 0])] for each in (table.index, period_ends(series)))
-            if (_ends(starts, stated) - starts > _DAY).any():
-                notes.append(
-                    f"{str(name)!r} is dated at the start of each period, so a value counts as known only at its "
-                    "period's end. If it was known sooner, date it by that day and time."
-                )
-    return notes
+        known = ~np.isnan(table.values[:, 0])
+        if not (isinstance(table.index, pd.DatetimeIndex) and isinstance(times, pd.DatetimeIndex) and known.any()):
+            continue
+        starts, stated = (_wall(each)[known] for each in (table.index, period_ends(series)))
+        ends = _ends(starts, stated)
+        if not is_rate and (ends - starts > _DAY).any():
+            findings.notes.append(
+                f"{str(name)!r} is dated at the start of each period, so a value counts as known only at its "
+                "period's end. If it was known sooner, date it by that day and time."
+            )
+        bars = _wall(times[-3:].tz_convert(table.index.tz) if times.tz and table.index.tz else times[-3:])
+        if len(starts) > 1:
+            # A day's bar needs that day's value. Other series may pause for as long as they lately have.
+            gaps, is_day = np.diff(starts[-20:]), times[-3:].is_normalized
+            due = ends[-1] + (_DAY if is_day and not is_rate and gaps.min() <= _DAY else gaps.max() + _DAY * is_day)
+            if bars[-1] + _DAY * is_day >= due:
+                ended.append({"name": str(name), "last_time": time_text(table.index[known][-1])})
+    words = "{name!r} on {last_time}".format
+    note = "A series ends before the prices do, so its last value stands from then on: {}."
+    findings.add("ended_series", ended, note, words)
+    return findings
 
 
 def _wall(index: Any) -> Any:

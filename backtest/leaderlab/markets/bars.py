@@ -10,12 +10,11 @@ import pandas as pd
 
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
-from leaderlab.markets import provenance
-from leaderlab.markets.alignment import aligned, delay_notes
+from leaderlab.markets import provenance, suspect
+from leaderlab.markets.alignment import aligned, findings_on
 from leaderlab.markets.inputs import Table, as_prices, as_table
-from leaderlab.markets.labels import ADJUSTED_CLOSE, GivenRows, field_key, one_asset
+from leaderlab.markets.labels import ADJUSTED_CLOSE, FIELDS, GivenRows, field_key, one_asset
 
-FIELDS = ("open", "high", "low", "close", "volume")
 _SHAPE = FIELDS[:3]
 
 
@@ -182,9 +181,19 @@ def as_bars(
         closes = as_prices(prices, jumps, values)
         bars = Bars(closes.index, closes.values[:, 0])
     bars = with_extra(replace(bars, given=given), extra, provenance.zone(closes.attrs, closes.names[0], max))
-    if notes := delay_notes(extra):
-        closes = replace(closes, findings=replace(closes.findings, notes=closes.findings.notes + notes))
+    if (findings := findings_on(extra, bars.times)).notes:
+        closes = replace(closes, findings=closes.findings.joined(findings))
     return bars, closes
+
+
+def checked_shape(bars: Bars, closes: Table, jumps: str) -> tuple[Bars, Table]:
+    """Refuse, keep or drop the bars with a stray open, high or low."""
+    shape = {name: values for name in _SHAPE if (values := getattr(bars, name)) is not None}
+    findings = closes.findings.joined(suspect.Findings())
+    if (kept := suspect.check_shape(bars.close, shape, bars.times, jumps, findings)) is not None:
+        bars = bars._rebuilt(bars.times[kept], lambda _, values: values[kept])
+        closes = replace(closes, values=closes.values[kept], index=closes.index[kept])
+    return bars, replace(closes, findings=findings)
 
 
 def with_extra(bars: Bars, extra: Mapping[str, Any] | None, zone: str | None, may_miss: bool = False) -> Bars:
@@ -222,9 +231,17 @@ def _from_frame(frame: pd.DataFrame, jumps: str, values: str | None) -> tuple[Ba
     raw, checked = columns.pop("close", given), closes.values[:, 0]
     scale = np.divide(checked, raw, out=np.ones(len(raw)), where=raw != 0)
     shape = {name: columns.pop(name) * scale for name in _SHAPE if name in columns}
+    if shape and close != "close" and "close" not in known and _lie_outside(checked, shape):
+        note = f"Left out the {', '.join(shape)}: without the plain close, they cannot be adjusted."
+        closes, shape = replace(closes, findings=closes.findings.joined(suspect.Findings([note]))), {}
     if closes.unchecked and (stamp := provenance.origin(frame))[1] is not None:
         vars(closes.unchecked)["stamp"] = stamp  # a reader stamps the bars as a whole
     return Bars(closes.index, checked, **shape, volume=columns.pop("volume", None), extra=columns), closes
+
+
+def _lie_outside(closes: Floats, shape: dict[str, Floats]) -> bool:
+    """Whether the closes often leave their bars, as they do if they alone were adjusted."""
+    return bool({"high", "low"} - set(shape) or np.mean((closes > shape["high"]) | (closes < shape["low"])) > 0.02)
 
 
 def _reversed(values: Floats) -> Floats:

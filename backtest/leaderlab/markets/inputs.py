@@ -13,8 +13,9 @@ from leaderlab.core import checks
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_CELLS, MAX_EXPERTS, MAX_STEPS
-from leaderlab.markets import labels, provenance, suspect
+from leaderlab.markets import labels, provenance, suspect, totals
 from leaderlab.markets.files.grid import RETURNS
+from leaderlab.markets.files.vocabulary import TOTALS, is_one_of
 from leaderlab.markets.suspect import Findings
 from leaderlab.markets.suspect import time_text as time_text
 
@@ -202,29 +203,40 @@ def checked_prices(table: Table, jumps: str, values: str | None) -> Table:
 
 def as_gains(gains: Any, losses: bool, values: str | None, missing: str = "refuse") -> Table:
     """A table of each step's gains or losses, where NaN is asleep. With values="gains" it is taken as it is."""
+    findings = Findings()
+    last = gains.index[-1] if isinstance(gains, pd.DataFrame) and len(gains) > 1 and values != "gains" else None
+    if isinstance(last, str) and is_one_of(last, f"{TOTALS} grand"):
+        gains = gains.iloc[:-1].set_axis(gains.index[:-1].infer_objects())
+        findings.notes.append(f"Skipped the last row, {last!r}.")
     table = as_table(gains, "losses" if losses else "gains")
-    options = {} if values is None else {"values": checks.one_of("values", values, suspect.TABLE_VALUES)}
+    options = {} if values is None else {"values": checks.one_of("values", values, totals.TABLE_VALUES)}
     if checks.one_of("missing", missing, MISSING) == "asleep":
         options["missing"] = missing
     awake = table.awake()
     if "missing" not in options and not awake.all():
         if values is None:
-            suspect.refuse_totals(_bridged(table.values), table.names, losses)
+            totals.refuse_totals(_bridged(table.values), table.names, losses)
         table.refuse(~awake, "a missing value (NaN)", ASLEEP_REMEDY)
-    numbers, index, names, findings = table.values, table.index, table.names, Findings()
+    numbers, index, names = table.values, table.index, table.names
     if values is None:
-        suspect.refuse_totals(numbers if awake.all() else _bridged(numbers), names, losses)
+        totals.refuse_restarting_totals(numbers, index)
+        totals.refuse_totals(numbers if awake.all() else _bridged(numbers), names, losses)
     elif values == "totals":
         if len(index) < 2:
             raise InputError("Running totals need at least two rows, and there is one. Pass more.")
         # What a total moved during a gap counts on its return, so that no loss is hidden.
-        numbers, index = numbers[1:] - pd.DataFrame(numbers).ffill().to_numpy()[:-1], index[1:]
+        before, anew = pd.DataFrame(numbers).ffill().to_numpy()[:-1], ""
+        if restarts := totals.restarts(numbers, index):
+            opened = pd.DataFrame(np.where(restarts[1][:, np.newaxis], 0.0, numbers[:-1]))
+            before = opened.groupby(np.cumsum(restarts[1])).ffill().to_numpy()
+            anew = f" that start anew each {restarts[0]}"
+        numbers, index = numbers[1:] - before, index[1:]
         replace(table, values=numbers, index=index).awake()
-        findings.notes.append("The numbers are running totals, so their differences were played.")
+        findings.notes.append(f"The numbers are running totals{anew}, so their differences were played.")
     total = (
         None
         if values == "gains"
-        else suspect.total_column(np.nan_to_num(numbers) if np.isnan(numbers).any() else numbers, names)
+        else totals.total_column(np.nan_to_num(numbers) if np.isnan(numbers).any() else numbers, names)
     )
     if total is not None and f"--keep-column={names[total]}" not in (table.stamp[1] or []):
         findings.facts["left_out"] = [names[total]]

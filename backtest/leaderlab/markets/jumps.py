@@ -46,16 +46,35 @@ def find_jumps(prices: Floats, excused: Ints, adjusted: bool = False, real_zeros
         steps, noise = _unusual_steps(prices, spread)
     splits: dict[int, float] = {}
     if not spread and len(prices) >= 10:
-        for step, deviation in zip(steps, noise, strict=True):
-            if bars[step] in excused or not (move := _quiet_move(prices, step)):
+        moves = np.array([_quiet_move(prices, step) for step in steps])
+        undone = (np.abs(moves[1:]) >= math.log(4)) & (np.abs(moves[1:] + moves[:-1]) < 0.15)
+        for place, (step, move, deviation) in enumerate(zip(steps, moves, noise, strict=True)):
+            if bars[step] in excused or not move:
                 continue
-            factor = _split_factor(move, deviation, adjusted)
+            # A stretch that comes exactly back was left out of the adjustment.
+            factor = _split_factor(move, deviation, adjusted and not undone[max(place - 1, 0) : place + 1].any())
             if 0 < step < len(prices) - 2:
                 splits |= {int(bars[step + 1]): factor} if factor else {}
             elif factor or abs(move) > math.log(8 if adjusted else 4):
                 # Nothing shows whether a jump at either end would have come back, so that bar is a tick.
                 wrong = np.union1d(wrong, [bars[-1 if step else 0]])
     return Jumps(wrong, splits)
+
+
+def stray_in_bars(closes: Floats, values: Floats, field: str) -> Ints:
+    """The bars whose open, high or low lies far beyond both their own close and the one before."""
+    if len(closes) < 10 or closes.min() <= 0:
+        return np.empty(0, np.int64)
+    before = np.append(closes[0], closes[:-1])
+    # A real high or low may spike, but only to its own side.
+    up, down = {"open": (2, 2), "high": (4, 2), "low": (2, 4)}[field]
+    top, bottom = np.maximum(closes, before), np.minimum(closes, before)
+    bars = np.flatnonzero((values > up * top) | ((values < bottom / down) & (values != 0)))
+    if not len(bars):
+        return bars
+    usual, count = _usual(_log_moves(before, closes), bars, skip=0)
+    distances = np.minimum(_log_moves(top[bars], values[bars]), _log_moves(bottom[bars], values[bars]))
+    return np.extract(~(distances <= _threshold(count) * np.fmax(*usual)), bars)
 
 
 def _wide_steps(prices: Floats, factor: float) -> Ints:
@@ -184,7 +203,7 @@ def _ticks(prices: Floats, steps: Ints, noise: Floats, spread: bool) -> Ints:
                 is_tick = back == out + 1 and abs(right - left) < abs(first - left) / 4
             else:
                 there, home, missed = _log_moves(np.array([left, last, left]), np.array([first, right, right]))
-                least = math.log(2 if back - out <= 3 else 4) - np.clip(2 * noise[place], 0.05, 0.1)
+                least = math.log(2 if back - out <= 3 or first * left < 0 else 4) - np.clip(2 * noise[place], 0.05, 0.1)
                 is_tick = back - out <= _LONGEST_TICK and (there + home) / 2 >= least and missed < there / 4
                 # Beside a split, the price does not come back to where it was.
                 is_tick |= back == out + 1 and min(there, home) >= math.log(4) and missed < max(there, home) / 2

@@ -1,7 +1,8 @@
-"""When each row of a user's pandas object is, and whose: from its index, or from its columns as in a file."""
+"""What a pandas object's labels say, read as in a file: when each row is, whose it is, and which column is what."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +14,18 @@ from leaderlab.markets.files import vocabulary
 from leaderlab.markets.files.columns import find_times
 from leaderlab.markets.files.dates import Times, as_index, dropped_zone
 from leaderlab.markets.files.grid import Grid, Reading, listed
+from leaderlab.markets.files.prices import Price, find_bars, find_prices
 from leaderlab.markets.files.vocabulary import is_exactly
 from leaderlab.markets.suspect import time_text
 
+FIELDS = ("open", "high", "low", "close", "volume")
 ADJUSTED_CLOSE = ("adjclose", "adjustedclose")
 _CALENDAR = (vocabulary.YEAR, vocabulary.MONTH, vocabulary.DAY)
 _COUNTERS = f"{vocabulary.ROW_NUMBERS} {vocabulary.STEPS}"
 _SYMBOL = re.compile("symbol|ticker|asset", re.IGNORECASE)
 _FIGURES = (*vocabulary.PRICE_ROLES, *vocabulary.RANGE_ROLES, "volume")  # numbers, even if they come as text
 _SERIALS = 20_000, 60_000  # a spreadsheet's days, from 1954 to 2064
+_YEAR = r"(?<!\d)(?:19|20)\d\d(?!\d)"
 _YEAR_FIRST = r"(?:19|20)\d\d(?:$|\D|[01]\d(?:[0-3]\d)?$)"
 
 
@@ -65,7 +69,72 @@ class GivenRows(NamedTuple):
 
 
 def by_symbol(data: Any) -> Any:
-    """A dict from a long table, or from columns of fields and symbols as yfinance gives them. Other data, `dated`."""
+    """A dict from a table of several assets' bars. Other data come back `dated`, and bars under the names in FIELDS."""
+    if isinstance(data, list | tuple | np.ndarray) and len(data) and np.ndim(data[0]) == 1:
+        with suppress(ValueError, TypeError):  # as_table says what is wrong
+            data = pd.DataFrame(data, copy=False)
+    elif isinstance(data, Mapping) and has_close(data) and {*map(field_key, data)} & {*vocabulary.RANGE_ROLES}:
+        with suppress(ValueError, TypeError):
+            data = pd.DataFrame(data)
+    found = _by_labels(data)
+    return _by_columns(found) if isinstance(found, pd.DataFrame) and _may_hold_bars(found) else found
+
+
+def _may_hold_bars(frame: pd.DataFrame) -> bool:
+    """Under other names than those in FIELDS."""
+    if frame.shape[1] < 2 or frame.empty or "leaderlab" in frame.attrs or frame.columns.nlevels > 1:
+        return False
+    names = list(map(str, frame.columns))
+    if has_close(names):
+        adjusted = [name for name in names if vocabulary.role(name) == "adjusted" and not vocabulary.subject(name)]
+        return bool(adjusted) and not has_close(adjusted)
+    if any(vocabulary.role(name) in _FIGURES for name in names):
+        return True
+    if not 4 <= len(names) <= 12 or any(dtype.kind not in "fiu" for dtype in frame.dtypes):
+        return False
+    top = _oldest_first(frame).iloc[:2000].to_numpy(np.float64, na_value=np.nan)
+    return find_bars(dict(enumerate(top.T[:8]))) is not None
+
+
+def _oldest_first(frame: pd.DataFrame) -> pd.DataFrame:
+    times = as_times(frame.index)
+    return (
+        frame
+        if not isinstance(times, pd.DatetimeIndex) or times.is_monotonic_increasing
+        else frame.iloc[times.argsort()]
+    )
+
+
+def _by_columns(frame: pd.DataFrame) -> Any:
+    grid = _grid(list(map(str, frame.columns)), [column for _, column in _oldest_first(frame).iloc[:2000].items()])
+    try:
+        found = find_prices(grid, None, None, every=True)
+    except InputError as error:
+        cause = re.sub(r" (?:Choose|Give) .*", "", str(error))
+        raise InputError(
+            f"In the table, {cause} Name one asset's price close, or keep a column for each asset."
+        ) from None
+    if len(found) == 1:
+        return _renamed(frame, found.popitem()[1], keeps_others=True)
+    if len(found) == frame.shape[1]:
+        return frame
+    return {owner: _renamed(frame, price, keeps_others=False) for owner, price in found.items()}
+
+
+def _renamed(frame: pd.DataFrame, price: Price, keeps_others: bool) -> pd.DataFrame:
+    names = {place: field for field, place in price.fields.items()}
+    ranges = [str(frame.columns[place]) for place, field in names.items() if field in vocabulary.RANGE_ROLES]
+    if any(vocabulary.has_any(name, vocabulary.ROLES["adjusted"]) for name in ranges):
+        names[price.fields.get("close", price.place)] = "unadjusted close"  # or it would scale them a second time
+    names[price.place] = "adj close" if price.adjusted else "close"
+    if keeps_others:
+        taken = (*FIELDS, *ADJUSTED_CLOSE)
+        names = {place: name for place, name in enumerate(frame.columns) if field_key(name) not in taken} | names
+    return frame.iloc[:, list(names)].set_axis(list(names.values()), axis=1)
+
+
+def _by_labels(data: Any) -> Any:
+    """A dict from a long table, or from columns of fields and symbols as yfinance gives them."""
     if not isinstance(data, pd.DataFrame | pd.Series) or (data.ndim == 1 and data.index.nlevels == 1):
         return data
     if isinstance(data, pd.DataFrame) and data.columns.nlevels == 2:
@@ -93,14 +162,14 @@ def by_symbol(data: Any) -> Any:
 
 def one_asset(given: Any) -> tuple[Any, GivenRows | None]:
     """Its prices, `dated`, and their rows as they were given."""
-    data = by_symbol(given) if isinstance(given, pd.DataFrame) else given
-    if isinstance(given, pd.DataFrame) and isinstance(data, dict):
+    data = given if isinstance(given, pd.Series) else by_symbol(given)
+    if isinstance(data, dict) and data is not given:
         if len(data) > 1:
             raise InputError(
                 f"The prices have several symbols: {listed(data)}. Select one, or pass them all to invest. "
                 "If they are one series, drop the column of symbols."
             )
-        data = next(iter(data.values()))
+        data = by_symbol(next(iter(data.values())))
     return data, GivenRows.of(given, data)
 
 
@@ -110,14 +179,17 @@ def dated(frame: pd.DataFrame) -> pd.DataFrame:
         return frame
     if "leaderlab" not in frame.attrs and _counts_rows(frame):  # a reader keeps one only if asked to
         return dated(frame.iloc[:, 1:])
-    if isinstance(frame.columns, pd.RangeIndex) and frame.iloc[:1].to_numpy().dtype.kind == "f":  # a plain array
-        return frame
-    places = [at for at, (name, dtype) in enumerate(frame.dtypes.items()) if _may_hold_times(frame, at, name, dtype)]
+    if is_unnamed := isinstance(frame.columns, pd.RangeIndex) and (top := frame.iloc[:1].to_numpy()).dtype.kind == "f":
+        places = [0] if top[0, 0] > 1e8 and _is_steady(frame.iloc[:, 0]) else []  # epochs, as exchanges send them
+    else:
+        places = [
+            at for at, (name, dtype) in enumerate(frame.dtypes.items()) if _may_hold_times(frame, at, name, dtype)
+        ]
     if not places or isinstance(as_times(frame.index), pd.DatetimeIndex):
         return frame
     columns = [frame.iloc[:, at] for at in places]
     try:
-        times = find_times(_grid([str(column.name) for column in columns], columns))
+        times = _times_in(["" if is_unnamed else str(column.name) for column in columns], columns)
     except InputError as error:
         if all(column.dtype.kind in "fiu" for column in columns):
             return frame
@@ -160,16 +232,22 @@ def _may_hold_times(frame: pd.DataFrame, place: int, name: object, dtype: Any) -
         return False
     column = frame.iloc[:, place]
     is_clock = dtype.kind in "iu" and vocabulary.role(str(name)) == "time"
-    is_steady = len(column) > 2 and (column.is_monotonic_increasing or column.is_monotonic_decreasing)
-    return bool(is_clock or is_steady or (column.min() > 1e7 and not (column % 1).any()))
+    return bool(is_clock or _is_steady(column) or (column.min() > 1e7 and not (column % 1).any()))
+
+
+def _is_steady(column: pd.Series) -> bool:
+    return len(column) > 2 and (column.is_monotonic_increasing or column.is_monotonic_decreasing)
 
 
 def _grid(names: list[str], columns: Sequence[Any]) -> Grid:
-    """As if they stood in a file, before a column of prices."""
-    rows = len(columns[0])
+    """As if they stood in a file."""
     typed = [each if each.dtype.kind in "iufM" else each.astype(str) for each in columns]
-    cells = pa.table([*typed, np.ones(rows)], names := [*names, "price"]).columns
-    return Grid(names, cells, np.arange(1, rows + 1), [""] * len(names), Reading())
+    lines, reading = np.arange(1, len(columns[0]) + 1), Reading(choices={"format": "pandas"})
+    return Grid(names, pa.table(typed, names).columns, lines, [""] * len(names), reading)
+
+
+def _times_in(names: list[str], columns: Sequence[Any]) -> Times | None:
+    return find_times(_grid([*names, "price"], [*columns, np.ones(len(columns[0]))]))
 
 
 def _cause(error: InputError) -> str:
@@ -213,11 +291,12 @@ def label_times(index: pd.Index) -> pd.DatetimeIndex | None:
     """An index of text or numbers, read as a file's first columns would be. None if it holds row numbers or names."""
     levels = [index.get_level_values(at) for at in range(index.nlevels)]
     is_named = vocabulary.role(str(index.name)) == "date" or _counts_calendar(index)
-    grid = _grid([str(level.name) if is_named else "" for level in levels], levels)
+    names = [str(level.name) if is_named else "" for level in levels]
     try:
-        return None if (times := find_times(grid)) is None else _index_of(times)
+        return None if (times := _times_in(names, levels)) is None else _index_of(times)
     except InputError as error:
-        if grid.kind(0) != "date":
+        grid = _grid(names, levels)
+        if grid.kind(0) != "date" and not (is_named and grid.matches(0, r"(?:\D*\d){5}.*")):
             return None
         cause = re.sub(r", column [^:]*", "", _cause(error))
         raise InputError(f"In the index, {cause}. Convert it with pandas.to_datetime and a format.") from None
@@ -247,6 +326,8 @@ def refuse_backward(index: pd.Index, what: str) -> None:
             are_times |= all(_SERIALS[0] <= end < _SERIALS[1] for end in ends)
         order = levels[0] if ends[0] != ends[1] else index  # (year, month, day) may lie within one year
         is_backward = are_times and order.is_monotonic_decreasing and order[0] != order[-1]
+        years = [re.findall(_YEAR, end) if isinstance(end, str) else [] for end in ends]
+        is_backward |= years[0] > years[1] > []  # dates in an unknown spelling
     if is_backward:
         first, last = (" ".join(time_text(each[end]) for each in levels) for end in (0, -1))
         raise InputError(

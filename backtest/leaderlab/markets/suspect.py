@@ -1,4 +1,4 @@
-"""Checks of data that read correctly and would still mislead. docs/data-checks.md gives the rules."""
+"""Checks of prices that read correctly and would still mislead. docs/data-checks.md gives the rules."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -12,19 +12,17 @@ from leaderlab.core import checks
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import counted
-from leaderlab.markets.jumps import SENTINELS, UNITS, Jumps, find_jumps
+from leaderlab.markets.jumps import SENTINELS, UNITS, Jumps, find_jumps, stray_in_bars
 from leaderlab.stats import calendar
 
 JUMPS = ("refuse", "keep", "repair")
 PRICE_VALUES = ("prices", "returns", "percent")
-TABLE_VALUES = ("gains", "totals")
 
 _COMPOUNDED_FROM = 100.0
 _MOST_REFUSED = 30
 _MOST_NOTED = 5
 _SHORTEST_FREEZE = 10  # bars
 _SAMPLE = 2000  # rows
-_FEWEST_TOTALS = 10  # rows
 _NAMES_RETURNS = re.compile(r"return|ret[dx]?\b|pct|chg|change|%", re.IGNORECASE)
 
 
@@ -38,8 +36,11 @@ class Findings:
     def add(self, key: str, items: Sequence[dict[str, Any]], note: str, words: Callable[..., str]) -> None:
         """`note` has a {} for the list of the first items, each of which `words` describes."""
         if items:
-            self.facts[key] = list(items)
+            self.facts[key] = [*self.facts.get(key, []), *items]
             self.notes.append(note.format(_listed(items, words, _MOST_NOTED)))
+
+    def joined(self, other: "Findings") -> "Findings":
+        return Findings(self.notes + other.notes, self.facts | other.facts)
 
 
 class Checked(NamedTuple):
@@ -71,24 +72,44 @@ def check_prices(
     findings, bars = Findings(), None
     days, gaps = _days_and_gaps(times)
     found = find_jumps(prices, gaps, adjusted, real_zeros)
-    if suspects := _described(found, prices, times):
-        if jumps == "refuse":
-            raise InputError(_refusal(what, suspects))
-        if jumps == "keep":
-            findings.add("jumps_kept", suspects, "Kept as real, as asked: {}.", _suspect_words)
-        else:
-            findings.add("repairs", suspects, "Repaired: {}.", _repair_words)
-            prices, bars = _repaired(prices, found)
-            times = times[bars]
-            days, gaps = _days_and_gaps(times)
-            if left := _described(find_jumps(prices, gaps, adjusted, real_zeros), prices, times):
-                raise InputError(
-                    f"{what} cannot be repaired, as that would leave {_listed(left, _suspect_words, _MOST_NOTED)}. "
-                    "Correct them, or give --jumps keep if the moves are real."
-                )
+    if _is_to_repair(_described(found, prices, times), jumps, findings, what):
+        prices, bars = _repaired(prices, found)
+        times = times[bars]
+        days, gaps = _days_and_gaps(times)
+        if left := _described(find_jumps(prices, gaps, adjusted, real_zeros), prices, times):
+            raise InputError(
+                f"{what} cannot be repaired, as that would leave {_listed(left, _suspect_words, _MOST_NOTED)}. "
+                "Correct them, or give --jumps keep if the moves are real."
+            )
     _note_calendar(findings, times, days, gaps)
     _note_frozen(findings, prices, times)
     return Checked(prices, bars, findings)
+
+
+def check_shape(
+    closes: Floats, shape: dict[str, Floats], times: pd.Index, jumps: str, findings: Findings
+) -> Ints | None:
+    """The same for the opens, highs and lows beside checked closes. Returns the bars to keep, if any are dropped."""
+    strays: dict[int, str] = {}
+    for name, values in shape.items():
+        strays = dict.fromkeys(stray_in_bars(closes, values, name).tolist(), name) | strays
+    bars = sorted(strays)
+    suspects = [
+        {"time": time, "kind": "tick", "price": float(shape[strays[bar]][bar]), "field": strays[bar]}
+        for bar, time in zip(bars, _labels(times, bars), strict=True)
+    ]
+    return np.delete(np.arange(len(closes)), bars) if _is_to_repair(suspects, jumps, findings, "The bars") else None
+
+
+def _is_to_repair(suspects: list[dict[str, Any]], jumps: str, findings: Findings, what: str) -> bool:
+    """Refuses the suspects, or notes what becomes of them."""
+    if suspects and jumps == "refuse":
+        raise InputError(_refusal(what, suspects))
+    if jumps == "keep":
+        findings.add("jumps_kept", suspects, "Kept as real, as asked: {}.", _suspect_words)
+    else:
+        findings.add("repairs", suspects, "Repaired: {}.", _repair_words)
+    return bool(suspects) and jumps == "repair"
 
 
 def _days_and_gaps(times: pd.Index) -> tuple[Floats, Ints]:
@@ -114,18 +135,18 @@ def _described(found: Jumps, prices: Floats, times: pd.Index) -> list[dict[str, 
     ]
 
 
-def _suspect_words(time: str, kind: str, price: float, factor: float = 1) -> str:
+def _suspect_words(time: str, kind: str, price: float, factor: float = 1, field: str = "price") -> str:
     if kind == "tick":
-        return f"a stray price of {price:g} at {time}"
+        return f"a stray {field} of {price:g} at {time}"
     if round(max(factor, 1 / factor)) in UNITS:
         return f"a jump to {price:g} at {time}, like a change of unit by {max(factor, 1 / factor):,.0f}"
     ratio = f"{1 / factor:g}-for-1" if factor < 1 else f"1-for-{factor:g}"
     return f"a jump to {price:g} at {time}, like an unadjusted {ratio} split"
 
 
-def _repair_words(time: str, kind: str, price: float, factor: float = 1) -> str:
+def _repair_words(time: str, kind: str, price: float, factor: float = 1, field: str = "price") -> str:
     if kind == "tick":
-        return f"dropped the price of {price:g} at {time}"
+        return f"dropped the {field} of {price:g} at {time}"
     return f"{'divided' if factor < 1 else 'multiplied'} the prices before {time} by {max(factor, 1 / factor):,.0f}"
 
 
@@ -192,6 +213,7 @@ def as_levels(series: pd.Series, values: str | None) -> pd.Series:
         _refuse_returns(numbers, str(series.name), _are_months_apart(series.index))
     if values is None or checks.one_of("values", values, PRICE_VALUES) == "prices":
         return series
+    _refuse_codes(numbers, series.index, 1 if values == "percent" else 100)
     growth = 1 + numbers / (100 if values == "percent" else 1)
     if len(growth) and np.isnan(growth[0]):
         growth[0] = 1  # as pct_change leaves it
@@ -206,6 +228,18 @@ def as_levels(series: pd.Series, values: str | None) -> pd.Series:
     if np.isinf(levels).any() or (len(growth) > 2 and growth.min() > 1.5):
         raise InputError(f"The numbers are too large to be {values}. If they are prices, leave out --values.")
     return pd.Series(levels, series.index, name=series.name)
+
+
+def _refuse_codes(returns: Floats, times: pd.Index, to_percent: int) -> None:
+    """Such as −99.99, also after a division by 100. A gain of 99% may be real."""
+    codes, large = SENTINELS[(SENTINELS <= -99) | (SENTINELS >= 999)], np.flatnonzero(np.abs(returns) >= 0.99)
+    coded = large[np.isin(returns[large], codes) | np.isin((to_percent * returns[large]).round(6), codes)]
+    if len(coded):
+        more = f", as on {counted(len(coded) - 1, 'other row')}" * (len(coded) > 1)
+        raise InputError(
+            f"The return of {returns[coded[0]]:g} at {_labels(times, coded[:1])[0]} looks like a code for a missing "
+            f"value{more}. Empty those cells (in Python, set them to NaN). If it is real, change its last digit."
+        )
 
 
 def with_starting_bar(has_return: Any, clock: Ints) -> Any:
@@ -229,11 +263,13 @@ def _refuse_returns(numbers: Floats, name: str, is_slow: bool) -> None:
         is_named, mean, deviation = _NAMES_RETURNS.search(name), part.mean(), part.std()
         small, whole = np.abs(part).max() < 0.25, (part == part.round()).all()
         signed = len(np.unique(part[part < 0][:99])) > 1 and (0 if small else 0.1) < np.mean(part < 0) < 0.9
-        gross = len(part) >= 30 and 0.003 < deviation < 0.2 and abs(mean - 1) < 0.3 * deviation
+        gross = len(part) >= 30 and deviation < 0.2 and abs(mean - 1) < 0.3 * deviation
+        # A coin that is pegged to 1 scatters too, but little, and is quoted with few decimals.
+        gross = gross and bool(deviation > 0.003 or is_named or (part != part.round(8)).any())
         if not (gross or (signed and (is_named or small or len(part) >= (30 if whole else 12)))):
             return
         part = np.clip(part, *np.quantile(part, [0.05, 0.95]))
-        correlation = 1 - _roughness(part) / 2
+        correlation = 1 - roughness(part) / 2
         # A very rough path remembers little of its last value, but remembers it for long.
         if len(part) >= 300 and not is_named and np.convolve(part, np.full(20, 0.05), "valid").var() > part.var() / 5:
             return
@@ -254,91 +290,7 @@ def _refuse_returns(numbers: Floats, name: str, is_slow: bool) -> None:
     )
 
 
-def _roughness(numbers: Floats) -> Any:
+def roughness(numbers: Floats) -> Any:
     """Von Neumann's ratio for each column: 2 for independent numbers, and near 0 for their running total."""
     with np.errstate(all="ignore"):
         return np.mean(np.diff(numbers, axis=0) ** 2, axis=0) / numbers.var(axis=0)
-
-
-def _sampled(table: Floats) -> Floats:
-    """Rows from all over the table, in a unit in which their squares cannot overflow."""
-    rows = np.clip(100 * _SAMPLE // table.shape[1], 100, _SAMPLE)
-    sample = table[:: len(table) // rows | 1]
-    return np.asarray(sample / (np.abs(sample).max() or 1))
-
-
-def refuse_totals(table: Floats, names: Sequence[str], losses: bool) -> None:
-    """Refuse a table in which most columns, or the largest, wander like running totals or prices."""
-    if len(table) < _FEWEST_TOTALS:
-        return
-    sample = _sampled(table)
-    totals = [place for place in np.flatnonzero(_is_smooth(sample)).tolist() if _wanders(sample[:, place], losses)]
-    if not losses and _are_few_prices(sample):
-        totals = list(range(len(names)))
-    if not totals:
-        return
-    moving = np.ptp(sample, axis=0) > 0
-    sizes = np.abs(sample).mean(axis=0) * moving
-    if 2 * len(totals) <= moving.sum() and sizes[totals].max() < 3 * np.delete(sizes, totals).max():
-        return
-    what = "losses" if losses else "gains"
-    shown = ", ".join(repr(names[place]) for place in totals[:_MOST_NOTED]) + ", ..." * (len(totals) > _MOST_NOTED)
-    raise InputError(
-        f"The numbers in {shown} look like running totals or prices, not each step's {what}: each stays close to the "
-        'one before. Give --values totals (in Python, values="totals") to play the differences of every column. '
-        f"To divide money between assets by their prices, use leaderlab allocate. If they are {what}, "
-        "give --values gains."
-    )
-
-
-def _is_smooth(numbers: Floats) -> Any:
-    return _roughness(numbers) < min(len(numbers) / 25, np.clip(25 / len(numbers), 0.15, 0.7))
-
-
-def _is_jagged(column: Floats) -> bool:
-    moves = np.diff(column)
-    bends = np.diff(moves)
-    turns = np.sign(bends[np.abs(bends) > 0.05 * np.abs(moves[1:])])
-    return bool(np.count_nonzero(np.diff(turns)) > 0.15 * len(moves))
-
-
-def _are_few_prices(table: Floats) -> bool:
-    """One short column says little. But prices all stay far above zero, and together are smoother than chance."""
-    if len(table) >= 100 or not (table.min(axis=0) > 15 * np.median(np.abs(np.diff(table, axis=0)), axis=0)).any():
-        return False
-    is_smooth = np.mean(_roughness(table)) < min(2 - 3.3 / np.sqrt(table.size), 1.4)
-    return bool(table.min() > 0 and is_smooth and all(map(_is_jagged, table.T)))
-
-
-def _wanders(column: Floats, losses: bool) -> bool:
-    """Whether random moves add up. They do not in gains that switch between regimes, grow, or follow a formula."""
-    changes = np.flatnonzero(np.diff(column, prepend=np.nan))
-    is_sparse, column = 5 <= len(changes) < len(column) / 4 and np.ptp(np.diff(changes)) > 1, column[changes]
-    if (
-        is_sparse
-        and not losses
-        and (column[0] == 0 or _roughness(column) < 0.8)
-        and all(len(np.unique(each.round(9))) == len(each) for each in (column, np.diff(column)))
-    ):
-        return True  # the total of a few trades: regimes would recur, and rates move in even steps
-    if len(column) < _FEWEST_TOTALS or not _is_smooth(column):
-        return False
-    moves, long_moves = np.diff(column), column[6:] - column[:-6]
-    trend = moves.mean() if len(column) >= 100 else 0  # fewer rows cannot tell a trend from a walk
-    return bool(
-        _is_jagged(column)
-        and np.median(np.abs(long_moves - 6 * trend)) > 1.4 * np.median(np.abs(moves - trend))
-        and (not losses or moves.min() >= 0)  # a forecaster's loss may well drift, but its total only rises
-    )
-
-
-def total_column(table: Floats, names: Sequence[str]) -> int | None:
-    """The column that is the sum of two or more others, up to rounding."""
-    if table.shape[1] < 3 or len(table) < 2:
-        return None
-    sample = _sampled(table)
-    misses = np.sqrt(np.mean((2 * sample - sample.sum(axis=1, keepdims=True)) ** 2, axis=0))
-    place, runner_up = np.argsort(misses)[:2]
-    is_named = re.search("total|sum", names[place], re.IGNORECASE)
-    is_sum = misses[place] < 0.03 * sample[:, place].std() and misses[place] < misses[runner_up] / 2 - 1e-12
-    return int(place) if is_sum and (is_named or len(table) >= 20) else None

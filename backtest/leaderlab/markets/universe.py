@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from numbers import Real
 from pathlib import PurePath
@@ -19,13 +19,13 @@ from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_CELLS
 from leaderlab.core.text import shorten
 from leaderlab.markets import provenance
-from leaderlab.markets.alignment import aligned, delay_notes
-from leaderlab.markets.bars import FIELDS, Bars, as_bars, with_extra
+from leaderlab.markets.alignment import aligned, findings_on
+from leaderlab.markets.bars import Bars, as_bars, checked_shape, with_extra
 from leaderlab.markets.files.grid import RETURNS
 from leaderlab.markets.files.vocabulary import has_any, is_one_of
 from leaderlab.markets.inputs import Table, as_table, checked_prices, time_text
-from leaderlab.markets.labels import GivenRows, by_symbol, field_key, has_close, one_asset
-from leaderlab.markets.suspect import JUMPS, with_starting_bar
+from leaderlab.markets.labels import FIELDS, GivenRows, by_symbol, field_key, has_close, one_asset
+from leaderlab.markets.suspect import JUMPS, Findings, with_starting_bar
 
 IDLE_BARS = 10
 """An asset that has had no price for so many of the account's bars is closed."""
@@ -49,12 +49,12 @@ class Universe:
     """The time of a last row that had no price at all."""
     left_out: Sequence[str] = ()
     """The assets that had no price."""
-    extra_notes: Sequence[str] = ()
+    extra_findings: Findings = field(default_factory=Findings)
 
-    def _table(self, field: str) -> Floats:
+    def _table(self, name: str) -> Floats:
         table = np.full((len(self.times), len(self.names)), np.nan)
         for place, (bars, rows) in enumerate(zip(self.assets, self.rows, strict=True)):
-            table[:, place][rows if len(rows) < len(table) else slice(None)] = getattr(bars, field)
+            table[:, place][rows if len(rows) < len(table) else slice(None)] = getattr(bars, name)
         return table
 
     @cached_property
@@ -82,6 +82,12 @@ class Universe:
         for back in range(1, IDLE_BARS):
             listed[back:] |= priced[:-back]
         return listed
+
+    @property
+    def is_compounded(self) -> bool:
+        """Whether some prices were made from returns, and so are not those of any real share."""
+        given = [provenance.facts(each.attrs) for each in self.sources] + [each.options for each in self.tables]
+        return any(each.get("values") in RETURNS for each in given)
 
     def until(self, row: int) -> "Universe":
         """Up to and including this row, without the assets that begin later. It still comes from the same files."""
@@ -116,11 +122,12 @@ class Universe:
         data = files[0] if len(self.names) == 1 else {"sha256": files[0]["sha256"] if len(files) == 1 else digest}
         data = data | {"source": ", ".join(dict.fromkeys(facts["source"] for facts in files))}
         data.pop("unpriced_end", None)
+        data |= (self.tables[0].findings.facts if len(self.names) == 1 else {}) | self.extra_findings.facts
         notes = [f"{f['source']}: " * (len(files) > 1) + note for f in files for note in f.get("notes", [])]
         for name, table in zip(self.names, self.tables, strict=True):
             notes += [f"{name}: " * (len(self.names) > 1) + note for note in table.findings.notes]
         notes += [f"Left out assets with no prices: {shorten(', '.join(self.left_out), 300)}."] * bool(self.left_out)
-        notes += self.extra_notes
+        notes += self.extra_findings.notes
         if any(facts["source"] == "simulated" for facts in files):
             notes.append("These prices are simulated. They say nothing about real markets.")
             data["hurst"] = (
@@ -154,18 +161,23 @@ class _Asset(NamedTuple):
 
 
 def as_universe(
-    prices: Any, extra: Mapping[str, Any] | None = None, jumps: str = "refuse", values: str | None = None
+    prices: Any,
+    extra: Mapping[str, Any] | None = None,
+    jumps: str = "refuse",
+    values: str | None = None,
+    whole_bars: bool = False,
 ) -> Universe:
-    """From one asset's closes or bars, a dict or a list of either, or a table of closes. NaN is no price."""
+    """From one asset's closes or bars, a dict or a list of either, or a table of closes. NaN is no price.
+
+    Opens, highs and lows are checked only if `whole_bars` will be used.
+    """
     if isinstance(prices, str) or hasattr(prices, "__fspath__"):
         raise InputError("Prices are a Series, a DataFrame or a dict of them. Read a file with leaderlab.read_assets.")
     checks.one_of("jumps", jumps, JUMPS)
     if isinstance(prices, list) and prices and all(isinstance(row, Mapping) for row in prices):
         prices = pd.DataFrame(prices)
-    if isinstance(whole := prices, pd.DataFrame | pd.Series):
-        prices = by_symbol(prices)
-    elif isinstance(prices, list | tuple) and any(isinstance(each, pd.DataFrame | pd.Series) for each in prices):
-        prices = _by_name(prices)
+    is_listed = isinstance(prices, list | tuple) and any(isinstance(each, pd.DataFrame | pd.Series) for each in prices)
+    whole, prices = prices, _by_name(prices) if is_listed else by_symbol(prices)
     found: list[_Asset] = []
     sources, ends = [], []
     for name, data in prices.items() if isinstance(prices, Mapping) else [(None, prices)]:
@@ -175,6 +187,8 @@ def as_universe(
             data, rows_given = (data, GivenRows.of(whole, data)) if name is None else one_asset(data)
             is_bars = isinstance(data, pd.DataFrame) and data.shape[1] > 1 and has_close(data.columns)
             parts, source, last = (_from_bars if is_bars else _from_closes)(data, jumps, values)
+            if is_bars and whole_bars:
+                parts = [_Asset(each.name, *checked_shape(each.bars, each.table, jumps)) for each in parts]
             if name is not None and len(parts) > 1:
                 raise InputError(f"There are {len(parts)} columns, and none is named close. Pass closes or bars.")
         parts = [
@@ -195,18 +209,33 @@ def as_universe(
     times, rows = _calendar([each.bars.times for each in found], tables)
     for each, own in zip(found, rows, strict=True):
         with naming(each.name, len(names)):
-            if own[-1] - own[0] >= len(own) and (gap := np.median(np.diff(own))) >= IDLE_BARS:
-                raise InputError(
-                    f"Its prices usually lie {gap:,.0f} of the account's bars apart, and an asset is closed after "
-                    f"{IDLE_BARS} without one. Resample all the assets to the slowest one's dates, as "
-                    'prices.resample("ME").last() does for months, or leave it out.'
-                )
+            _refuse_routine_closing(times, own)
             assets.append(with_extra(each.bars, extra, each.zone, may_miss=own[-1] < len(times) - 1))
     if len(times) * len(names) > MAX_CELLS:
         raise InputError(f"{len(times):,} bars × {len(names):,} assets are past the limit of {MAX_CELLS:,}. Use fewer.")
     given = list(map(str, prices if isinstance(prices, Mapping) else [] if is_bars else sources[0]))
     left_out = [name for name in given if name not in names] if len(given) > len(names) else []
-    return Universe(times, names, assets, rows, tables, sources, _later(ends, times), left_out, delay_notes(extra))
+    return Universe(
+        times, names, assets, rows, tables, sources, _later(ends, times), left_out, findings_on(extra, times)
+    )
+
+
+def _refuse_routine_closing(times: pd.Index, rows: Ints) -> None:
+    if rows[-1] - rows[0] < len(rows):
+        return
+    if (gap := np.median(np.diff(rows))) >= IDLE_BARS:
+        raise InputError(
+            f"Its prices usually lie {gap:,.0f} of the account's bars apart, and an asset is closed after "
+            f"{IDLE_BARS} without one. Resample all the assets to the slowest one's dates, as "
+            'prices.resample("ME").last() does for months, or leave it out.'
+        )
+    months = (times[rows[-1]] - times[rows[0]]).days / 30 if isinstance(times, pd.DatetimeIndex) else np.inf
+    if (closings := np.count_nonzero(np.diff(rows) > IDLE_BARS)) > max(3, 2 * months):
+        raise InputError(
+            f"It would be closed {closings:,} times for want of a price in {IDLE_BARS} of the account's bars, as when "
+            "markets keep different hours. Keep only the times that all the assets share, or resample them, as "
+            'prices.resample("D").last() does for days.'
+        )
 
 
 def _refuse_final_zeros(source: pd.DataFrame, assets: list[_Asset]) -> None:
@@ -231,7 +260,7 @@ def _by_name(listed: Sequence[Any]) -> dict[str, Any]:
             named |= found
             assets += found.values()
         else:
-            assets += [each] if each.ndim == 1 or has_close(each) else [column for _, column in found.items()]
+            assets += [each] if each.ndim == 1 or has_close(found) else [column for _, column in found.items()]
     if len(named) == len(assets):
         return named
     for names in ([each.name if each.ndim == 1 else None for each in assets], list(map(_name_in_file, assets))):

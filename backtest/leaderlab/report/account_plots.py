@@ -111,12 +111,14 @@ def exposure(data: AccountCourse, ax: Axes) -> None:
 def turnover(data: AccountCourse, ax: Axes) -> None:
     history = data.history
     bars, total = max(round(history.bars_a_year), 1), np.cumsum(history.of_equity(history.books.traded))
-    x, yearly = _x(data, ax), total - np.append(np.zeros(bars), total)[: len(total)]
-    # A part does not know what was traded in the year before it.
-    first = bars if is_later_part(data.summary) and bars < len(x) else 0
-    line(ax, x[first:], yearly[first:], color=BLUE)
+    x, is_later = _x(data, ax), is_later_part(data.summary)
+    if len(x) > bars * (1 + is_later):
+        first = bars * is_later  # a part does not know what was traded in the year before it
+        x, total, span = x[first:], (total - np.append(np.zeros(bars), total[:-bars]))[first:], "in the last year"
+    else:
+        span = "so far"
+    line(ax, x, total, color=BLUE)
     ax.set_ylim(bottom=0)
-    span = "in the last year" if bars < len(x) else "so far"
     ax.set_title(f"Turnover: the value traded {span}, as a multiple of equity")
 
 
@@ -124,7 +126,7 @@ def costs(data: AccountCourse, ax: Axes) -> None:
     x, books = _x(data, ax), data.history.books
     entries = [(line(ax, x, np.cumsum(books.costs), color=RED), "fees and slippage paid")]
     if books.financing.any():
-        entries.append((line(ax, x, np.cumsum(books.financing), color=GREEN), "interest earned, less interest paid"))
+        entries.append((line(ax, x, np.cumsum(books.financing), color=GREEN), "interest earned, less paid"))
         legend(ax, entries)
     ax.set_title("Costs so far")
 

@@ -11,9 +11,10 @@ from leaderlab.markets.universe import IDLE_BARS
 from leaderlab.report.bound_words import NONE_FOR_A_PART
 from leaderlab.report.luck_words import tested
 from leaderlab.report.run_data import Rivals
-from leaderlab.report.verdict import FEW_BARS, OUT_OF_DATE, moment, scope, walked
+from leaderlab.report.verdict import FEW_BARS, OUT_OF_DATE, moment, old_series, scope, walked
 
 _LABELS = {"buy_and_hold": "Buy and hold", "hold_at_same_volatility": "Hold, at the same volatility"}
+_CROWDING = 0.7
 _SHORTEST_YEARS = 0.5  # a rate a year from less than this would be a forecast
 
 
@@ -189,8 +190,9 @@ def _few_steps(summary: AccountSummary) -> str | None:
     if not (steps := summary.concentration.decisive_steps) or summary.performance.ruined_on:
         return None
     named = some([f"{moment(step.until)} ({step.gain:+.1%})" for step in steps], 10)
-    opening = "One bar decides" if len(steps) == 1 else f"{len(steps)} bars decide"
-    return f"{opening} this result: {named}. {FEW_BARS}"
+    opening, them = ("One bar decides", "it") if len(steps) == 1 else (f"{len(steps)} bars decide", "them")
+    without = amount(summary.capital + summary.concentration.gain_without_decisive_steps)
+    return f"{opening} this result: {named}. Without {them}, the account would have ended with {without}. {FEW_BARS}"
 
 
 def _benchmarks(summary: AccountSummary) -> str | None:
@@ -232,7 +234,14 @@ def _under_target(summary: AccountSummary, how: Investing) -> str | None:
     own, free = summary.performance.volatility, how.without_cap.volatility
     if not (how.risk and own and free) or summary.performance.ruined_on or own > 0.8 * min(how.risk, free):
         return None
-    return f"The cap on exposure held the volatility to {rate(own)}, below its target of {100 * how.risk:.4g}%."
+    text = f"The cap on exposure held the volatility to {rate(own)}, below its target of {100 * how.risk:.4g}%."
+    name, share = max(how.target_shares.items(), key=lambda item: item[1])
+    if len(how.target_shares) > 1 and share > _CROWDING:
+        text += (
+            f" {shorten(name, 30)} is so calm that its target was {rate(share, 0)} of all the exposure. "
+            "If it stands for cash, leave it out and give its yield as --rate."
+        )
+    return text
 
 
 def bound(summary: AccountSummary, how: Investing) -> str:
@@ -299,11 +308,13 @@ def orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
     )
     if summary.part and summary.part.ends_early:
         return f"{OUT_OF_DATE} {text}."
-    if orders.are_simulated:
+    if orders.are_indices:
+        text += ". The prices are returns compounded from 100, not real ones: trade the money that each order is worth"
+    elif orders.are_simulated:
         text += " and the backtest's holdings. Give yours with --holdings"
     elif "backtest" in orders.basis:
         text += ". If yours differs, give --equity, or list your cash among the holdings"
-    return f"{text}."
+    return " ".join(filter(None, [old_series(summary.data), f"{text}."]))
 
 
 def orders_table(orders: NextOrders, most: int) -> list[list[str]]:

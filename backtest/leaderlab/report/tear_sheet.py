@@ -35,7 +35,10 @@ def tear_sheet(data: AccountData) -> bytes:
 
 def _verdict_page(data: AccountData) -> doc.Section:
     sentences, settings = words.sentences(data.summary, data.evidence, data.rivals), words.settings(data.summary)
-    notes = shorten(" ".join(data.summary.data["notes"]), 300)
+    first, *more = data.summary.data["notes"] or [""]
+    notes = " ".join([first, *more])
+    if len(notes) > 300:
+        notes = shorten(first, 300) + f" The audit has {counted(len(more), 'more note')}." * bool(more)
     header, *rows = words.headline_table(data.summary, data.rivals)
     # The chart takes what the text leaves of the page, in inches.
     lines = sum(len(sentence) // 92 + 1.5 for sentence in sentences) + (len(settings) + len(notes)) / 105

@@ -1,6 +1,7 @@
 """A result in plain sentences and short tables, for the terminal and the PDF alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from leaderlab.analysis.luck import Evidence, Luck, TableLuck, Untested
 from leaderlab.analysis.summary import Forecasting, Summary, Trading, WhileAwake
@@ -10,7 +11,7 @@ from leaderlab.markets.periods import Part
 from leaderlab.report.bound_words import bound_sentence
 from leaderlab.report.luck_words import table_luck, tested
 
-FEW_BARS = "Even if the data there are right, such a result says little about the strategy."
+FEW_BARS = "Check the data there. Even if they are right, such a result says little about the strategy."
 OUT_OF_DATE = "NOT FOR TODAY: this part ends before the data do."
 
 
@@ -159,7 +160,13 @@ def sentences(summary: Summary, evidence: Evidence = None) -> list[str]:
 
 
 def next_step(summary: Summary) -> str:
-    return f"{OUT_OF_DATE} {_next_step(summary)}" if summary.part and summary.part.ends_early else _next_step(summary)
+    doubt = OUT_OF_DATE if summary.part and summary.part.ends_early else old_series(summary.data)
+    return " ".join(filter(None, [doubt, _next_step(summary)]))
+
+
+def old_series(data: Mapping[str, Any]) -> str | None:
+    named = [f"{shorten(each['name'], 30)} ends on {each['last_time']}" for each in data.get("ended_series", [])[:3]]
+    return f"OLD DATA: {', and '.join(named)}, so what follows rests on an old value." if named else None
 
 
 def _next_step(summary: Summary) -> str:

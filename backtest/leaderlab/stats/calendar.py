@@ -8,6 +8,7 @@ import pandas as pd
 from leaderlab.core import checks
 from leaderlab.core.arrays import Floats, Ints
 
+PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}  # with pandas' codes
 _TRADING_DAYS = 252
 _YEAR_DAYS = 365.25
 _SESSION_DAYS = 6.5 / 24

@@ -59,6 +59,8 @@ def split_day(text: str) -> tuple[int, int, int, str, bool] | None:
     text = _NOISE.sub("", fold(text)).strip(" ,.")
     if found := re.fullmatch(r"(\d{4})[- ]?(?:q([1-4])|m(\d\d?))", re.sub(r"^(q\d)[- ]?(\d{4})$", r"\2\1", text)):
         return int(found[1]), int(found[3] or 3 * int(found[2]) - 2), 1, "ymd", False
+    if found := re.fullmatch(r"(?:([1-4])q|q([1-4])[- '])[- ']?(\d\d|\d{4})", text):
+        return int(found[3]), 3 * int(found[1] or found[2]) - 2, 1, "ymd", len(found[3]) == 2
     if not (found := next(filter(None, (re.fullmatch(pattern, text) for pattern in _DAYS)), None)):
         return None
     parts = [part for part in found.groups() if part]

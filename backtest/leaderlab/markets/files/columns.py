@@ -18,6 +18,7 @@ from leaderlab.markets.files.vocabulary import STEPS, TIME_ROLES, fold, is_one_o
 
 _NEAR = 20  # in a wide file, dates without a known name are sought this near the edges
 _DIGIT_DATE = r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?"
+_YEAR_LAST = r"[0-3]?\d[0-3]\d(?:19|20)\d\d"
 _EPOCH = r"-?(?:[12]\d{9}|[1-9]\d{8})(?:\d{3}){0,3}(?:\.\d+)?|1[.,]\d+[eE]\+(?:0?9|12|15)"
 # NSE lists block deals, bonds and warrants under the company's symbol, beside these series of its shares.
 _NSE_SHARES = ("EQ", "BE", "BZ")
@@ -89,8 +90,11 @@ def _holds_dates(grid: Grid, place: int) -> bool:
     leads = all(grid.kind(at) != "number" or is_row_number(grid, at) or is_period(grid, at) for at in range(place))
     may_be = not name or is_timely or is_one_of(name, STEPS)
     is_steady = len(set(sample)) >= 8 and sorted(sample) in (sample, sample[::-1])
-    if grid.matches(place, _EPOCH):
-        are_minutes = grid.matches(place, r"-?\d+") and not any(int(cell) % 60 for cell in sample)
+    if leads and may_be and len(set(sample)) >= 8 and grid.matches(place, _YEAR_LAST):
+        return True
+    are_minutes = grid.matches(place, r"-?\d{1,19}") and not any(int(cell) % 60 for cell in sample)
+    passes_1970 = are_minutes and len(set(sample)) >= 8 and min(map(int, sample)) < 0 and max(map(len, sample)) > 7
+    if passes_1970 or grid.matches(place, _EPOCH):
         return (leads or bool(name)) if may_be else leads and (are_minutes or is_steady)
     if leads and is_steady and grid.matches(place, r"\d\d(?:0[1-9]|1[0-2])[0-3]\d"):
         return True

@@ -26,7 +26,7 @@ import pyarrow as pa
 from leaderlab.core.errors import InputError
 from leaderlab.markets.files import cells, layout
 from leaderlab.markets.files.grid import Cells, Grid, Reading, check_shape, check_size, listed
-from leaderlab.markets.files.vocabulary import fold
+from leaderlab.markets.files.vocabulary import TIME_ROLES, fold, role
 
 Source = str | os.PathLike[str] | IO[str] | IO[bytes]
 _Sheets = dict[str, tuple[bool, Callable[[], Iterable[Sequence[Any]]]]]  # by title: is it visible, and its rows
@@ -138,6 +138,8 @@ def _read_parquet(data: bytes, reading: Reading) -> Grid:
         if str(dtypes.get(name)).startswith("period["):  # stored as a count of periods since 1970
             counts = column.cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
             column = pa.chunked_array([pd.arrays.PeriodArray(counts, dtypes[name]).to_timestamp().to_numpy()])
+        if "binary" in str(column.type) and role(name) in TIME_ROLES:  # some writers store text as bytes
+            column = pa.chunked_array([[cell and cell.decode("latin-1") for cell in column.to_pylist()]], pa.string())
         if not re.search("binary|extension", str(column.type)) and not pa.types.is_nested(column.type):
             found.append((re.sub(r"^__index_level_\d+__$", "", name).strip(), column))
     found.sort(key=lambda pair: bool(pair[0]))  # pandas stores an unnamed index last

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.markets.files import columns, vocabulary
 from leaderlab.markets.files.dates import Times
@@ -172,30 +173,15 @@ def _by_behaviour(grid: Grid, places: list[int], times: Times | None) -> Price |
     places = [at for at in _numeric(grid, places) if not columns.is_period(grid, at)]
     if not 4 <= len(places) <= 12:
         return None
-    top, values, fits = grid.take(np.arange(len(grid.lines)) < 2000), {}, []
+    top, values = grid.take(np.arange(len(grid.lines)) < 2000), {}
     in_time = slice(None) if times is None else np.argsort(times.wall[:2000], kind="stable")
     for at in places[:8] if grid.headed else places[:6]:
         with suppress(InputError):  # whichever column is chosen is read again, strictly
             column = read_numbers(top, [at])[0][in_time]
             values[at] = np.where(column > 0, column, np.nan)
-    for four in combinations(values, 4):
-        bars = np.array([values[at] for at in four])
-        if not (bars := bars[:, ~np.isnan(bars).any(axis=0)]).size:
-            continue
-        low, one, other, high = np.argsort(bars.mean(axis=1) + np.array([0, 1e-9, -1e-9, 0]))
-        is_bracketed = np.mean((bars[high] >= bars.max(axis=0)) & (bars[low] <= bars.min(axis=0))) >= 0.98
-        for start, end in ((one, other), (other, one)) if is_bracketed else ():
-            opens, closes = bars[start], bars[end]
-            gaps, back = np.abs(opens[1:] - closes[:-1]).sum(), np.abs(closes[1:] - opens[:-1]).sum()
-            is_one_asset = np.abs(opens - closes).sum() <= 10 * np.abs(np.diff(closes)).sum()
-            order = [four[at] for at in (start, high, low, end)]
-            is_usual = not grid.headed and order == places[:4]  # then it is enough that nothing speaks against it
-            holds = is_one_asset and (gaps <= 1.5 * back if is_usual else gaps < back / 1.5)
-            if holds if len(closes) > 10 else is_usual:
-                fits.append((not is_usual, gaps / (back or 1), order))
-    if not fits:
+    if (found := find_bars(values, None if grid.headed else places[:4])) is None:
         return None
-    *ranges, close = min(fits)[2]
+    *ranges, close = found
     rest = [at for at in values if at > close and at not in ranges]
     ratios = pd.DataFrame({at: np.log(values[at] / values[close]) for at in rest})
     move = pd.Series(np.log(values[close])).diff().abs().median()
@@ -205,3 +191,35 @@ def _by_behaviour(grid: Grid, places: list[int], times: Times | None) -> Price |
     if twins:
         return Price(twins[0], "the adjusted close, which moves with the bars' close", True, fields | {"close": close})
     return Price(close, "the close of four columns that behave as open, high, low and close", False, fields)
+
+
+def find_bars(values: dict[int, Floats], usual: list[int] | None = None) -> list[int] | None:
+    """The places of the open, high, low and close. The `usual` order needs only that nothing speaks against it."""
+    fits = []
+    for four in combinations(values, 4) if usual else _fours_with_a_follower(values):
+        bars = np.array([values[at] for at in four])
+        if not (bars := bars[:, ~np.isnan(bars).any(axis=0)]).size:
+            continue
+        low, one, other, high = np.argsort(bars.mean(axis=1) + np.array([0, 1e-9, -1e-9, 0]))
+        is_bracketed = np.mean((bars[high] >= bars.max(axis=0)) & (bars[low] <= bars.min(axis=0))) >= 0.98
+        for start, end in ((one, other), (other, one)) if is_bracketed else ():
+            opens, closes = bars[start], bars[end]
+            gaps, back = np.abs(opens[1:] - closes[:-1]).sum(), np.abs(closes[1:] - opens[:-1]).sum()
+            is_one_asset = np.abs(opens - closes).sum() <= 10 * np.abs(np.diff(closes)).sum()
+            is_usual = (order := [four[at] for at in (start, high, low, end)]) == usual
+            holds = is_one_asset and (gaps <= 1.5 * back if is_usual else gaps < back / 1.5)
+            if holds if len(closes) > 10 else is_usual:
+                fits.append((not is_usual, gaps / (back or 1), order))
+    return min(fits)[2] if fits else None
+
+
+def _fours_with_a_follower(values: dict[int, Floats]) -> list[tuple[int, ...]]:
+    """Few tables of several assets have a column that starts where another left off, and so none need be tried."""
+    if len(values) < 4:
+        return []
+    table = np.array([column[:200] for column in values.values()])
+    gaps = np.nansum(np.abs(table[:, np.newaxis, 1:] - table[:, :-1]), axis=2)
+    pairs = [
+        set(pair) for pair in np.array(list(values))[np.argwhere(1.2 * gaps <= gaps.T)].tolist() if pair[0] != pair[1]
+    ]
+    return [four for four in combinations(values, 4) if any(pair <= set(four) for pair in pairs)]
