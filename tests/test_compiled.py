@@ -120,3 +120,16 @@ def test_two_threads_that_both_prepare_a_kernel_get_the_same_one():
     kernel = Kernel(lambda: 1)
     prepare = Kernel.compiled.func  # past the cached property, as a second thread is before the first has finished
     assert prepare(kernel) is prepare(kernel)
+
+
+def test_learners_in_installed_packages_do_not_share_their_compiled_code(root, tmp_path):
+    source = (root / "strategies" / "compiled_hedge.py").read_text()
+    (installed := tmp_path / "site-packages").mkdir()
+    (installed / "one.py").write_text(source)
+    (installed / "other.py").write_text(source.replace("exp(rate * (", "exp(-rate * ("))
+    script = """
+import json, leaderlab as ll, one, other
+print(json.dumps([ll.play([[1, 0], [1, 0]], each.ShrinkingHedge()).summary()["gain"] for each in (one, other)]))
+"""
+    follows_the_leader, shuns_it = json.loads(python("-c", script, cwd=installed))
+    assert follows_the_leader > 1 > shuns_it

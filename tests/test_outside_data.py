@@ -263,3 +263,28 @@ def test_knowledge_in_the_size_of_a_position_or_before_a_few_falls_is_refused(wt
 
 def test_a_rule_that_stays_flat_on_too_few_bars_is_honest(dated_prices):
     assert check(lambda p: np.zeros(len(p)) if len(p) < 21 else np.sign(p.diff(20)), dated_prices).checked
+
+
+def test_a_model_kept_on_a_class_is_cut_off_too():
+    class Store:
+        fit = None
+
+    def rule(prices):
+        Store.fit = fit_of(prices) if Store.fit is None else Store.fit
+        return follow(Store.fit, prices)
+
+    with pytest.raises(ll.LookAheadError, match="are cut off"):
+        check(rule, walk(500))
+
+
+def test_a_model_that_was_fitted_to_these_prices_beforehand_is_not_called_checked():
+    prices = walk(1500)
+    signs = np.sign(prices.diff())
+    patterns = sum((signs.shift(lag) > 0) * 2**lag for lag in range(9))
+    votes = signs.shift(-1).groupby(patterns).sum().reindex(range(512), fill_value=0).to_dict()
+
+    def rule(prices):
+        return np.sign(sum((prices.diff().shift(lag) > 0) * 2**lag for lag in range(9)).map(votes))
+
+    assert "fitted to them" in check(rule, prices).reason
+    assert check(rule, walk(1500, seed=4)).checked

@@ -121,3 +121,13 @@ def test_a_chart_makes_no_copy_of_the_table(kind):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < gains.nbytes / 2
+
+
+def test_a_chart_shows_on_dark_axes_and_refuses_those_that_count_periods(dated_prices):
+    from matplotlib.figure import Figure
+
+    run, (dark, periods) = ll.backtest(dated_prices), Figure().subplots(2)
+    dark.set_facecolor("black")
+    assert run.plot("price", dark).lines[0].get_color() == "white"
+    with pytest.raises(ll.InputError, match="count periods"):
+        run.plot("price", dated_prices.resample("ME").last().plot(ax=periods))

@@ -213,3 +213,21 @@ def test_a_sleepers_total_assures_no_gain():
     assert f"assured a gain of {1000 - steady.summary()['regret_bound']:,.2f}" in said(steady)
     gains.loc[0, ["a", "b"]] = np.nan
     assert "no expert was awake throughout" in said(ll.play(gains, values="gains", missing="asleep"))
+
+
+@pytest.mark.parametrize("keep", [ll.backtest, ll.invest])
+def test_a_report_uses_the_larger_luck_test_and_a_command_replaces_it(keep, command, dated_prices):
+    dated_prices.to_csv("prices.csv")
+    assert command("run", "prices.csv", "--trials=19", "--out=out")[0] == 0
+    result = keep(ll.read_prices("prices.csv"))
+    result.luck(trials=201)
+    text = " ".join(page.extract_text() for page in PdfReader(result.report("out/report.pdf")).pages)
+    assert "of 201 no-edge" in " ".join(text.split()) and "--trials=201" in text
+    assert command("run", "prices.csv", "--no-report", "--out=out")[0] == 0
+
+
+def test_no_later_bars_decide_the_result_of_a_ruined_account():
+    from arch.data import sp500
+
+    solvent, ruined = (ll.backtest(sp500.load(), capital=capital)._repr_html_() for capital in (1e8, 2000))
+    assert "decide this result" in solvent and "decide this result" not in ruined

@@ -126,3 +126,10 @@ def test_without_dask_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(ll.InputError, match=r"pip install .*\[dask\]"):
         ll.study(scheduler="tcp://127.0.0.1:1")
+
+
+def test_a_module_that_the_workers_lack_is_named(client, tmp_path):
+    (tmp_path / "only_here.py").write_text("LAG = 3\n")
+    (tmp_path / "mine.py").write_text("import only_here\ndef up(prices): return prices.diff(only_here.LAG)\n")
+    with pytest.raises(ll.InputError, match=r"cannot load your code.*only_here"):
+        ll.study(0.7, paths=8, steps=50, experts=str(tmp_path / "mine.py"), scheduler=client)

@@ -130,3 +130,24 @@ def test_a_study_that_is_interrupted_before_its_first_block_leaves_the_old_one(t
     with pytest.raises(KeyboardInterrupt):
         ll.study(**SMALL | {"seed": 2}, out=tmp_path)
     assert ll.study(resume=tmp_path).paths.equals(first.paths)
+
+
+def test_a_study_resumes_from_any_folder_and_after_its_project_has_moved(root, tmp_path, monkeypatch):
+    (tmp_path / "project" / "rules").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "project")
+    for name in ("ema_family.py", "compiled_hedge.py"):
+        Path("rules", name).write_text((root / "strategies" / name).read_text())
+    code = {"experts": "rules/ema_family.py", "learners": "rules/compiled_hedge.py"}
+    first = ll.study(0.7, paths=8, steps=400, seed=1, out="out", **code).summary()
+    monkeypatch.chdir(tmp_path)
+    assert ll.study(resume="project/out").summary() == first
+    Path("project").rename("moved")
+    assert ll.study(resume="moved/out").summary() == first
+    Path("moved/rules").rename("elsewhere")
+    with pytest.raises(ll.InputError, match="has moved"):
+        ll.study(resume="moved/out")
+    code = {key: file.replace("rules", "elsewhere") for key, file in code.items()}
+    assert ll.study(resume="moved/out", **code).summary() == first
+    Path(code["experts"]).write_text(Path(code["experts"]).read_text() + "# changed")
+    with pytest.raises(ll.InputError, match="has changed"):
+        ll.study(resume="moved/out", **code)

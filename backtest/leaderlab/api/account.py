@@ -385,10 +385,11 @@ class Account(ABC):
             Doubt.NO_MEMORY: figures.data["source"] == "simulated" and figures.data.get("hurst") == 0.5,
         }
 
+    def _default_trials(self) -> int:
+        return luck.default_trials(sum(map(len, self.universe.rows)) * self._policy().experts // LANES)
+
     def _luck(self, trials: int | None, seed: int, progress: bool) -> Luck:
-        policy = self._policy()
-        if trials is None:
-            trials = luck.default_trials(sum(map(len, self.universe.rows)) * policy.experts // LANES)
+        policy, trials = self._policy(), self._default_trials() if trials is None else trials
         if (key := (checks.whole("trials", trials, 1, MAX_TRIALS), seed)) not in self._lucks:
             doubts = {doubt for doubt, applies in self._doubts().items() if applies}
             self._lucks[key] = judge_account(
@@ -447,7 +448,9 @@ class Account(ABC):
         from leaderlab.report.tear_sheet import tear_sheet
 
         def pdf() -> bytes:
-            return tear_sheet(self.report_data(self.evidence(progress=progress), self.next_orders(), self.command()))
+            trials, command = luck.most_trials(self._lucks, self._default_trials()), self.command()
+            command = command and command + f" --trials={trials}" * bool(trials)
+            return tear_sheet(self.report_data(self.evidence(trials, progress=progress), self.next_orders(), command))
 
         return outputs.write_pdf(path, pdf)
 

@@ -173,6 +173,9 @@ class Backtest(Game):
             self._lucks[count, 0] = found[0]
         return [*found]
 
+    def _trials_asked_for(self) -> int | None:
+        return luck.most_trials(self._lucks, self._trials(None))
+
     def _evidence_at_hand(self) -> Evidence:
         return max(self._lucks.values(), key=lambda found: found.trials, default=None)
 

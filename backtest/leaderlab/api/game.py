@@ -420,7 +420,15 @@ class Game:
         """
         from leaderlab.report.runs import run_pdf
 
-        return outputs.write_pdf(path, lambda: run_pdf(self.report_data([], self.evidence(), self.command())))
+        def pdf() -> bytes:
+            trials, command = self._trials_asked_for(), self.command()
+            command = command and command + f" --trials={trials}" * bool(trials)
+            return run_pdf(self.report_data([], self.evidence([], trials), command))
+
+        return outputs.write_pdf(path, pdf)
+
+    def _trials_asked_for(self) -> int | None:
+        return None
 
     def __repr__(self) -> str:
         return (

@@ -68,7 +68,7 @@ def result_files(folder: Path) -> list[Path]:
         if (path := folder / name).name == name and path.is_file():
             with path.open("rb") as file:
                 found += [path] if digest(file) == expected else []
-    return found + ([folder / REPORT] if REPORT not in listed and is_report(folder / REPORT) else [])
+    return found + ([folder / REPORT] if folder / REPORT not in found and is_report(folder / REPORT) else [])
 
 
 def _old_result_files(folder: Path) -> list[Path]:

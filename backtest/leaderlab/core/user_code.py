@@ -113,6 +113,15 @@ def untouched_copy(value: Any, copies: dict[int, Any]) -> Any:
         return partial(again(value.func), *map(again, value.args), **{k: again(v) for k, v in value.keywords.items()})
     if isinstance(value, MethodType):
         return MethodType(again(value.__func__), again(value.__self__))
+    if isinstance(value, staticmethod | classmethod):
+        return type(value)(again(value.__func__))
+    if type(value) is type and not (_is_library(value) or value.__module__.startswith("leaderlab.")):
+        with suppress(TypeError):  # a class may refuse to have subclasses
+            kind = copies[id(value)] = type(value.__name__, (value,), {"__slots__": ()})
+            for name, member in vars(value).items():
+                if not name.startswith("__"):
+                    setattr(kind, name, again(member))
+            return kind
     if not isinstance(value, FunctionType):
         with suppress(Exception):  # what cannot be copied, such as a module or a lock, is shared
             return value if hasattr(value, "__array__") else copy.deepcopy(value, copies)
@@ -139,10 +148,11 @@ def _global_names(code: CodeType) -> set[str]:
 
 def fingerprint(code: Any) -> str:
     """A hash of a function or a class, of those that it calls, and of the constants that they use."""
-    return hashlib.sha256(b"\0".join(_ingredients(code, set()))).hexdigest()
+    return hashlib.sha256(b"\0".join(_ingredients(code, set(), None))).hexdigest()
 
 
-def _ingredients(value: Any, seen: set[int]) -> Iterator[bytes]:
+def _ingredients(value: Any, seen: set[int], caller: str | None) -> Iterator[bytes]:
+    """Installed code counts by name alone, unless it is what was asked for or lies in its `caller`'s package."""
     parts: Iterable[Any] = ()
     if isinstance(value, int | float | complex | str | bytes | None):
         yield repr(value).encode()
@@ -154,28 +164,31 @@ def _ingredients(value: Any, seen: set[int]) -> Iterator[bytes]:
         parts = value.func, value.args, *value.keywords.items()
     elif isinstance(value, type | FunctionType):
         yield value.__qualname__.encode()
-        if id(value) not in seen and not _is_library(value):
+        if id(value) not in seen and not _is_library(value, caller or _package(value)):
             seen.add(id(value))
-            parts = _members(value) if isinstance(value, type) else _referred_to(value)
+            parts, caller = _members(value) if isinstance(value, type) else _referred_to(value), _package(value)
     elif callable(value):
+        caller = None if hasattr(value, "py_func") else caller  # a kernel is merged into its callers, wherever it lies
         parts = [getattr(value, "__wrapped__", None) or getattr(value, "__func__", type(value))]
     elif not isinstance(value, ModuleType) and hasattr(value, "tobytes") and value.dtype.kind != "O":
         parts = str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).digest()
     for part in parts:
-        yield from _ingredients(part, seen)
+        yield from _ingredients(part, seen, caller)
 
 
-def _is_library(value: Any) -> bool:
-    """Installed code other than ours, which its version pins."""
+def _package(value: Any) -> str:
+    return str(value.__name__ if isinstance(value, ModuleType) else value.__module__).partition(".")[0]
+
+
+def _is_library(value: Any, own: str = "") -> bool:
+    """Python's own code, or that of an installed package other than ours and `own`."""
     module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
-    package = getattr(module, "__name__", "").partition(".")[0]
-    return package != "leaderlab" and (
-        package in sys.stdlib_module_names or "-packages" in str(getattr(module, "__file__", ""))
-    )
+    is_installed = "-packages" in str(getattr(module, "__file__", "")) and _package(value) not in ("leaderlab", own)
+    return is_installed or _package(value) in sys.stdlib_module_names
 
 
 def _members(kind: type) -> list[Any]:
-    own = (base for base in kind.__mro__ if not base.__module__.startswith("leaderlab.") and not _is_library(base))
+    own = (base for base in kind.__mro__ if _package(base) != "leaderlab" and not _is_library(base, _package(kind)))
     return [item for base in own for item in vars(base).items() if not item[0].startswith("__") or callable(item[1])]
 
 
@@ -184,7 +197,7 @@ def _referred_to(function: FunctionType) -> list[Any]:
     used = [function.__globals__.get(name) for name in names]
     modules: set[ModuleType] = set()
     for value in used:  # it grows as it goes, to follow `package.module.CONSTANT`
-        if isinstance(value, ModuleType) and value not in modules and not _is_library(value):
+        if isinstance(value, ModuleType) and value not in modules and not _is_library(value, _package(function)):
             modules.add(value)
             used += [vars(value).get(name) for name in names]
     return [

@@ -29,8 +29,8 @@ _FEWEST_RERUNS = 16
 _ASSETS_IN_FULL = 3
 _USE_THE_PAST = "Use only prices up to each bar: no shift(-1), centred window or whole-sample statistic."
 _USE_THE_CALENDAR = (
-    "It seems to read later dates or count the rows, which it could not do live. "
-    "Judge each bar by its own date: prices.resample('BME').last() gives month ends."
+    "It seems to count the rows or read later dates, which it could not do live. Let no position depend on "
+    "len(prices): a guard against too few prices needs a warm-up as long. For month ends, use prices.resample('BME')."
 )
 
 

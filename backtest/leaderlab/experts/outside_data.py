@@ -70,7 +70,25 @@ def outside_data(reruns: Reruns) -> str | None:
         return "foretells nearly every move, so an extra series may hold later prices"
     if not reason and reruns.expert.holds_data(max(len(bars) // 2, min(len(bars) - 1, 50))):
         return "refers to a long series besides its prices"
-    return reason
+    return reason or _fitted_to_prices(reruns, blind)
+
+
+def _fitted_to_prices(reruns: Reruns, blind: Floats | None) -> str | None:
+    """The same moves in reverse have the same correlations, and so the same edge. A model that saw them has none there.
+
+    An edge that comes from the calendar or from other columns would be lost too, so such rules are not judged.
+    """
+    bars, known = reruns.bars, _foresight(reruns.positions, reruns.bars.close, 1)
+    if reruns.expert.reads_bars or not known.is_significant or known.correlation < 1.25 * known.past:
+        return None
+    first, last = bars.close[[0, -1]]
+    same_drift = first * last / bars.close[::-1] if bars.close.min() > 0 else first + last - bars.close[::-1]
+    trials = [(blind, bars.close)] + [
+        (reruns.on(bars.with_closes(each)), each) for each in (same_drift, bars.close[::-1])
+    ]
+    if any(held is None or _foresight(held, closes, 1).correlation > known.correlation / 2 for held, closes in trials):
+        return None
+    return "foretells these prices and no others like them, as a model that was fitted to them would"
 
 
 def _keyed_by_date(reruns: Reruns, unrelated: Bars, blind: Floats | None) -> str | None:

@@ -23,6 +23,7 @@ from leaderlab.learners.uniform import Uniform
 LEARNERS: dict[str, type[Learner]] = {
     rule.name: rule for rule in (Fpl, FplLeader, FplFixed, Ftl, Uniform, Poly, AdaHedge, MlPol, Boa, Hedge, Tracker)
 }
+OWN_NAMES = ", and give learners of your own different values of `name`"
 
 
 def as_learner(learner: object) -> Learner:
@@ -43,7 +44,7 @@ def distinct_learners(given: Iterable[object]) -> list[Learner]:
     found = [as_learner(each) for each in given]
     specs = [learner.spec for learner in found]
     if twice := next((spec for spec in specs if specs.count(spec) > 1), None):
-        raise InputError(f"The learner {twice} is there twice. Name each once.")
+        raise InputError(f"The learner {twice} is there twice. Name each once{OWN_NAMES}.")
     return found
 
 
@@ -71,4 +72,4 @@ def _from_file(path: Path, name: str | None) -> Learner:
     return learner
 
 
-__all__ = ["LEARNERS", "Learner", "as_learner", "built_in", "distinct_learners"]
+__all__ = ["LEARNERS", "OWN_NAMES", "Learner", "as_learner", "built_in", "distinct_learners"]

@@ -11,11 +11,13 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 import pandas as pd
-from matplotlib import dates, ticker
+from matplotlib import colors, dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.errors import InputError
 from leaderlab.core.text import printable, shorten
 from leaderlab.report.document import Block
 
@@ -87,7 +89,16 @@ def draw(plot: Callable[[Axes], None], ax: Axes | None) -> Axes:
         except BaseException:
             pyplot.close(figure)
             raise
+    if getattr(ax, "freq", None):
+        raise InputError(
+            "pandas has set these axes to count periods. Draw this chart first, or give pandas x_compat=True."
+        )
     plot(ax)
+    *brightness, opacity = colors.to_rgba(ax.get_facecolor())
+    if opacity and sum(brightness) < 1.5:
+        for drawn in ax.findobj(Line2D):
+            if colors.same_color(drawn.get_color(), INK):
+                drawn.set_color("white")
     _group_thousands(ax.xaxis)
     _group_thousands(ax.yaxis)
     return ax

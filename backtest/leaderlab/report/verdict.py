@@ -237,7 +237,7 @@ def _result(summary: Summary) -> str:
 
 
 def _few_steps(summary: Summary) -> str | None:
-    if not (steps := summary.concentration.decisive_steps):
+    if not (steps := summary.concentration.decisive_steps) or summary.ruined_on is not None:
         return None
     noun, without = "bar" if summary.trading else "row", summary.concentration.gain_without_decisive_steps
     spans = [f"{moment(step.time)} to {moment(step.until)}" for step in steps]

@@ -3,7 +3,7 @@
 import hashlib
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -23,7 +23,7 @@ from leaderlab.engine.tables import play_table
 from leaderlab.engine.trading import Costs, Orders, Strategy, place_orders
 from leaderlab.experts import PREFIX, Expert, as_pool
 from leaderlab.experts.lookahead import LookAheadCheck, check_pool
-from leaderlab.learners import LEARNERS, Learner, as_learner, built_in
+from leaderlab.learners import LEARNERS, OWN_NAMES, Learner, as_learner, built_in
 from leaderlab.markets.bars import Bars
 from leaderlab.markets.fbm.market import MAX_VOLATILITY, START_PRICE, Market, Regime
 from leaderlab.markets.fbm.prices import price_tables
@@ -144,21 +144,20 @@ class Plan:
         terms = self.steps, self.seed, self.market, self.volatility, self.generator
         return [Market(Regime.checked(hurst), *terms) for hurst in self.hurst]
 
-    def resumed_with(self, given: Mapping[str, Any], place: object) -> Self:
+    def resumed_with(self, given: Mapping[str, Any], place: Path) -> Self:
         """This stored plan, ready to play. It must agree with the settings and the code that are `given` again."""
+        specs = {}
         for label, hashes in self.code.items():
-            kind = "learners" if label in self.learners else "experts"
-            if "file" not in hashes and kind not in given:
+            if (kind := "learners" if label in self.learners else "experts") in given:
+                continue
+            if "file" not in hashes:
                 raise InputError(f"The study in {place} has your own {label!r}. Pass {kind}= again, in Python.")
-            if "file" in hashes and hashes["file"] != _file_hash(hashes["path"]):  # before the file is run
-                raise _changed(label, place)
+            specs[label] = _unchanged_file(label, hashes, place)
         stored = {key: value for key, value in self.settings().items() if key != "code"}
         code: dict[str, Any] = {
-            key: [_with_path(each, self.code.get(each, {})) for each in stored[key]]
-            for key in ("learners", "experts")
-            if stored[key]
+            key: [specs.get(each, each) for each in stored[key]] for key in ("learners", "experts") if stored[key]
         }
-        plan = self.checked(**stored | code | dict(given))
+        plan = self.checked(**stored | code | dict(given))._with_files_of(self)
         for key, value in stored.items():
             if (new := getattr(plan, key)) != value:
                 raise InputError(
@@ -168,6 +167,26 @@ class Plan:
         if changed := [label for label in self.code | plan.code if self.code.get(label) != plan.code.get(label)]:
             raise _changed(changed[0], place)
         return plan
+
+    def _with_files_of(self, other: Self) -> Self:
+        """A file's label depends on the current folder. It takes the label and the path that it has in `other`."""
+        known = {_in_its_file(label): label for label, hashes in other.code.items() if "file" in hashes}
+        labels = {label: known.get(_in_its_file(label), label) for label in self.code if label not in other.code}
+
+        def named(label: str) -> str:
+            return labels.get(label, label)
+
+        code = {named(label): dict(hashes) for label, hashes in self.code.items()}
+        for label in code.keys() & known.values():
+            code[label]["path"] = other.code[label]["path"]
+        return replace(
+            self,
+            learners=tuple(map(named, self.learners)),
+            experts=self.experts and tuple(map(named, self.experts)),
+            code=code,
+            own_learners={named(label): rule for label, rule in self.own_learners.items()},
+            own_experts={named(label): rule for label, rule in self.own_experts.items()},
+        )
 
     @cached_property
     def rules(self) -> list[Learner]:
@@ -227,7 +246,8 @@ def _listed(name: str, values: Any) -> list[Any]:
 def _distinct(name: str, values: Iterable[Any]) -> tuple[Any, ...]:
     found = pd.Index(list(values), dtype=object)
     if found.has_duplicates:
-        raise InputError(f"The grid has the {name} {found[found.duplicated()][0]} twice. List each once.")
+        remedy = "List each once" + OWN_NAMES * (name == "learner")
+        raise InputError(f"The grid has the {name} {found[found.duplicated()][0]} twice. {remedy}.")
     return tuple(found)
 
 
@@ -249,11 +269,20 @@ def _hashes(rule: Specified, code: Any, played: Floats) -> dict[str, str]:
     return hashes | {"path": str(rule.file), "file": _file_hash(str(rule.file))} if rule.file else hashes
 
 
-def _with_path(label: str, hashes: Mapping[str, str]) -> str:
-    """The spec that loads a label's file, which the label itself may name without its folder."""
-    if "path" not in hashes:
-        return label
-    return PREFIX * label.count(PREFIX) + f"{hashes['path']}:{label.rpartition('.py:')[2]}"
+def _in_its_file(label: str) -> tuple[int, str]:
+    return label.count(PREFIX), label.removeprefix(PREFIX).rpartition("/")[2]
+
+
+def _unchanged_file(label: str, hashes: Mapping[str, str], study: Path) -> str:
+    """The spec that loads a label's file, from where it was or from beside a study that has moved. None is run."""
+    file, _, name = label.replace(PREFIX, "").rpartition(".py:")
+    places = [Path(hashes["path"]), *(folder / f"{file}.py" for folder in (Path.cwd(), *study.resolve().parents))]
+    for path in filter(Path.is_file, places):
+        if _file_hash(str(path)) == hashes["file"]:
+            return PREFIX * label.count(PREFIX) + f"{path}:{name}"
+    if any(map(Path.is_file, places)):
+        raise _changed(label, study)
+    raise InputError(f"The study in {study} needs {file}.py, which has moved. Name it again, as you did at the start.")
 
 
 def _changed(label: str, place: object) -> InputError:

@@ -92,6 +92,8 @@ def cluster(scheduler: Any, plan: Plan) -> Iterator[Workers]:
         executor = client.get_executor(pure=False)
         try:
             yield Workers(partial(executor.submit, _play_packed, _packed(plan)), _Headcount(client))
+        except ImportError as error:
+            raise InputError(f"A Dask worker cannot load your code ({error}). Install that on every worker.") from error
         except (CancelledError, distributed.KilledWorker, OSError) as error:
             raise InputError(
                 f"The Dask cluster gave up on the study ({type(error).__name__}). Check its logs and its workers' "
