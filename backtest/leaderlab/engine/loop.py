@@ -137,10 +137,10 @@ def _count_feedback(tally: Row, regrets: Row, feedback: Row, own_feedback: Value
 
 
 @step_kernel
-def _note(tally: Row, record: Table, mark: int, figures: int) -> None:
-    for figure in range(figures):  # a constant where the loop is fused, so that the tally can stay in registers
-        if figure < len(record):
-            record[figure, mark] = tally[figure]
+def _note(tally: Row, record: Table, mark: int, first: int, figures: int) -> None:
+    for figure in range(first, figures):  # constants where the loop is fused, so that the tally can stay in registers
+        if figure - first < len(record):
+            record[figure - first, mark] = tally[figure]
 
 
 def _loop_of(prepare: Any, settle: Any) -> Any:
@@ -161,6 +161,7 @@ def _loop_of(prepare: Any, settle: Any) -> Any:
         all_weights: Table,
         all_gains: Table,
         first: int,
+        first_figure: int,
     ) -> None:
         tally, totals, regrets, learned, plan, weights, held, gains, feedback, frictions = parts(memory, experts)
         rows = 0 if is_plain else len(all_weights)
@@ -199,7 +200,7 @@ def _loop_of(prepare: Any, settle: Any) -> Any:
                 if len(all_gains):
                     copy(gains, all_gains[t][:experts])
             if t + 1 == marks[mark]:
-                _note(tally, record, mark, STEP_GAIN if is_plain else TALLY)
+                _note(tally, record, mark, first_figure, STEP_GAIN if is_plain else TALLY)
                 mark += 1
 
     return loop
@@ -218,7 +219,7 @@ def _fused_loop_of(game: Game, decide: Any, update: Any, experts: int, states: i
         near_state, near_memory = scratch(states, state), scratch(cells, state)
         copy(state, near_state)
         copy(memory, near_memory)
-        data, marks, record, awake, draws, _, empty, _, _ = rest
+        data, marks, record, awake, draws, _, empty, _, _, _ = rest
         loop(
             decide,
             update,
@@ -234,6 +235,7 @@ def _fused_loop_of(game: Game, decide: Any, update: Any, experts: int, states: i
             0,
             empty,
             empty,
+            0,
             0,
         )
 
@@ -274,6 +276,7 @@ class Loop:
         all_weights: Table | None = None,
         all_gains: Table | None = None,
         first: int = 0,
+        first_figure: int = 0,
     ) -> None:
         """Play marks[-1] steps, and note the tally in `record`, figures × marks, after each number of steps in `marks`.
 
@@ -281,6 +284,7 @@ class Loop:
         come into force. `all_weights` gets those in force at each step, and then the `delay` + 1 still to come.
         A game's data must be of the same kinds in every call, with C-ordered arrays. Tables may have more columns
         than there are experts. A game that was played to step `first`, with a mark at each, goes on from there.
+        The record leaves out the figures before `first_figure`.
         """
         if all_weights is None and delay:
             all_weights = in_lanes(table_of_lanes(delay + 1, self._experts, width=self.width))
@@ -288,7 +292,9 @@ class Loop:
             self._no_table if all_weights is None else all_weights,
             self._no_table if all_gains is None else all_gains,
         )
-        arguments = (self._experts, False, *self._own_rows, data, marks, record, awake, draws, delay, *tables, first)
+        arguments: tuple[Any, ...]
+        arguments = (self._experts, False, *self._own_rows, data, marks, record, awake, draws, delay, *tables)
+        arguments += (first, first_figure)
         if self._call is None:
             self._call = self._prepared(arguments)
         self._call(*arguments)

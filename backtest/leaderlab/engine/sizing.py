@@ -157,10 +157,12 @@ class Desk:
         """The bars in a year, as known at each bar: of each asset, and last of the account."""
         given, known = self.recipe.periods_per_year, dict[bytes, Floats]()
         everything = np.arange(len(self.universe.times))
-        for rows in (calendars := [*self.universe.rows, everything]):
-            if (key := rows.tobytes()) not in known:
+        calendars = [*self.universe.rows, everything]
+        keys = [rows.tobytes() if len(rows) < len(everything) else b"" for rows in calendars]
+        for key, rows in zip(keys, calendars, strict=True):
+            if key not in known:
                 known[key] = bars_per_year_so_far(self.universe.times[rows], given)
-        return [known[rows.tobytes()] for rows in calendars]
+        return [known[key] for key in keys]
 
     def _table(self, name: str, bars: int, columns: int = 1) -> Floats:
         """Memory that is used again, as fresh pages take longer than the work on them."""
@@ -212,7 +214,8 @@ class Desk:
             for table in (closes, opens, units, bands, *signals):
                 table[first : first + counts[lane], lane] = table[starts[lane] : lengths[lane], lane]
         steps = max(int(counts.max()), 1)  # one past the last bar, whose position is the next target
-        record = self._table("record", steps, loop.POSITION + 1).reshape(-1, steps, self.width)
+        figures = loop.POSITION + 1 if explain else 1  # the last is the position
+        record = self._table(f"{figures} figures", steps, figures).reshape(-1, steps, self.width)
         weights, gains = (
             self._table(name, (steps + 1) * explain, experts).reshape(-1, experts, self.width)
             for name in ("weights", "gains")
@@ -226,6 +229,7 @@ class Desk:
             in_lanes(record),
             all_weights=in_lanes(weights),
             all_gains=in_lanes(gains),
+            first_figure=loop.POSITION + 1 - figures,
         )
         for lane, count in enumerate(counts.tolist()):
             own = slice(first, first + count), lane
@@ -249,7 +253,7 @@ class Desk:
             assert targets.bands is not None
             if len(rows):
                 targets.joined[place] = rows[0]
-                targets.weights[:, place][rows] = played.record[loop.POSITION] * played.closes
+                targets.weights[:, place][rows] = played.record[-1] * played.closes
                 targets.bands[:, place][rows] = played.bands
         return found
 

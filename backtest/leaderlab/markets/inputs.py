@@ -161,7 +161,7 @@ def as_prices(prices: Any, jumps: str = "refuse", values: str | None = None) -> 
     return checked_prices(table, jumps, values)
 
 
-def checked_prices(table: Table, jumps: str, values: str | None) -> Table:
+def checked_prices(table: Table, jumps: str, values: str | None, timing: suspect.Timing | None = None) -> Table:
     # Slices and arithmetic keep the stamp. They are still of that column, but no longer those numbers.
     stamped = table.attrs.get("leaderlab", {})
     known = provenance.facts(table.attrs)
@@ -172,14 +172,14 @@ def checked_prices(table: Table, jumps: str, values: str | None) -> Table:
     settled = values is None and known.get("values") and (known["values"] == "prices" or table.stamp[1] is not None)
     numbers, is_compounded = table.values[:, 0], values in RETURNS
     if not settled:
-        numbers = suspect.as_levels(pd.Series(numbers, table.index, name=table.names[0], copy=False), values).to_numpy()
+        numbers = suspect.as_levels(numbers, table.index, table.names[0], values)
     if not np.isfinite(numbers).all():
         replace(table, values=numbers[:, None]).require_finite()
     is_adjusted = bool(_NAMES_ADJUSTED.search(table.names[0]))
     compounded = {values, known.get("values")} & {*RETURNS}
     numbers, bars, findings = suspect.check_prices(
         numbers,
-        table.index,
+        timing or suspect.Timing(table.index),
         jumps,
         adjusted=bool(compounded or known.get("adjusted") or is_adjusted),
         real_zeros="--keep-zeros" in stamped.get("arguments", []),

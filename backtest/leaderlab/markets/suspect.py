@@ -58,9 +58,18 @@ def time_text(label: object) -> str:
     return str(label)
 
 
+class Timing:
+    """What the times alone say. Assets that have the same times can share it."""
+
+    def __init__(self, times: pd.Index) -> None:
+        days = calendar.days_between(times) if isinstance(times, pd.DatetimeIndex) else np.empty(0)
+        self.times, self.gaps, self.findings = times, calendar.long_gaps(days), Findings()
+        _note_calendar(self.findings, times, days, self.gaps)
+
+
 def check_prices(
     prices: Floats,
-    times: pd.Index,
+    timing: Timing,
     jumps: str = "refuse",
     *,
     adjusted: bool = False,
@@ -69,20 +78,17 @@ def check_prices(
 ) -> Checked:
     """Refuse, keep or repair the suspect jumps of one finite series, and name its gaps and frozen stretches."""
     checks.one_of("jumps", jumps, JUMPS)
-    findings, bars = Findings(), None
-    days, gaps = _days_and_gaps(times)
-    found = find_jumps(prices, gaps, adjusted, real_zeros)
+    findings, bars, times = Findings(), None, timing.times
+    found = find_jumps(prices, timing.gaps, adjusted, real_zeros)
     if _is_to_repair(_described(found, prices, times), jumps, findings, what):
         prices, bars = _repaired(prices, found)
-        times = times[bars]
-        days, gaps = _days_and_gaps(times)
-        if left := _described(find_jumps(prices, gaps, adjusted, real_zeros), prices, times):
+        timing = Timing(times := times[bars])
+        if left := _described(find_jumps(prices, timing.gaps, adjusted, real_zeros), prices, times):
             raise InputError(
                 f"{what} cannot be repaired, as that would leave {_listed(left, _suspect_words, _MOST_NOTED)}. "
                 "Correct them, or give --jumps keep if the moves are real."
             )
-    _note_calendar(findings, times, days, gaps)
-    _note_frozen(findings, prices, times)
+    _note_frozen(findings := findings.joined(timing.findings), prices, times)
     return Checked(prices, bars, findings)
 
 
@@ -110,11 +116,6 @@ def _is_to_repair(suspects: list[dict[str, Any]], jumps: str, findings: Findings
     else:
         findings.add("repairs", suspects, "Repaired: {}.", _repair_words)
     return bool(suspects) and jumps == "repair"
-
-
-def _days_and_gaps(times: pd.Index) -> tuple[Floats, Ints]:
-    days = calendar.days_between(times) if isinstance(times, pd.DatetimeIndex) else np.empty(0)
-    return days, calendar.long_gaps(days)
 
 
 def _listed(items: Sequence[dict[str, Any]], words: Callable[..., str], most: int) -> str:
@@ -206,14 +207,13 @@ def _note_frozen(findings: Findings, prices: Floats, times: pd.Index) -> None:
     )
 
 
-def as_levels(series: pd.Series, values: str | None) -> pd.Series:
-    """`series` as prices. "returns" and "percent" are compounded from 100, and None refuses what looks like them."""
-    numbers = series.to_numpy(dtype=np.float64)
+def as_levels(numbers: Floats, times: pd.Index, name: str, values: str | None) -> Floats:
+    """`numbers` as prices. "returns" and "percent" are compounded from 100, and None refuses what looks like them."""
     if values is None:
-        _refuse_returns(numbers, str(series.name), _are_months_apart(series.index))
+        _refuse_returns(numbers, name, times)
     if values is None or checks.one_of("values", values, PRICE_VALUES) == "prices":
-        return series
-    _refuse_codes(numbers, series.index, 1 if values == "percent" else 100)
+        return numbers
+    _refuse_codes(numbers, times, 1 if values == "percent" else 100)
     growth = 1 + numbers / (100 if values == "percent" else 1)
     if len(growth) and np.isnan(growth[0]):
         growth[0] = 1  # as pct_change leaves it
@@ -221,13 +221,13 @@ def as_levels(series: pd.Series, values: str | None) -> pd.Series:
         bar = int(np.argmax(growth <= 0))
         remedy = "If they are percentages, give --values percent." if values == "returns" else "Correct it."
         raise InputError(
-            f"The return of {numbers[bar]:g} at {_labels(series.index, [bar])[0]} loses everything or more. {remedy}"
+            f"The return of {numbers[bar]:g} at {_labels(times, [bar])[0]} loses everything or more. {remedy}"
         )
     with np.errstate(over="ignore"):
         levels = _COMPOUNDED_FROM * np.cumprod(growth)
     if np.isinf(levels).any() or (len(growth) > 2 and growth.min() > 1.5):
         raise InputError(f"The numbers are too large to be {values}. If they are prices, leave out --values.")
-    return pd.Series(levels, series.index, name=series.name)
+    return np.asarray(levels)
 
 
 def _refuse_codes(returns: Floats, times: pd.Index, to_percent: int) -> None:
@@ -254,9 +254,11 @@ def _are_months_apart(times: pd.Index) -> bool:
     return isinstance(times, pd.DatetimeIndex) and len(times) > 1 and abs(times[-1] - times[0]).days > 25 * len(times)
 
 
-def _refuse_returns(numbers: Floats, name: str, is_slow: bool) -> None:
+def _refuse_returns(numbers: Floats, name: str, times: pd.Index) -> None:
     """Returns scatter around zero, whereas a spread stays near its last value."""
-    for part in (numbers[:_SAMPLE], numbers):  # the start alone clears nearly all prices
+    if not len(start := numbers[:_SAMPLE]) or start.min() > 2:  # that alone clears most prices
+        return
+    for part in (start, numbers):
         part = part[np.isfinite(part) & (part != 0) & ~np.isin(part, SENTINELS[np.abs(SENTINELS) > 1])]
         if len(part) < 5:
             return
@@ -274,7 +276,7 @@ def _refuse_returns(numbers: Floats, name: str, is_slow: bool) -> None:
         if len(part) >= 300 and not is_named and np.convolve(part, np.full(20, 0.05), "valid").var() > part.var() / 5:
             return
         most = (0.3 if gross else 0.55 if deviation < 0.1 else 0.42) - 0.8 / np.sqrt(len(part))
-        if is_slow and not gross:  # funds smooth their monthly returns
+        if _are_months_apart(times) and not gross:  # funds smooth their monthly returns
             most = max(most, min(0.8 - 1.9 / np.sqrt(len(part)), 0.52))
         if correlation > (0.8 if is_named else most):
             return

@@ -23,7 +23,7 @@ _NAMES_TOTAL = re.compile("total|sum", re.IGNORECASE)
 
 def _sampled(table: Floats) -> Floats:
     """Rows from all over the table, in a unit in which their squares cannot overflow."""
-    rows = np.clip(100 * _SAMPLE // table.shape[1], 100, _SAMPLE)
+    rows = np.clip(10 * _SAMPLE // table.shape[1], 100, _SAMPLE)
     sample = table[:: len(table) // rows | 1]
     return np.asarray(sample / (np.abs(sample).max() or 1))
 

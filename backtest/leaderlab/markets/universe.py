@@ -25,7 +25,7 @@ from leaderlab.markets.files.grid import RETURNS
 from leaderlab.markets.files.vocabulary import has_any, is_one_of
 from leaderlab.markets.inputs import Table, as_table, checked_prices, time_text
 from leaderlab.markets.labels import FIELDS, GivenRows, by_symbol, field_key, has_close, one_asset
-from leaderlab.markets.suspect import JUMPS, Findings, with_starting_bar
+from leaderlab.markets.suspect import JUMPS, Findings, Timing, with_starting_bar
 
 IDLE_BARS = 10
 """An asset that has had no price for so many of the account's bars is closed."""
@@ -302,6 +302,7 @@ def _from_closes(data: Any, jumps: str, values: str | None) -> tuple[list[_Asset
     facts, arguments = provenance.facts(source.attrs), whole.attrs.get("leaderlab", {}).get("arguments", [])
     if facts.get("values") and whole.stamp[1] is not None:
         values = "prices"  # the reader has seen to it
+    timing = Timing(whole.index)
     for name, column in zip(whole.names, np.ascontiguousarray(whole.values.T), strict=True):
         priced, attrs = ~np.isnan(column), whole.attrs
         if not priced.any():
@@ -312,12 +313,11 @@ def _from_closes(data: Any, jumps: str, values: str | None) -> tuple[list[_Asset
             own = {"adjusted": facts.get("values") in RETURNS or adjusted.get(name)}
             attrs = {"leaderlab": {"facts": own, "arguments": arguments}}
         index, column = (whole.index, column) if priced.all() else (whole.index[priced], column[priced])
-        if not attrs and values is None and column.min() > 2:  # no returns or ratios do, which spares that test
-            attrs = {"leaderlab": {"facts": {"values": "prices"}}}
         table = Table("prices", column[:, np.newaxis], index, [name], attrs)
         with naming(name, len(whole.names)):
             with _pointing_to_run(table, values):
-                table = checked_prices(table, jumps, values) if len(index) > 1 else table
+                shared = timing if index is whole.index else None
+                table = checked_prices(table, jumps, values, shared) if len(index) > 1 else table
             bars = Bars(table.index, _positive(table).values[:, 0])
         assets.append(_Asset("asset" if whole.names == ["0"] else name, bars, replace(table, unchecked=whole)))
     return assets, source, whole.index[-1]

@@ -18,6 +18,7 @@ STAMP = (
     r"(?P<clock>(?:[上下]午 ?)?\d{1,2}(?::\d\d|[- ]?[AP]M$|\d{4}(?:\d{3})?(?:[ Z+-]|$)).*))?$"
 )
 
+_PLAIN = re.compile(r"-?\d*[.,]?\d+")
 _NUMBER = re.compile(r"[-+−–(]* ?[.,]?\d[\d.,'’ ]*(?:[eE][-+]?\d+)?[-)]? ?%?|[-+]?(?i:inf|infinity)")
 _MONTHS = {start: at for at, starts in enumerate(fold(vocabulary.MONTHS).split(","), 1) for start in starts.split()}
 _NOISE = re.compile(
@@ -38,11 +39,10 @@ _CLOCK = re.compile(
 
 @lru_cache(maxsize=1 << 12)
 def kind(cell: str) -> Kind:
-    cell = unicodedata.normalize("NFKC", cell[:100]).strip()
+    if _PLAIN.fullmatch(cell := unicodedata.normalize("NFKC", cell[:100]).strip()):
+        return "number"
     if cell.lower() in MISSING:
         return "missing"
-    if re.fullmatch(r"-?\d*[.,]?\d+", cell):
-        return "number"
     if re.fullmatch(r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[aApP][mM])?", cell):
         return "clock"
     if not re.fullmatch(r"(?!\d{8} )-?[\d ]*[.,]?\d*", cell) and split_day(re.sub(STAMP, r"\g<day>", cell)):

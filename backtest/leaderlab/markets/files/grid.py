@@ -159,6 +159,11 @@ class Grid:
     def kind(self, place: int) -> cells.Kind:
         return next((kind for kind, _ in self.kinds(place).most_common(1)), "missing")
 
+    def renamed(self, names: list[str]) -> "Grid":
+        other = replace(self, names=names)
+        vars(other).update(_samples=self._samples, _kinds=self._kinds)
+        return other
+
     def take(self, rows: Mask) -> "Grid":
         if rows.all():
             return self
@@ -194,8 +199,9 @@ def tidy(column: Cells) -> Cells:
 def _spread(column: Cells) -> Cells:
     if len(column) <= _SAMPLE:
         return column
-    rows = np.linspace(0, len(column) - 1, _SAMPLE).astype(int)
-    # `take` would first join all the column's chunks.
+    rows = np.arange(_SAMPLE) * (len(column) - 1) // (_SAMPLE - 1)
+    if len(column) < 10_000:  # `take` first joins all the column's chunks
+        return column.take(rows)
     return pa.chunked_array([chunk for row in rows for chunk in column.slice(row, 1).chunks], column.type)
 
 

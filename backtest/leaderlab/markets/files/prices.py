@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -80,6 +79,8 @@ def _owners(grid: Grid, places: list[int]) -> dict[str, list[int]]:
 
 
 def _without(name: str, owner: str) -> str:
+    if name == owner:
+        return ""
     return re.sub(rf"(?<![^\W_])(?{'' if owner in name else 'i'}:{re.escape(owner)})(?![^\W_])", "", name, count=1)
 
 
@@ -88,7 +89,7 @@ def _choose(grid: Grid, places: list[int], owner: str, column: str | None) -> Pr
     names = list(grid.names)
     for at in places if owner else []:
         names[at] = _without(names[at], owner)
-    bare = replace(grid, names=names) if owner else grid
+    bare = grid.renamed(names) if owner else grid
     if column is None:
         return _by_name(bare, places)
     fields = [at for at in places if owner and words(names[at]) == words(str(column))]

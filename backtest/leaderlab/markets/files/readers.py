@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -229,7 +230,8 @@ def _read(source: Source, reading: Reading, every: bool, whole_bars: bool) -> li
             groups: Any = pd.Series(rows).groupby(codes[rows]).indices if len(symbols) > 1 else {0: slice(None)}
             for code, at in groups.items():
                 symbol = symbols[code] if symbols else owner
-                bars, ends = _bars(grid, None if index is None else index[at], rows[at], price, values, len(prices) > 1)
+                own_index = index if index is None or isinstance(at, slice) else index[at]
+                bars, ends = _bars(grid, own_index, rows[at], price, values, len(prices) > 1)
                 name = symbol or re.sub(_ENDINGS, "", PurePath(name_of(source)).name) or grid.name(price.place)
                 found = {"column": grid.name(price.place), "symbol": symbol or None, "values": options.values}
                 if (twin, code) not in zones:  # the columns of a wide file share theirs
@@ -301,16 +303,25 @@ def _bars(
             else:
                 fields[name] = fields[name] / np.where(plain == 0, np.nan, plain) * fields["close"]
     names = [name for name in (*vocabulary.RANGE_ROLES, "close", "volume") if name in fields]
-    table = np.column_stack([fields[name] for name in names])
+    table, times = np.column_stack([fields[name] for name in names]), pd.Index(rows) if is_wide else None
     if index is not None:
-        order = _in_order(grid, index[priced], fields["close"][:, None], rows)
-        last, index, table = index.max(), index[priced][order], table[order]
-        ends["unpriced_end"] = time_text(last) if len(index) and last > index[-1] else None
-    bars = pd.DataFrame(table, rows if index is None and is_wide else index, names, copy=False)
+        times = index if isinstance(priced, slice) else index[priced]
+        if not isinstance(order := _in_order(grid, times, fields["close"][:, None], rows), slice):
+            times, table = times[order], table[order]
+        if len(times) and clock.max() > clock[priced].max():
+            ends["unpriced_end"] = time_text(index.max())
+    times = pd.RangeIndex(len(table)) if times is None else times
     if ends_at_zero:
-        ends["zero_after"] = time_text(bars.index[-1])
-    levels = suspect.as_levels(bars["close"].rename(grid.name(price.place)), grid.options.values)
-    return levels.to_frame("close") if are_returns else bars, ends
+        ends["zero_after"] = time_text(times[-1])
+    levels = suspect.as_levels(table[:, names.index("close")], times, grid.name(price.place), grid.options.values)
+    table, names = (levels[:, np.newaxis], ["close"]) if are_returns else (table, names)
+    return pd.DataFrame(table, times, _labels(*names).view(), copy=False), ends
+
+
+@cache
+def _labels(*names: str) -> pd.Index:
+    """pandas takes longer to make these than the rest of a table."""
+    return pd.Index(names)
 
 
 def _table_columns(grid: Grid, times: Times | None) -> list[int]:
