@@ -92,6 +92,17 @@ for name, gains in GAINS.items():
     rows.append((name, *map(rate, (intervals[..., 0] <= 0) & (intervals[..., 1] >= 0))))
 print(columns(rows), end="\n\n", flush=True)
 
+count = round(SHARE * 400)
+rows = [(f"A study's 95% interval covers the mean gain, {count} studies of 1,000 paths", "In shares", "With a stake")]
+for volatility in (0.3, 0.85, 1.874):
+    settings = {"hurst": 0.5, "steps": 250, "market": "driftless", "volatility": volatility}
+    found = (
+        pd.concat([ll.study(**settings, stake=stake, seed=seed).cells for seed in range(count)])
+        for stake in (None, 1000)
+    )
+    rows.append((f"σ = {volatility}", *(rate((each["gain_low"] <= 0) & (each["gain_high"] >= 0)) for each in found)))
+print(columns(rows), end="\n\n", flush=True)
+
 paths = round(SHARE * 1000)
 rows = [(f"Hurst estimate, {paths:,} paths", "Steps", "Bias", "Standard deviation", "Interval covers H")]
 for steps in (250, 2520):

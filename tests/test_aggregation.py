@@ -359,3 +359,54 @@ def test_a_file_of_format_1_takes_a_newcomer(name, root):
     online.add("new")
     gains = np.column_stack([np.sin(np.arange(93.0).reshape(31, 3) ** 2), [np.nan] * 30 + [1]])
     np.testing.assert_allclose(online.weights(), ll.play(gains, name, missing="asleep").weights.iloc[30], atol=1e-9)
+
+
+@pytest.fixture
+def noisy_forecasts():
+    generator = np.random.default_rng(0)
+    truth = pd.Series(generator.normal(50, 10, 300))
+    return pd.DataFrame(generator.normal(0, [1, 1.2, 1.4], (300, 3)), columns=list("abc")).add(truth, axis=0), truth
+
+
+def test_a_poor_forecaster_that_was_hardly_awake_is_not_called_the_best(noisy_forecasts):
+    forecasts, truth = noisy_forecasts
+    result = ll.combine(forecasts.assign(junk=truth.iloc[-3:] + 2), truth)
+    assert "long record, a," in result._repr_html_() and "junk" not in result._repr_html_()
+    assert result.ranking().index.tolist() == ["a", "b", "c", "junk"]
+
+
+def test_a_copy_of_the_outcome_is_named(noisy_forecasts):
+    forecasts, truth = noisy_forecasts
+    assert ll.combine(forecasts, truth).summary()["nearly_exact"] == []
+    assert "of copy are all but exact" in ll.combine(forecasts.assign(copy=truth.round(2)), truth)._repr_html_()
+
+
+def test_a_dict_of_series_is_not_paired_with_shuffled_outcomes(noisy_forecasts):
+    forecasts, truth = noisy_forecasts
+    with pytest.raises(ll.InputError, match="index differs"):
+        ll.combine(dict(forecasts.items()), truth.sample(frac=1, random_state=0))
+    hours = pd.date_range("2024-01-01", periods=300, freq="h", tz="UTC")
+    zoned = ll.combine(forecasts.set_axis(hours), truth.set_axis(hours.tz_convert("Europe/Paris")))
+    assert zoned.summary()["mean_loss"] == ll.combine(forecasts, truth).summary()["mean_loss"]
+
+
+def test_online_scores_the_predictions_that_were_made_before_the_outcomes_came(noisy_forecasts):
+    forecasts, truth = noisy_forecasts
+    online, issued = ll.Online("mlpol", list(forecasts)), []
+    for row in range(300 + 7):
+        if row >= 7:
+            online.update(forecasts.iloc[row - 7], truth[row - 7], issued[row - 7])
+        if row < 300:
+            issued.append(online.predict(forecasts.iloc[row]))
+    batch = ll.combine(forecasts, truth, learner="mlpol", horizon=7).summary()
+    assert online.summary()["mean_loss"] == pytest.approx(np.mean((np.array(issued) - truth) ** 2))
+    assert online.summary()["regret"] == pytest.approx(batch["regret"])
+    with pytest.raises(ll.InputError, match="Give the outcome"):
+        ll.Online(loss="absolute").update([1.0, 2.0])
+
+
+def test_a_table_of_losses_is_not_judged_as_profit(noisy_forecasts, command):
+    forecasts, truth = noisy_forecasts
+    forecasts.sub(truth, axis=0).abs().mul([1, 3, 5]).to_csv("losses.csv", index=False)
+    printed = " ".join(command("combine", "losses.csv", "--losses", "--no-report")[1].split())
+    assert "capped the mean loss" in printed and "Sharpe" not in printed

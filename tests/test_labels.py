@@ -214,3 +214,39 @@ def test_dates_that_cannot_be_read_are_not_played_backwards(dated_prices, spelli
     backwards = dated_prices[::-1]
     with pytest.raises(ll.InputError, match=r"is not a date|not in time order"):
         ll.backtest(backwards.set_axis(pd.Index(backwards.index.strftime(spelling), name=name)))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Shares,Bonds",
+        "Shares,Bonds,Gold",
+        "Stock Price,Bond Price,Gold Price",
+        "Price,Benchmark",
+        "Price Index,Total Return Index",
+        "Vol,Carry",
+        "cls,aapl,msft",
+        "CLS,LOW",
+        "ADJ.DE,SAP.DE",
+        "LOW,OPEN,MAX",
+    ],
+)
+def test_assets_that_are_named_like_fields_but_do_not_behave_so_are_all_held(names):
+    moves = np.random.default_rng(0).normal(0, [0.012, 0.004, 0.01], (500, 3))[:, : names.count(",") + 1]
+    closes = pd.DataFrame(100 * np.exp(moves.cumsum(axis=0)), columns=names.split(","))
+    assert list(ll.allocate(closes).shares) == names.split(",")
+    if names in ("Shares,Bonds", "Stock Price,Bond Price,Gold Price", "Vol,Carry"):
+        np.testing.assert_allclose(ll.read_assets(io.StringIO(closes.to_csv(index=False))), closes)
+
+
+@pytest.mark.parametrize("flag", [True, 1.0])
+def test_a_flag_named_adjusted_is_no_price(sp_bars, flag):
+    bars = sp_bars.drop(columns="Adj Close")
+    flagged = bars.assign(adjusted=flag)
+    for given in (flagged, ll.read_bars(io.StringIO(flagged.to_csv()))):
+        assert ll.backtest(given).summary()["gain"] == pytest.approx(ll.backtest(bars).summary()["gain"])
+
+
+def test_a_large_rising_forecast_is_no_epoch():
+    truth = np.round(np.linspace(2.5e8, 2.6e8, 50))
+    assert len(ll.combine(truth[:, np.newaxis] + [0, 1e5, -1e6], truth).names) == 3

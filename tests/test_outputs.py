@@ -175,3 +175,8 @@ def test_times_with_a_zone_are_written_as_pandas_writes_them(zone, start, gap):
     times = pd.Series(pd.date_range(start, periods=60, freq=gap, tz="UTC").tz_convert(zone), range(60, 0, -1))
     outputs.csv_content(times.to_frame("time"))(file := io.BytesIO())
     assert file.getvalue().decode().splitlines()[1:] == [f'"{time}"' for time in times.astype(str)]
+
+
+def test_a_report_that_was_saved_by_itself_is_not_deleted(command):
+    saved = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}).report("out/report.pdf")
+    assert command("run", "--steps=50", "--no-report", "--out=out")[0] == 2 and saved.exists()

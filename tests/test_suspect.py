@@ -417,7 +417,7 @@ def test_sets_and_conditions_are_not_prices(clean):
 
 
 @pytest.mark.parametrize("keep", [ll.backtest, ll.invest])
-@pytest.mark.parametrize(("column", "factor"), [("Open", 10), ("Open", 0.4), ("Close", 0.1), ("High", 10)])
+@pytest.mark.parametrize(("column", "factor"), [("Open", 10), ("Open", 0.4), ("Close", 0.1)])
 def test_a_stray_open_is_stopped_where_bars_are_used(keep, column, factor):
     from arch.data import sp500
 
@@ -425,7 +425,7 @@ def test_a_stray_open_is_stopped_where_bars_are_used(keep, column, factor):
     spoiled, day = clean.copy(), clean.index[400]
     spoiled.loc[day, column] *= factor
     assert keep(spoiled).summary()["data"]["notes"] == []
-    with pytest.raises(ll.InputError, match=f"1 likely error: a stray (open|high) of .* at {day.date()}"):
+    with pytest.raises(ll.InputError, match=f"1 likely error: a stray open of .* at {day.date()}"):
         keep(spoiled, fill="next-open")
     repaired, without = keep(spoiled, fill="next-open", jumps="repair"), keep(clean.drop(day), fill="next-open")
     assert repaired.steps.equals(without.steps)
@@ -493,3 +493,25 @@ def test_an_account_says_what_it_would_have_had_without_the_bars_that_decide(dat
     without = 100_000 * (jumped.iloc[-1] / jumped.iloc[0]) / (jumped.iloc[300] / jumped.iloc[299])
     assert account.summary()["gain_without_decisive_steps"] == pytest.approx(without - 100_000)
     assert f"would have ended with {without:,.0f}." in account._repr_html_()
+
+
+def test_a_stray_low_counts_only_if_a_rule_reads_it_and_stored_positions_survive_the_repair(dated_prices):
+    bars = pd.DataFrame({"open": dated_prices, "low": 0.99 * dated_prices, "close": dated_prices})
+    bars.iloc[200, 1] /= 10
+    rules = {"stored": np.sign(dated_prices.diff(5)), "reader": lambda prices, bars: prices > bars["low"]}
+    assert ll.backtest(bars, rules["stored"], fill="next-open").summary()["data"]["notes"] == []
+    with pytest.raises(ll.InputError, match="a stray low"):
+        ll.backtest(bars, rules)
+    assert ll.backtest(bars, rules, jumps="repair").summary()["steps"] == 399 - 5 - 1
+
+
+def test_short_running_totals_are_not_taken_to_start_anew():
+    for seed in range(300):
+        gains = np.random.default_rng(seed).standard_t(5, (30, 2))
+        totals = pd.DataFrame(gains.cumsum(axis=0), pd.bdate_range("2020-03-16", periods=30))
+        np.testing.assert_allclose(ll.play(totals, values="totals").run.gains, gains[1:])
+
+
+def test_errors_that_grow_through_each_month_are_losses(daily_gains):
+    errors = daily_gains.groupby(daily_gains.index.to_period("M")).cumsum().abs()
+    assert ll.play(errors, losses=True).summary()["steps"] == 700

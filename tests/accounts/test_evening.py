@@ -267,3 +267,10 @@ def test_nothing_is_sold_on_a_day_when_what_it_is_for_cannot_be_bought():
     account = ll.allocate(closes, "ftl", fees=0)
     assert account.weights["b"].iloc[2] == 1
     assert_allclose(account.steps["long"], 1)
+
+
+def test_a_weekly_bar_that_is_labelled_on_sunday_needs_only_fridays_value():
+    daily = market(1)["A0"]
+    weekly = daily.resample("W").last()
+    for series, is_old in ((daily, False), (daily.iloc[:-5], True)):
+        assert ("ended_series" in ll.backtest(weekly, extra={"vix": series}).summary()["data"]) == is_old

@@ -69,3 +69,12 @@ def test_no_folder_outside_the_current_one_is_recorded(tmp_path, monkeypatch):
     ]:
         stamp = read_prices(given).attrs["leaderlab"]
         assert (stamp["facts"]["source"], stamp["arguments"]) == (recorded, [recorded])
+
+
+def test_a_table_is_shown_whole(command, tmp_path):
+    (tmp_path / "table.csv").write_text("Datum;gam;arima\n15.03.2024;1,5;\n14.03.2024;2,5;-3\n")
+    assert "give --table" in command("inspect", "table.csv")[2]
+    rows = [line.split() for line in command("inspect", "table.csv", "--table")[1].splitlines()]
+    assert ["2024-03-14", "2024-03-15", "missing"] in rows and ["gam", "2.5", "1.5", "0"] in rows
+    found = json.loads(command("inspect", "table.csv", "--table", "--json")[1])
+    assert found["columns"]["arima"] == {"first": -3, "last": None, "missing": 1}

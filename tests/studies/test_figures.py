@@ -115,3 +115,16 @@ def test_a_bad_study_is_refused_and_leaves_nothing(tmp_path, settings, message):
     with pytest.raises(ll.InputError, match=message):
         ll.study(**settings, out=tmp_path / "study")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("stake", [None, 1000])
+def test_a_very_volatile_market_without_an_edge_shows_no_loss(stake):
+    settings = {"hurst": 0.5, "steps": 100, "market": "driftless", "volatility": 2.0, "stake": stake}
+    studies = [ll.study(**settings, seed=seed) for seed in range(40)]
+    plain = [abs(gains.mean()) > 1.96 * gains.sem() for gains in (study.paths["gain"] for study in studies)]
+    misses = [not study.cells["gain_low"].item() <= 0 <= study.cells["gain_high"].item() for study in studies]
+    assert sum(misses) <= 2 and sum(plain) >= 6
+
+
+def test_a_real_gain_is_still_found_in_a_volatile_market():
+    assert ll.study(0.7, steps=500, market="driftless", volatility=1.0, seed=1).cells["gain_low"].item() > 0

@@ -96,3 +96,14 @@ def _descend(judge: Callable[[Floats], tuple[float, Floats]], values: Floats, mo
     searches = (minimize(in_logs, each, jac=True, method="L-BFGS-B", bounds=limits, options=options) for each in starts)
     best = np.exp(min(searches, key=lambda search: search.fun).x)
     return np.asarray(best / best.sum())
+
+
+def nearly_exact(forecasts: Floats, outcomes: Floats) -> list[int]:
+    """The forecasters that err a hundred times less than the rest, and than the outcome moves. NaN is asleep."""
+    forecasts, outcomes = forecasts[-2000:], outcomes[-2000:]
+    places = np.flatnonzero(np.isfinite(forecasts).sum(axis=0) >= 20)
+    if len(places) < 2:
+        return []
+    errors = np.nanmean(np.abs(forecasts[:, places] - outcomes[:, np.newaxis]), axis=0)
+    usual = min(np.quantile(errors, 0.5, method="higher"), np.abs(np.diff(outcomes)).mean())
+    return [int(place) for place in places[errors < usual / 100]]

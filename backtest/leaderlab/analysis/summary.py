@@ -217,6 +217,8 @@ class Forecasting:
     best_blend: dict[str, float]
     gradient: bool
     horizon: int
+    nearly_exact: list[str]
+    """Forecasters whose loss is far below that of all the rest."""
     next_predictions: list[Prediction]
 
 
@@ -239,6 +241,7 @@ class Summary:
     forecasting: Forecasting | None = None
     while_awake: dict[str, WhileAwake] | None = None
     part: Part | None = None
+    are_losses: bool = False
 
     @property
     def ruined_on(self) -> str | None:
@@ -266,6 +269,7 @@ class Summary:
     def as_dict(self) -> dict[str, Any]:
         """One flat level of keys, in JSON's own types."""
         figures = _flattened(asdict(self))
+        del figures["are_losses"]
         if self.while_awake is None:
             del figures["while_awake"], figures["bound_withheld"]
         if self.part is None:

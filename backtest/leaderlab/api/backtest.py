@@ -400,9 +400,8 @@ def backtest(
     )
     capital = None if capital is None else checks.number("capital", capital, above=0)
     periods_per_year = checked_periods(periods_per_year)
-    bars, table = as_bars(prices, extra, jumps, values)
-    if strategy.at_open or any(rule.reads_bars for rule in strategy.pool.values()):
-        bars, table = checked_shape(bars, table, jumps)
+    are_read = any(rule.reads_bars for rule in strategy.pool.values())
+    bars, table = checked_shape(*as_bars(prices, extra, jumps, values), jumps, strategy.at_open, are_read)
     check_size(len(bars) - 1, len(strategy.pool))
     told = Disclosures.of(allow_lookahead, pool, check_pool(strategy.pool, bars, allow_lookahead), extra)
     terms = replace(told, capital=capital, periods_per_year=periods_per_year)

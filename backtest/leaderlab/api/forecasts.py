@@ -1,6 +1,6 @@
 """Combining forecasts: predict ŷ = Σ p·y, and score everyone by minus a convex loss."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from leaderlab.analysis.hindsight import best_blend, blended
+from leaderlab.analysis.hindsight import best_blend, blended, nearly_exact
 from leaderlab.analysis.luck import Evidence
 from leaderlab.analysis.summary import Forecasting, Prediction, Risk, Summary
 from leaderlab.api.plotting import Plots
@@ -135,6 +135,7 @@ class Forecast(GameOfLosses):
             best_blend=dict(zip(self.names, self._best_blend.tolist(), strict=True)),
             gradient=self._scoring.gradient,
             horizon=self._horizon,
+            nearly_exact=[self.names[place] for place in nearly_exact(*self._past)],
             next_predictions=[Prediction(time_text(time), y) for time, y in self.predictions.iloc[count:].items()],
         )
         return replace(summary, standing=standing, risk=Risk(), forecasting=forecasting)
@@ -190,7 +191,8 @@ def combine(
     if isinstance(outcomes, str):
         table, truth = _split(source, outcomes)
     else:
-        both_pandas = all(isinstance(each, pd.Series | pd.DataFrame) for each in (forecasts, outcomes))
+        columns = forecasts.values() if isinstance(forecasts, Mapping) else [forecasts]
+        both_pandas = all(isinstance(each, pd.Series | pd.DataFrame) for each in (*columns, outcomes))
         table, truth = source, _align(source, as_table(outcomes, "outcomes"), both_pandas)
     awake, horizon = table.awake(), checks.whole("horizon", horizon, 1, len(table.index))
     known = np.flatnonzero(~np.isnan(truth.values[:, 0]))
@@ -233,6 +235,8 @@ def _align(forecasts: Table, truth: Table, both_pandas: bool) -> Table:
     truth_counts, forecasts_count = (each.index.equals(pd.RangeIndex(len(each.index))) for each in (truth, forecasts))
     numbered = both_pandas and truth.index.dtype.kind == forecasts.index.dtype.kind == "i"
     labelled = numbered or not (truth_counts or forecasts_count)
+    if (zone := getattr(forecasts.index, "tz", None)) and isinstance(truth.index, pd.DatetimeIndex) and truth.index.tz:
+        truth = replace(truth, index=truth.index.tz_convert(zone))
     # Labelled outcomes that are too few may have lost rows anywhere, not only at the end.
     if (labelled or (count < rows and not truth_counts)) and not truth.index.equals(forecasts.index[:count]):
         raise InputError(

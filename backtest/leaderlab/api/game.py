@@ -202,6 +202,8 @@ class Game:
     def ranking(self) -> pd.DataFrame:
         """The experts, best first, with their mean and next weights.
 
+        A sleeper that trailed the learner is ranked as if it had gone on doing so at the same rate.
+
         >>> import leaderlab as ll
         >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
         >>> game.ranking().index.tolist()
@@ -213,7 +215,12 @@ class Game:
             "mean_weight": self.run.weights[:count].mean(axis=0),
             "next_weight": self.run.weights[count],
         }
-        return pd.DataFrame(table, index=self.names).iloc[self.run.ranks()]
+        order = self.run.ranks()
+        if (awake := self.run.awake) is not None:
+            leads, shares = self.run.totals - self.run.gain[-1], awake.mean(axis=0)
+            with np.errstate(all="ignore"):
+                order = np.argsort(np.where(shares > 0, -np.minimum(leads, leads / shares), np.inf), kind="stable")
+        return pd.DataFrame(table, index=self.names).iloc[order]
 
     @cached_property
     def year(self) -> Year:

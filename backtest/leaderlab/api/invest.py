@@ -217,8 +217,8 @@ def invest(
     recipe = Recipe(
         as_pool(experts, pool), as_learner(learner), terms, risk, _switch("band", band), clock.periods_per_year
     )
-    whole_bars = fill != "close" or any(rule.reads_bars for rule in recipe.pool.values())
-    universe = as_universe(prices, extra, jumps, values, whole_bars)
+    are_read = any(rule.reads_bars for rule in recipe.pool.values())
+    universe = as_universe(prices, extra, jumps, values, fill != "close", are_read)
     check_size(max(map(len, universe.assets)) - 1, len(recipe.pool))
     for name, bars in zip(universe.names, universe.assets, strict=True):
         with naming(name, len(universe.names)):

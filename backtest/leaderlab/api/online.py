@@ -142,6 +142,8 @@ class Online:
     def predict(self, forecasts: Numbers) -> float:
         """The combined forecast. It changes nothing, so several rows may be forecast before their outcomes come.
 
+        If you do that, pass each result to `update` with its outcome.
+
         forecasts: in the experts' order, or by name. NaN is asleep.
 
         >>> import leaderlab as ll
@@ -155,11 +157,13 @@ class Online:
         row = values[np.newaxis]
         return float(mix_each_row(weights[np.newaxis], filled(row, ~np.isnan(row)))[0])
 
-    def update(self, gains: Numbers, outcome: float | None = None) -> float:
+    def update(self, gains: Numbers, outcome: float | None = None, prediction: float | None = None) -> float:
         """Learn from a step. Returns the learner's own gain, which for forecasts is minus its loss.
 
         gains: the experts' gains, or their forecasts, in their order or by name.
         outcome: what the forecasts were of. Leave it out for gains.
+        prediction: what `predict` gave for this row, if other outcomes have come since. It is scored in place of
+            today's blend, which has seen those.
 
         >>> import leaderlab as ll
         >>> online = ll.Online("ftl", ["a", "b"])
@@ -171,11 +175,22 @@ class Online:
             if has_forecasts != self._has_forecasts and self._game.steps:
                 played, remedy = ("gains", "Leave out") if has_forecasts else ("forecasts", "Give")
                 raise InputError(f"This learner has played {played} so far. {remedy} the outcome.")
+            if not has_forecasts and (
+                prediction is not None or (not self._game.steps and scoring.loss.spec != "square")
+            ):
+                raise InputError("A loss and a prediction are for forecasts. Give the outcome too.")
             values, awake = self._checked(gains, "forecast" if has_forecasts else "gain")
             if has_forecasts:
                 outcomes = np.array([checks.number(f"At step {self._game.steps + 1}, the outcome", outcome)])
                 data = scoring.data(scoring.loss.gains(values[np.newaxis], outcomes)[0], values, outcomes)
+                issued = None if prediction is None else np.array([[checks.number("prediction", prediction)]])
+                earned = (
+                    None if issued is None else checks.number("Its gain", scoring.loss.gains(issued, outcomes).item())
+                )
                 gain = self._game.update(*data, awake, scoring.game)
+                if gain is not None and earned is not None:  # as in a batch run, the wait lies outside the theorem
+                    self._game.lineup.accounts()[0][[GAIN, ALLOWANCE]] += earned - gain, gain - earned
+                    gain = earned
             else:
                 gain = self._game.update((values,), (), awake)
             if gain is None:

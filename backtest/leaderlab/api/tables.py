@@ -1,9 +1,11 @@
 """Playing a table of per-step gains."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from leaderlab.analysis.luck import Evidence
+from leaderlab.analysis.summary import Summary
 from leaderlab.api.game import Game
 from leaderlab.engine.run import Player
 from leaderlab.engine.tables import play_table
@@ -17,6 +19,9 @@ class GameOfLosses(Game):
 
     def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None) -> list[Evidence]:
         return [None] * (1 + len(rivals))  # that losses are above zero is no finding
+
+    def _summarise(self) -> Summary:
+        return replace(super()._summarise(), are_losses=True)
 
     def _options(self) -> list[str] | None:
         return ["--losses"]

@@ -227,8 +227,8 @@ def replaceable_result(folder: Path, names: Iterable[str] = (), inputs: Iterable
                 raise InputError(f"The result would overwrite its input, {source}. Choose another output folder.")
     if foreign:
         raise InputError(
-            f"The result would overwrite {', '.join(map(str, foreign))}, which leaderlab did not write or which "
-            "changed since. Move it away, or choose another output folder."
+            f"The result would overwrite {', '.join(map(str, foreign))}, which leaderlab did not write as part of one, "
+            "or which changed since. Move it away, or choose another output folder."
         )
     return ours
 

@@ -72,8 +72,9 @@ def result_files(folder: Path) -> list[Path]:
 
 
 def _old_result_files(folder: Path) -> list[Path]:
-    found = [folder / REPORT] if is_report(folder / REPORT) else []
     summary = read_json(folder / SUMMARY)
+    # A report that stands alone was saved from Python, and is no part of a result.
+    found = [folder / REPORT] if (summary or holds_study(folder)) and is_report(folder / REPORT) else []
     rows = _old_row_counts(summary)
     if not rows or not all(map(_OLD_KEYS.fullmatch, summary)):
         return found

@@ -84,6 +84,9 @@ class OwnExpert(Expert):
             answer = bars.given.beside(answer, f"the expert {self._name!r}")
         if isinstance(answer, pd.DataFrame) and answer.shape[1] == 1:
             answer = answer.iloc[:, 0]
+        is_stored = not self.is_function and isinstance(answer, pd.Series) and isinstance(times, pd.DatetimeIndex)
+        if is_stored and len(answer) > len(times) and times.isin(answer.index).all():  # as after a repair
+            answer = answer[answer.index.isin(times)]
         try:
             plain = answer.to_numpy(np.float64, na_value=np.nan) if isinstance(answer, pd.Series) else answer
             values = np.array(plain, dtype=np.float64)

@@ -82,7 +82,8 @@ def findings_on(extra: Any, times: pd.Index, is_rate: bool = False) -> Findings:
             # A day's bar needs that day's value. Other series may pause for as long as they lately have.
             gaps, is_day = np.diff(starts[-20:]), times[-3:].is_normalized
             due = ends[-1] + (_DAY if is_day and not is_rate and gaps.min() <= _DAY else gaps.max() + _DAY * is_day)
-            if bars[-1] + _DAY * is_day >= due:
+            is_slow = len(bars) > 1 and np.diff(bars).min() > 4 * _DAY  # its label may fall on a weekend
+            if bars[-1] + _DAY * is_day - 3 * _DAY * is_slow >= due:
                 ended.append({"name": str(name), "last_time": time_text(table.index[known][-1])})
     words = "{name!r} on {last_time}".format
     note = "A series ends before the prices do, so its last value stands from then on: {}."

@@ -186,9 +186,11 @@ def as_bars(
     return bars, closes
 
 
-def checked_shape(bars: Bars, closes: Table, jumps: str) -> tuple[Bars, Table]:
-    """Refuse, keep or drop the bars with a stray open, high or low."""
-    shape = {name: values for name in _SHAPE if (values := getattr(bars, name)) is not None}
+def checked_shape(bars: Bars, closes: Table, jumps: str, at_open: bool, is_read: bool) -> tuple[Bars, Table]:
+    """Refuse, keep or drop the bars with a stray open, high or low, if orders fill there or a rule reads them."""
+    shape = {
+        name: values for name in _SHAPE[: 3 if is_read else at_open] if (values := getattr(bars, name)) is not None
+    }
     findings = closes.findings.joined(suspect.Findings())
     if (kept := suspect.check_shape(bars.close, shape, bars.times, jumps, findings)) is not None:
         bars = bars._rebuilt(bars.times[kept], lambda _, values: values[kept])

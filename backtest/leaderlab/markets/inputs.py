@@ -219,7 +219,7 @@ def as_gains(gains: Any, losses: bool, values: str | None, missing: str = "refus
         table.refuse(~awake, "a missing value (NaN)", ASLEEP_REMEDY)
     numbers, index, names = table.values, table.index, table.names
     if values is None:
-        totals.refuse_restarting_totals(numbers, index)
+        totals.refuse_restarting_totals(numbers, index, losses)
         totals.refuse_totals(numbers if awake.all() else _bridged(numbers), names, losses)
     elif values == "totals":
         if len(index) < 2:

@@ -14,7 +14,7 @@ from leaderlab.markets.files import vocabulary
 from leaderlab.markets.files.columns import find_times
 from leaderlab.markets.files.dates import Times, as_index, dropped_zone
 from leaderlab.markets.files.grid import Grid, Reading, listed
-from leaderlab.markets.files.prices import Price, find_bars, find_prices
+from leaderlab.markets.files.prices import Price, fields_behave, find_bars, find_prices
 from leaderlab.markets.files.vocabulary import is_exactly
 from leaderlab.markets.suspect import time_text
 
@@ -90,7 +90,11 @@ def _may_hold_bars(frame: pd.DataFrame) -> bool:
         return bool(adjusted) and not has_close(adjusted)
     if any(vocabulary.role(name) in _FIGURES for name in names):
         return True
-    if not 4 <= len(names) <= 12 or any(dtype.kind not in "fiu" for dtype in frame.dtypes):
+    return _behaves_as_bars(frame)
+
+
+def _behaves_as_bars(frame: pd.DataFrame) -> bool:
+    if not 4 <= frame.shape[1] <= 12 or len(frame) < 30 or any(dtype.kind not in "fiu" for dtype in frame.dtypes):
         return False
     top = _oldest_first(frame).iloc[:2000].to_numpy(np.float64, na_value=np.nan)
     return find_bars(dict(enumerate(top.T[:8]))) is not None
@@ -110,14 +114,15 @@ def _by_columns(frame: pd.DataFrame) -> Any:
     try:
         found = find_prices(grid, None, None, every=True)
     except InputError as error:
+        if not _behaves_as_bars(frame):
+            return frame
         cause = re.sub(r" (?:Choose|Give) .*", "", str(error))
-        raise InputError(
-            f"In the table, {cause} Name one asset's price close, or keep a column for each asset."
-        ) from None
+        raise InputError(f"In the table, {cause} Name the price close, or pass several assets as a dict.") from None
+    # Names alone are no proof: an asset may be called "Price Index" or "Vol".
+    if not any(price.fields and fields_behave(grid, price) for price in found.values()):
+        return frame
     if len(found) == 1:
         return _renamed(frame, found.popitem()[1], keeps_others=True)
-    if len(found) == frame.shape[1]:
-        return frame
     return {owner: _renamed(frame, price, keeps_others=False) for owner, price in found.items()}
 
 
@@ -180,7 +185,8 @@ def dated(frame: pd.DataFrame) -> pd.DataFrame:
     if "leaderlab" not in frame.attrs and _counts_rows(frame):  # a reader keeps one only if asked to
         return dated(frame.iloc[:, 1:])
     if is_unnamed := isinstance(frame.columns, pd.RangeIndex) and (top := frame.iloc[:1].to_numpy()).dtype.kind == "f":
-        places = [0] if top[0, 0] > 1e8 and _is_steady(frame.iloc[:, 0]) else []  # epochs, as exchanges send them
+        is_epoch = top[0, 0] > max(1e8, 1000 * abs(top[0, 1]))  # as exchanges send them
+        places = [0] if is_epoch and _is_steady(frame.iloc[:, 0]) and not (frame.iloc[:, 0] % 1).any() else []
     else:
         places = [
             at for at, (name, dtype) in enumerate(frame.dtypes.items()) if _may_hold_times(frame, at, name, dtype)

@@ -147,7 +147,7 @@ def _suspect_words(time: str, kind: str, price: float, factor: float = 1, field:
 
 def _repair_words(time: str, kind: str, price: float, factor: float = 1, field: str = "price") -> str:
     if kind == "tick":
-        return f"dropped the {field} of {price:g} at {time}"
+        return f"dropped the {'price' if field == 'price' else f'bar with its {field}'} of {price:g} at {time}"
     return f"{'divided' if factor < 1 else 'multiplied'} the prices before {time} by {max(factor, 1 / factor):,.0f}"
 
 

@@ -17,6 +17,7 @@ TABLE_VALUES = ("gains", "totals")
 
 _SAMPLE = 2000  # rows
 _FEWEST_TOTALS = 10  # rows
+_CLEAR_RESTART = 36
 _MOST_NOTED = 5
 _NAMES_TOTAL = re.compile("total|sum", re.IGNORECASE)
 
@@ -48,12 +49,12 @@ def refuse_totals(table: Floats, names: Sequence[str], losses: bool) -> None:
         f"The numbers in {shown} look like running totals or prices, not each step's {what}: each stays close to the "
         'one before. Give --values totals (in Python, values="totals") to play the differences of every column. '
         f"To divide money between assets by their prices, use leaderlab allocate. If they are {what}, "
-        "give --values gains."
+        "give --values gains, and if they are forecasts, --outcome COLUMN (in Python, use combine)."
     )
 
 
-def refuse_restarting_totals(table: Floats, times: pd.Index) -> None:
-    if (found := restarts(table, times)) is not None:
+def refuse_restarting_totals(table: Floats, times: pd.Index, losses: bool) -> None:
+    if (found := restarts(table, times)) and not (losses and (np.diff(table, axis=0)[~found[1]] < 0).any()):
         raise InputError(
             f"The numbers look like running totals that start anew each {found[0]}, not like each step's. "
             'Give --values totals (in Python, values="totals") to play their differences, or --values gains if they '
@@ -68,12 +69,15 @@ def restarts(table: Floats, times: pd.Index) -> tuple[str, Any] | None:
         if not isinstance(times, pd.DatetimeIndex) or not np.nansum(np.diff(top, axis=0) ** 2) < np.nansum(top**2):
             return None
         table = np.nan_to_num(table[:, :20] / np.nanmax(np.abs(top)))
-        levels, moves = (table[1:] ** 2).sum(axis=1), (np.diff(table, axis=0) ** 2).sum(axis=1)
+        levels, moves = table[1:] ** 2, np.diff(table, axis=0) ** 2
     for name, code in calendar.PERIODS.items():
         opens = np.diff(times.tz_localize(None).to_period(code).astype(np.int64)) != 0
         if opens.any() and np.count_nonzero(~opens) >= max(_FEWEST_TOTALS, 2 * opens.sum()):
-            first, fall, usual = levels[opens].mean(), moves[opens].mean(), moves[~opens].mean()
-            if fall > 3 * max(first, usual) and usual < levels.mean() / 2:
+            usual = moves[~opens].mean(axis=0) + 1e-300
+            first, fall = ((each[opens] / usual).mean() for each in (levels, moves))
+            # In ordinary steps, squared: how much better a fresh start explains those rows than a move does.
+            is_clear = (fall - first) * moves[opens].size > _CLEAR_RESTART and fall > 2 * first
+            if is_clear and first < 6 and usual.sum() < levels.mean(axis=0).sum() / 2:
                 return name, opens
     return None
 

@@ -165,11 +165,12 @@ def as_universe(
     extra: Mapping[str, Any] | None = None,
     jumps: str = "refuse",
     values: str | None = None,
-    whole_bars: bool = False,
+    at_open: bool = False,
+    are_read: bool = False,
 ) -> Universe:
     """From one asset's closes or bars, a dict or a list of either, or a table of closes. NaN is no price.
 
-    Opens, highs and lows are checked only if `whole_bars` will be used.
+    Opens are checked only for fills `at_open`, and with highs and lows if the bars `are_read` by a rule.
     """
     if isinstance(prices, str) or hasattr(prices, "__fspath__"):
         raise InputError("Prices are a Series, a DataFrame or a dict of them. Read a file with leaderlab.read_assets.")
@@ -187,8 +188,10 @@ def as_universe(
             data, rows_given = (data, GivenRows.of(whole, data)) if name is None else one_asset(data)
             is_bars = isinstance(data, pd.DataFrame) and data.shape[1] > 1 and has_close(data.columns)
             parts, source, last = (_from_bars if is_bars else _from_closes)(data, jumps, values)
-            if is_bars and whole_bars:
-                parts = [_Asset(each.name, *checked_shape(each.bars, each.table, jumps)) for each in parts]
+            if is_bars:
+                parts = [
+                    _Asset(each.name, *checked_shape(each.bars, each.table, jumps, at_open, are_read)) for each in parts
+                ]
             if name is not None and len(parts) > 1:
                 raise InputError(f"There are {len(parts)} columns, and none is named close. Pass closes or bars.")
         parts = [

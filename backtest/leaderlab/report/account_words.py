@@ -309,7 +309,8 @@ def orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
     if summary.part and summary.part.ends_early:
         return f"{OUT_OF_DATE} {text}."
     if orders.are_indices:
-        text += ". The prices are returns compounded from 100, not real ones: trade the money that each order is worth"
+        text += " and the backtest's holdings" * orders.are_simulated
+        text += ". The prices are returns compounded from 100, not real ones: hold the money that each target is worth"
     elif orders.are_simulated:
         text += " and the backtest's holdings. Give yours with --holdings"
     elif "backtest" in orders.basis:

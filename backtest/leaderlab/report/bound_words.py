@@ -61,10 +61,12 @@ def bound_sentence(summary: Summary) -> str:
         return f"{but} is no guard against ruin."
     if assured <= min(summary.whole_totals):
         return f"{but} is too loose to mean anything here: even the worst expert ended within it."
-    if summary.forecasting and assured <= summary.equal_weights_gain:
+    if summary.are_losses and assured <= summary.equal_weights_gain:
         return f"{but} is too loose to promise much: it allowed a mean loss of {-assured / summary.steps:.5g}."
-    if summary.forecasting:
-        return f"{and_} means something: it capped the mean loss at {-assured / summary.steps:.5g}."
+    if summary.are_losses:
+        return (
+            f"{and_} means something: it capped the {'expected ' * drawn}mean loss at {-assured / summary.steps:.5g}."
+        )
     if assured <= 0:
         return f"{but} is too loose to promise a gain: it allowed a loss of {amount(-assured)}."
     promise = "an expected gain" if drawn else "a gain"

@@ -161,6 +161,11 @@ def _likeness(summary: StudySummary) -> list[str]:
 
 
 def _doubts(summary: StudySummary) -> list[str]:
+    if summary.plan.tail > 1.5:
+        return [
+            "This volatility gives heavy tails: paths too rare to be drawn carry much of the mean, and its interval is "
+            "widened for them. The median and the share of paths that lose say more."
+        ]
     if summary.plan.paths < _FEW_PATHS:
         return ["Gains are skewed, so with this few paths the intervals are rough."]
     cell = max(summary.cells, key=lambda cell: cell.outlier_share or 0)

@@ -11,7 +11,7 @@ from leaderlab.markets.periods import Part
 from leaderlab.report.bound_words import bound_sentence
 from leaderlab.report.luck_words import table_luck, tested
 
-FEW_BARS = "Check the data there. Even if they are right, such a result says little about the strategy."
+FEW_BARS = "Check the data there. Even if they are right, such a result says little about other periods."
 OUT_OF_DATE = "NOT FOR TODAY: this part ends before the data do."
 
 
@@ -89,12 +89,14 @@ def _key_figures(summary: Summary) -> list[tuple[str, str]]:
     if summary.forecasting:
         figures = [
             ("Mean loss", f"{summary.forecasting.mean_loss:.5g}"),
-            ("Best expert", f"{summary.forecasting.best_mean_loss:.5g}"),
-            ("Best blend", f"{summary.forecasting.best_blend_mean_loss:.5g}"),
+            ("Best expert", f"{summary.forecasting.best_mean_loss:z.5g}"),
+            ("Best blend", f"{summary.forecasting.best_blend_mean_loss:z.5g}"),
             ("Plain mean", f"{summary.forecasting.equal_weights_mean_loss:.5g}"),
         ]
         return figures + regret
     figures = [("Gain", amount(standing.gain)), ("Best expert", amount(standing.best_gain)), *regret]
+    if summary.are_losses:
+        return figures
     figures += [
         ("Sharpe", "n/a" if summary.risk.sharpe is None or summary.ruined_on else f"{summary.risk.sharpe:.2f}"),
         ("Max drawdown", amount(summary.risk.max_drawdown)),
@@ -147,6 +149,7 @@ def sentences(summary: Summary, evidence: Evidence = None) -> list[str]:
     trading = summary.trading
     said = [
         _result(summary),
+        summary.forecasting and _too_exact(summary.forecasting),
         _few_steps(summary),
         None if summary.ruined_on else _against_best(summary),
         bound_sentence(summary),
@@ -274,20 +277,39 @@ def _against_best(summary: Summary) -> str:
 
 def _against_best_forecaster(name: str, forecasts: Forecasting) -> str:
     best = forecasts.best_mean_loss
-    return f"The best forecaster in hindsight, {name}, had {best:.5g}, so {_compared(forecasts.mean_loss, best)}."
+    return f"The best forecaster in hindsight, {name}, had {best:z.5g}, so {_compared(forecasts.mean_loss, best)}."
 
 
 def _against_best_awake(summary: Summary, experts: dict[str, WhileAwake]) -> str:
-    name, kind = summary.standing.best_expert, "forecaster" if summary.forecasting else "expert"
-    best, sleepers = experts[name], sum(each.steps < summary.steps for each in experts.values())
+    """A short record trails the learner by little however bad it is, so it is named only if it leads."""
+    kind, longest = "forecaster" if summary.forecasting else "expert", max(each.steps for each in experts.values())
+    leads = {name: each.regret / each.steps for name, each in experts.items() if each.steps >= longest / 2}
+    steadiest, leader = max(leads, key=leads.__getitem__), summary.standing.best_expert
+    sleepers = sum(each.steps < summary.steps for each in experts.values())
+
+    def record(name: str) -> str:
+        own = experts[name]
+        text = f"{name}, was awake for {counted(own.steps, 'step')}"
+        if summary.forecasting:
+            loss = -own.gain / own.steps
+            return f"{text} and had {loss:z.5g}: there, {_compared(-own.learner_gain / own.steps, loss)}."
+        return f"{text} and {_made(own.gain)}, while the learner {_made(own.learner_gain)}."
+
     text = (
         f"{counted(sleepers, kind)} of {len(experts):,} slept at times, so each is set against the learner only on "
-        f"the steps that it was awake. The best by that measure, {name}, was awake for {counted(best.steps, 'step')}"
+        f"the steps that it was awake. The best with a long record, {record(steadiest)}"
     )
-    if summary.forecasting:
-        loss, own = -best.gain / best.steps, -best.learner_gain / best.steps
-        return f"{text} and had {loss:z.5g}: there, {_compared(own, loss)}."
-    return f"{text} and {_made(best.gain)}, while the learner {_made(best.learner_gain)}."
+    is_ahead = leader != steadiest and experts[leader].regret > 0
+    return f"{text} The one furthest ahead, {record(leader)}" if is_ahead else text
+
+
+def _too_exact(forecasts: Forecasting) -> str | None:
+    if not (names := [shorten(name, 40) for name in forecasts.nearly_exact[:3]]):
+        return None
+    return (
+        f"The forecasts of {' and '.join(names)} are all but exact, and may be a copy of the outcome. "
+        "If they are, none of these figures can be had: leave them out."
+    )
 
 
 def _timing(forecasts: Forecasting) -> str:
@@ -305,6 +327,8 @@ def _timing(forecasts: Forecasting) -> str:
 def _compared(loss: float, other: float) -> str:
     if abs(loss - other) <= 1e-9 * abs(other):
         return "the combination did the same"
+    if loss > 10 * other >= 0:
+        return "the combination did more than ten times worse"
     size = percent(abs(loss - other) / other, 1) if other > 0 else amount(abs(loss - other))
     return f"the combination did {size} {'worse' if loss > other else 'better'}"
 
@@ -343,7 +367,7 @@ def _baselines(summary: Summary) -> str:
         blend = forecasts.best_blend_mean_loss
         return (
             f"The plain mean of the forecasts had {even:.5g}: against that, {_compared(forecasts.mean_loss, even)}. "
-            f"The best fixed blend in hindsight had {blend:.5g}, and {_compared(forecasts.mean_loss, blend)}."
+            f"The best fixed blend in hindsight had {blend:z.5g}, and {_compared(forecasts.mean_loss, blend)}."
         )
     gain, even = summary.standing.gain, summary.equal_weights_gain
 

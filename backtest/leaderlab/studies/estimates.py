@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.loop import BEST_GAIN, BREACH, COSTS, GAIN, REGRET, REGRET_BOUND, THEOREM_REGRET, VOLUME
@@ -17,6 +17,18 @@ def mean_interval(values: Floats) -> tuple[float, float]:
         return math.nan, math.nan
     reach = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values))
     return values.mean() - reach, values.mean() + reach
+
+
+def gain_interval(gains: Floats, tail: float) -> tuple[float, float]:
+    """Student's, widened for the paths that are too rare to be drawn, if gains have a lognormal `tail` of that σ."""
+    low, high = mean_interval(gains)
+    if not tail or len(gains) < 2:
+        return low, high
+    seen = ndtr(ndtri(1 - 1 / len(gains)) - tail)  # the part of a lognormal's mean that so many draws reach
+    size, sides = np.abs(gains).mean(), (np.maximum(side * gains, 0).mean() for side in (-1, 1))
+    with np.errstate(all="ignore"):  # where hardly any path loses, the rare ones will not either
+        down, up = (min(size, 4 * side) * (1 - seen) / seen for side in sides)
+    return (low - down, high + up) if math.isfinite(down + up) else (math.nan, math.nan)
 
 
 def ratio_of_means(top: Floats, bottom: Floats) -> float:
@@ -63,11 +75,11 @@ def common_figures(record: Floats) -> dict[str, float]:
     }
 
 
-def cell_figures(record: Floats) -> dict[str, float]:
+def cell_figures(record: Floats, tail: float) -> dict[str, float]:
     """From paths × figures, at the last step."""
     gain, losses = record[:, GAIN], int(np.count_nonzero(record[:, GAIN] < 0))
     intervals = {
-        "gain": mean_interval(gain),
+        "gain": gain_interval(gain, tail),
         "share": ratio_interval(gain, record[:, BEST_GAIN]),
         "loss_chance": chance_interval(losses, len(gain)),
     }

@@ -22,6 +22,7 @@ from leaderlab.engine.run import Player
 from leaderlab.engine.tables import play_table
 from leaderlab.engine.trading import Costs, Orders, Strategy, place_orders
 from leaderlab.experts import PREFIX, Expert, as_pool
+from leaderlab.experts.built_in import Momentum
 from leaderlab.experts.lookahead import LookAheadCheck, check_pool
 from leaderlab.learners import LEARNERS, OWN_NAMES, Learner, as_learner, built_in
 from leaderlab.markets.bars import Bars
@@ -199,6 +200,19 @@ class Plan:
         for label in self.experts or ():
             pool |= dict([self.own_experts[label]]) if label in self.own_experts else as_pool(label)
         return Strategy(pool, Player(self.rules[0]), Costs(), self.stake)
+
+    @cached_property
+    def tail(self) -> float:
+        """The σ of the gains' lognormal tail, or 0 where Student's interval copes with it.
+
+        A share's gain grows as the price, and momentum's, or for all we know a user's, as its square. A stake divides
+        either by the price.
+        """
+        if self.market == "arithmetic" or self.volatility <= 0.5:
+            return 0.0
+        rules = (getattr(each, "inner", each) for each in self.strategy.pool.values())
+        grows = any(isinstance(each, Momentum) or not each.is_built_in for each in rules)
+        return self.volatility * (1 + grows - (self.stake is not None))
 
     def cells(self) -> list[tuple[float | str, str, float]]:
         return list(product(self.hurst, self.learners, self.fees))

@@ -108,7 +108,7 @@ class Results:
 
     @cached_property
     def _cells(self) -> pd.DataFrame:
-        return self._keys.join(pd.DataFrame([cell_figures(record) for record in self._outcome.finals]))
+        return self._keys.join(pd.DataFrame([cell_figures(record, self.plan.tail) for record in self._outcome.finals]))
 
     @property
     def cells(self) -> pd.DataFrame:

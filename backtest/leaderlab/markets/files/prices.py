@@ -16,6 +16,7 @@ from leaderlab.markets.files.grid import RETURNS, Grid, listed
 from leaderlab.markets.files.numbers import read_numbers
 from leaderlab.markets.files.vocabulary import PRICE_ROLES, RANGE_ROLES, ROLES, fold, folded, has_any, words
 
+_SAMPLE = 2000  # rows
 _WHY = {"adjusted": "the adjusted close", "close": "the close", "price": "named as the price"}
 
 
@@ -41,7 +42,37 @@ def find_prices(grid: Grid, times: Times | None, symbol: str | None, every: bool
     if is_unknown and (bars := _by_behaviour(grid, places, times)):
         return {"": bars}
     owners = _owners(grid, _numeric(grid, places)) if every and column not in grid.names else {}
-    return {owner: _choose(grid, own, owner, column) for owner, own in (owners or {"": places}).items()}
+    found = {owner: _choose(grid, own, owner, column) for owner, own in (owners or {"": places}).items()}
+    if every and is_unknown and "" in found and found[""].fields and not fields_behave(grid, found[""]):
+        return {grid.name(at): _price(grid, [], at, "an asset") for at in _numeric(grid, places)}  # "Shares", "Bonds"
+    return found
+
+
+def fields_behave(grid: Grid, price: Price) -> bool:
+    """Whether the columns that complete the bars are what their names say, and not other assets."""
+    top = grid.take(np.arange(len(grid.lines)) < _SAMPLE)
+    try:
+        own, *columns = (read_numbers(top, [at])[0] for at in (price.place, *price.fields.values()))
+    except InputError:
+        return True  # other assets would be numbers
+    fields, move = dict(zip(price.fields, columns, strict=True)), _typical_ratio(own[1:], own[:-1])
+
+    def behaves(name: str, values: Floats) -> bool:
+        if name == "volume":
+            change = _typical_ratio(values[1:], values[:-1])
+            is_plain = "volume" in words(grid.names[price.fields[name]])
+            return is_plain or not ((values < 0).any() or 0 < change < max(3 * move, 0.04))
+        if name == "close":
+            return not _typical_ratio(values[1:] * own[:-1], values[:-1] * own[1:]) > move / 2
+        return not min(_typical_ratio(values, each) for each in (own, fields.get("close", own))) > max(5 * move, 0.02)
+
+    return all(behaves(*each) for each in fields.items())
+
+
+def _typical_ratio(one: Floats, other: Floats) -> float:
+    """The median size of their logarithm, or NaN."""
+    both = (one > 0) & (other > 0)
+    return float(np.median(np.abs(np.log(one[both] / other[both])))) if both.any() else np.nan
 
 
 def _numeric(grid: Grid, places: list[int]) -> list[int]:
@@ -61,7 +92,9 @@ def _owners(grid: Grid, places: list[int]) -> dict[str, list[int]]:
     for at in places:
         name, ticker = grid.names[at], grid.tickers[at]
         parts = re.findall(r"[^\s_(),']+", re.sub(r"(?i)\.(?=open|high|low|close|vol|adj)", " ", name))
-        rest = " ".join(part for part in parts if not vocabulary.role(part) or (part.isupper() and not name.isupper()))
+        rest = " ".join(
+            part for part in parts if vocabulary.role(part) in (None, "name") or (part.isupper() and not name.isupper())
+        )
         owners.setdefault(owner := rest if ticker in ("", *vocabulary.CURRENCIES.split()) else ticker, []).append(at)
         priced |= {owner} if owner and vocabulary.role(_without(name, owner)) in PRICE_ROLES else set()
     if priced == set(owners) and len(places) > 1:
@@ -106,6 +139,10 @@ def _by_name(grid: Grid, places: list[int]) -> Price:
             raise _several(grid, returns)
         return _price(grid, [], returns[0], "named as returns")
     priced = [at for at in places if grid.role(at) in PRICE_ROLES and not has_any(grid.names[at], "flag type")]
+    if len(priced) > 1 and len(grid.lines) > 2:  # a flag or a factor that says whether they are adjusted
+        priced = [
+            at for at in priced if grid.role(at) != "adjusted" or not grid.matches(at, r"(?i)[01]\.?0*|true|false")
+        ]
     for at in priced if grid.reading.choices["format"].startswith("workbook") else []:
         if grid.kind(at) == "missing" and grid.role(at) != "price":
             remedy = "Open the workbook in a spreadsheet and save it, or give another --column."
@@ -174,8 +211,8 @@ def _by_behaviour(grid: Grid, places: list[int], times: Times | None) -> Price |
     places = [at for at in _numeric(grid, places) if not columns.is_period(grid, at)]
     if not 4 <= len(places) <= 12:
         return None
-    top, values = grid.take(np.arange(len(grid.lines)) < 2000), {}
-    in_time = slice(None) if times is None else np.argsort(times.wall[:2000], kind="stable")
+    top, values = grid.take(np.arange(len(grid.lines)) < _SAMPLE), {}
+    in_time = slice(None) if times is None else np.argsort(times.wall[:_SAMPLE], kind="stable")
     for at in places[:8] if grid.headed else places[:6]:
         with suppress(InputError):  # whichever column is chosen is read again, strictly
             column = read_numbers(top, [at])[0][in_time]
@@ -208,7 +245,7 @@ def find_bars(values: dict[int, Floats], usual: list[int] | None = None) -> list
             gaps, back = np.abs(opens[1:] - closes[:-1]).sum(), np.abs(closes[1:] - opens[:-1]).sum()
             is_one_asset = np.abs(opens - closes).sum() <= 10 * np.abs(np.diff(closes)).sum()
             is_usual = (order := [four[at] for at in (start, high, low, end)]) == usual
-            holds = is_one_asset and (gaps <= 1.5 * back if is_usual else gaps < back / 1.5)
+            holds = is_one_asset and (gaps <= 1.5 * back if is_usual else gaps < back / (1.5 + 15 / len(closes)))
             if holds if len(closes) > 10 else is_usual:
                 fits.append((not is_usual, gaps / (back or 1), order))
     return min(fits)[2] if fits else None
