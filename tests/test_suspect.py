@@ -457,7 +457,8 @@ def test_a_calm_assets_price_ratios_are_refused_and_a_pegged_coin_is_not():
     ratios = 1 + np.random.default_rng(0).normal(0, 0.001, 500)
     with pytest.raises(ll.InputError, match="ratios of prices"):
         ll.backtest(ratios)
-    assert ll.backtest(ratios.round(4)).summary()["steps"] == 499
+    for quoted in (ratios.round(4), ratios.astype(np.float32), pd.Series(ratios, name="Close")):
+        assert ll.backtest(quoted).summary()["steps"] == 499
 
 
 @pytest.fixture

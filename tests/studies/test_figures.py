@@ -123,6 +123,7 @@ def test_a_very_volatile_market_without_an_edge_shows_no_loss(stake):
     studies = [ll.study(**settings, seed=seed) for seed in range(40)]
     plain = [abs(gains.mean()) > 1.96 * gains.sem() for gains in (study.paths["gain"] for study in studies)]
     misses = [not study.cells["gain_low"].item() <= 0 <= study.cells["gain_high"].item() for study in studies]
+    assert sum(study.cells["share_high"].item() < 0 for study in studies) <= 2
     assert sum(misses) <= 2 and sum(plain) >= 6
 
 

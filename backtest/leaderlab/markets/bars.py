@@ -12,8 +12,9 @@ from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.markets import provenance, suspect
 from leaderlab.markets.alignment import aligned, findings_on
+from leaderlab.markets.frames import ADJUSTED_CLOSE, FIELDS, field_key, one_asset
 from leaderlab.markets.inputs import Table, as_prices, as_table
-from leaderlab.markets.labels import ADJUSTED_CLOSE, FIELDS, GivenRows, field_key, one_asset
+from leaderlab.markets.labels import GivenRows
 
 _SHAPE = FIELDS[:3]
 

@@ -23,6 +23,7 @@ _MOST_REFUSED = 30
 _MOST_NOTED = 5
 _SHORTEST_FREEZE = 10  # bars
 _SAMPLE = 2000  # rows
+_NAMES_PRICES = re.compile("close|price", re.IGNORECASE)
 _NAMES_RETURNS = re.compile(r"return|ret[dx]?\b|pct|chg|change|%", re.IGNORECASE)
 
 
@@ -267,7 +268,8 @@ def _refuse_returns(numbers: Floats, name: str, times: pd.Index) -> None:
         signed = len(np.unique(part[part < 0][:99])) > 1 and (0 if small else 0.1) < np.mean(part < 0) < 0.9
         gross = len(part) >= 30 and deviation < 0.2 and abs(mean - 1) < 0.3 * deviation
         # A coin that is pegged to 1 scatters too, but little, and is quoted with few decimals.
-        gross = gross and bool(deviation > 0.003 or is_named or (part != part.round(8)).any())
+        if gross and deviation <= 0.003 and not is_named:
+            gross = not (_NAMES_PRICES.search(name) or ((part == part.round(8)) | (part == np.float32(part))).all())
         if not (gross or (signed and (is_named or small or len(part) >= (30 if whole else 12)))):
             return
         part = np.clip(part, *np.quantile(part, [0.05, 0.95]))

@@ -23,8 +23,9 @@ from leaderlab.markets.alignment import aligned, findings_on
 from leaderlab.markets.bars import Bars, as_bars, checked_shape, with_extra
 from leaderlab.markets.files.grid import RETURNS
 from leaderlab.markets.files.vocabulary import has_any, is_one_of
+from leaderlab.markets.frames import FIELDS, by_symbol, field_key, has_close, one_asset
 from leaderlab.markets.inputs import Table, as_table, checked_prices, time_text
-from leaderlab.markets.labels import FIELDS, GivenRows, by_symbol, field_key, has_close, one_asset
+from leaderlab.markets.labels import GivenRows
 from leaderlab.markets.suspect import JUMPS, Findings, Timing, with_starting_bar
 
 IDLE_BARS = 10

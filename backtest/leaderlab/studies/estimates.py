@@ -83,6 +83,8 @@ def cell_figures(record: Floats, tail: float) -> dict[str, float]:
         "share": ratio_interval(gain, record[:, BEST_GAIN]),
         "loss_chance": chance_interval(losses, len(gain)),
     }
+    if tail and not intervals["gain"][0] * intervals["gain"][1] > 0:  # a share must not settle what the gain cannot
+        intervals["share"] = math.nan, math.nan
     figures = {}
     for key, value in (
         common_figures(record) | {"costs": record[:, COSTS].mean(), "loss_chance": losses / len(gain)}
