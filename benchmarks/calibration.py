@@ -92,8 +92,8 @@ for name, gains in GAINS.items():
     rows.append((name, *map(rate, (intervals[..., 0] <= 0) & (intervals[..., 1] >= 0))))
 print(columns(rows), end="\n\n", flush=True)
 
-count = round(SHARE * 400)
-rows = [(f"A study's 95% interval covers the mean gain, {count} studies of 1,000 paths", "In shares", "With a stake")]
+count = round(SHARE * 2000)
+rows = [(f"A study's 95% interval covers the mean gain, {count:,} studies of 1,000 paths", "In shares", "With a stake")]
 for volatility in (0.3, 0.85, 1.874):
     settings = {"hurst": 0.5, "steps": 250, "market": "driftless", "volatility": volatility}
     found = (

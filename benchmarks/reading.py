@@ -86,6 +86,11 @@ def main() -> None:
             return pd.read_csv(path, parse_dates=["Date"]).pivot(index="Date", columns="Symbol", values="Close")
 
         record("a long file of 500 assets", "pd.read_csv, pivot", *best_seconds(lambda: read_assets(path), pivoted))
+
+        write_clean(closes.reset_index(), path)
+        np.testing.assert_array_equal(read_assets(path), walks)
+        times = best_seconds(lambda: read_assets(path), lambda: pd.read_csv(path, parse_dates=["Date"]))
+        record("a wide file of 500 assets", "pd.read_csv", *times)
     print(columns(results, left=2))
 
 

@@ -58,6 +58,8 @@ def fade(standing: Value, rate: Value) -> Value:
 @inlined
 def variance_over(weights: Row, gains: Row, spread: Value, rate: Value) -> Value:
     """rate·Var_p(g), given the gains' range. It starts just above 0, to cover weights that were rounded to it."""
+    if len(gains) == 2:  # then it needs no mean
+        return 1e-260 * spread + (weights[0] * weights[1]) * ((spread * rate) * spread)
     mean, variance = mix(weights, gains), 1e-260 * spread
     for i in range(len(gains)):
         variance += weights[i] * ((gains[i] - mean) * rate) * (gains[i] - mean)
