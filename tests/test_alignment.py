@@ -7,7 +7,7 @@ from pandas.tseries.holiday import USFederalHolidayCalendar
 
 import leaderlab as ll
 from leaderlab.markets.bars import Bars
-from leaderlab.markets.universe import yearly_rates
+from leaderlab.markets.rates import yearly_rates
 from leaderlab.report.account_words import sentences
 
 

@@ -4,7 +4,7 @@ A copy of the prices keeps the size of every move and draws its sign. The makers
 each copy, so that several assets can share them.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any, Self
@@ -105,11 +105,6 @@ Evidence = Luck | TableLuck | Untested | None
 def default_trials(cells: int) -> int:
     """199 copies. A very large run gets 99 or 39, which still can reach the 5% level."""
     return next((trials for trials in (199, 99) if trials * cells <= _CELLS_TO_RERUN), 39)
-
-
-def most_trials(tests: Iterable[tuple[int, int]], default: int) -> int | None:
-    """Among the (trials, seed) already run, those that a report takes in place of its `default`."""
-    return max((trials for trials, seed in tests if trials > default and not seed), default=None)
 
 
 def no_edge_copies(prices: Floats, draws: Floats) -> Floats:

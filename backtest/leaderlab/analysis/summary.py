@@ -117,15 +117,21 @@ class Concentration:
 
     @classmethod
     def of(cls, gains: Floats, starts: pd.Index, ends: pd.Index) -> Self:
-        steps = significance.decisive_steps(gains)
-        named = [DecisiveStep(time_text(starts[step]), time_text(ends[step]), float(gains[step])) for step in steps]
-        return cls(named, float(np.delete(gains, steps).sum()))
+        named, others = _apart(gains, starts, ends)
+        return cls(named, float(others.sum()))
 
     @classmethod
     def of_returns(cls, returns: Floats, times: pd.Index, capital: float) -> Self:
         """Each step's `gain` is its return, and the gain without them is in money."""
-        others = np.delete(returns, significance.decisive_steps(returns))
-        return cls(cls.of(returns, times, times[1:]).decisive_steps, float(capital * (np.prod(1 + others) - 1)))
+        named, others = _apart(returns, times, times[1:])
+        return cls(named, float(capital * (np.prod(1 + others) - 1)))
+
+
+def _apart(gains: Floats, starts: pd.Index, ends: pd.Index) -> tuple[list[DecisiveStep], Floats]:
+    """The decisive steps, and the gains of the others."""
+    steps = significance.decisive_steps(gains)
+    named = [DecisiveStep(time_text(starts[step]), time_text(ends[step]), float(gains[step])) for step in steps]
+    return named, np.delete(gains, steps)
 
 
 @dataclass(frozen=True)

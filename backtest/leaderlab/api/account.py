@@ -1,12 +1,12 @@
 """An account's result: its books, figures, orders and report, whatever set its targets."""
 
 import shlex
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,21 +17,20 @@ from leaderlab.analysis.luck import Doubt, Luck, Untested
 from leaderlab.analysis.orders import NextOrders, next_orders, unpriced_assets
 from leaderlab.analysis.performance import AccountSummary, AssetFigures, History
 from leaderlab.analysis.summary import Concentration
-from leaderlab.api.game import fresh_copy
 from leaderlab.api.plotting import Plots, draw, tested
+from leaderlab.api.result import Result
 from leaderlab.core import checks, outputs
 from leaderlab.core.errors import InputError
-from leaderlab.core.limits import MAX_TRIALS
 from leaderlab.engine.account import Carry, Targets, Terms, buy_and_hold, keep_books
 from leaderlab.kernels.lanes import LANES
-from leaderlab.learners import Learner, as_learner
+from leaderlab.learners import Learner
 from leaderlab.markets import provenance
 from leaderlab.markets.alignment import findings_on
 from leaderlab.markets.inputs import time_text
-from leaderlab.markets.periods import Part
-from leaderlab.markets.universe import Universe, yearly_rates
+from leaderlab.markets.rates import yearly_rates
+from leaderlab.markets.universe import Universe
 from leaderlab.report import account_words, notebook
-from leaderlab.report.run_data import AccountCourse, AccountData
+from leaderlab.report.run_data import AccountCourse, AccountData, Timeline
 from leaderlab.stats.calendar import bars_per_year, bars_per_year_of_part, years_between
 
 if TYPE_CHECKING:
@@ -47,7 +46,7 @@ class Clock:
     periods_per_year: float | None = None
 
 
-class Account(ABC):
+class Account(Result):
     """A compounding account, as `invest` and `allocate` return it. Every table that it hands out is a copy.
 
     >>> import leaderlab as ll
@@ -56,11 +55,7 @@ class Account(ABC):
     121000
     """
 
-    command_name: str
     _not_yet = "still in its warm-up"
-    _part: Part | None = None
-    _played: Any = None
-    """For a part, the account from its first step to the part's end."""
 
     def __init__(self, universe: Universe, learner: Learner, targets: Targets, terms: Terms, clock: Clock) -> None:
         self.universe, self.learner, self.targets, self.terms, self.clock = universe, learner, targets, terms, clock
@@ -73,71 +68,23 @@ class Account(ABC):
         if not np.isfinite(self.history.books.equity).all():
             raise InputError("The equity overflows. Check the prices, or use less capital or leverage.")
 
-    @cached_property
-    def _lucks(self) -> dict[tuple[int, int], Luck]:
-        return {}
+    def _ends(self) -> Timeline:
+        return Timeline(self.times[1:], "bar", self.targets.start + self._skipped + 1)
 
-    def between(self, start: object = None, end: object = None) -> Self:
-        """The result for the steps that end from `start` to `end`. The learner keeps what it had learned before.
-
-        start, end: such as "2014", "2014-03", "2014-03-15" or a timestamp. Both count whole, and None is an open end.
-            Without dates, they are rows' numbers.
-
-        A part starts from the equity and the holdings of that time. Adjacent parts' costs add, and their growth
-        multiplies. Only a part that starts at the first step has a regret bound.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.between(2).equity.round().tolist()
-        [110000.0, 121000.0]
-        """
-        whole: Self = self._played or self
-        part, steps = Part.of(whole.times[1:], whole.targets.start + 1, start, end, self._part)
-        played = whole._until(whole.targets.start + steps) if steps < len(whole.times) - 1 else whole
-        return played._scoring_only(part)
-
-    def with_learner(self, learner: str | Learner) -> Self:
-        """The same account with another learner. The data and the rules are not checked again.
-
-        learner: a spec such as "adahedge", or a `Learner`.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.with_learner("ftl").summary()["learner"]
-        'ftl'
-        """
-        other: Self = (self._played or self)._played_by(as_learner(learner))
-        return other._scoring_only(self._part) if self._part else other
-
-    def _scoring_only(self, part: Part) -> Self:
-        if (ruin := self.history.books.ruin) is not None and ruin <= part.steps_before:
+    def _skip(self, steps: int) -> None:
+        if (ruin := self.history.books.ruin) is not None and ruin <= steps:
             raise InputError(
                 f"The account of {self.learner.spec} was ruined on {time_text(self.times[ruin])}. "
                 "Start the part before that."
             )
-        scored = fresh_copy(self)
-        scored._part, scored._played = part, self
-        if part.steps_before:
-            scored.times, scored._rates = self.times[part.steps_before :], self._rates[part.steps_before :]
-            scored.year = bars_per_year_of_part(self.times, len(scored.times) - 1, self.clock.periods_per_year)
-            scored.history = scored._history(self.targets, self.terms, detailed=True)
-        return scored
-
-    @property
-    def _skipped(self) -> int:
-        return self._part.steps_before if self._part else 0
+        self.year = bars_per_year_of_part(self.times, len(self.times) - steps - 1, self.clock.periods_per_year)
+        self.times, self._rates = self.times[steps:], self._rates[steps:]
+        self.history = self._history(self.targets, self.terms, detailed=True)
 
     @property
     def _since(self) -> int:
         """The universe's row from which a later part is scored, or 0."""
         return self._skipped and self.targets.start + self._skipped
-
-    @abstractmethod
-    def _until(self, row: int) -> Self:
-        """The account as it stood at that close."""
-
-    @abstractmethod
-    def _played_by(self, learner: Learner) -> Self: ...
 
     @abstractmethod
     def _equal_weights(self) -> Targets:
@@ -389,11 +336,10 @@ class Account(ABC):
         return luck.default_trials(sum(map(len, self.universe.rows)) * self._policy().experts // LANES)
 
     def _luck(self, trials: int | None, seed: int, progress: bool) -> Luck:
-        policy, trials = self._policy(), self._default_trials() if trials is None else trials
-        if (key := (checks.whole("trials", trials, 1, MAX_TRIALS), seed)) not in self._lucks:
+        if (key := (self._trials(trials), seed)) not in self._lucks:
             doubts = {doubt for doubt, applies in self._doubts().items() if applies}
             self._lucks[key] = judge_account(
-                self.universe, self.history, self._carry, self.terms, policy, doubts, *key, progress
+                self.universe, self.history, self._carry, self.terms, self._policy(), doubts, *key, progress
             )
         return self._lucks[key]
 
@@ -448,8 +394,7 @@ class Account(ABC):
         from leaderlab.report.tear_sheet import tear_sheet
 
         def pdf() -> bytes:
-            trials, command = luck.most_trials(self._lucks, self._default_trials()), self.command()
-            command = command and command + f" --trials={trials}" * bool(trials)
+            trials, command = self._trials_to_report()
             return tear_sheet(self.report_data(self.evidence(trials, progress=progress), self.next_orders(), command))
 
         return outputs.write_pdf(path, pdf)
@@ -479,7 +424,7 @@ class Account(ABC):
                 raise InputError(
                     "The account has no Sharpe ratio to test: it was ruined, held only cash, or has one step."
                 )
-            plots.luck(tested(self._evidence_at_hand() or self.evidence()), keep_drift, sharpe, ax)
+            plots.luck(tested(self._luck_at_hand() or self.evidence()), keep_drift, sharpe, ax)
 
         def of_course(plot: Callable[[AccountCourse, Any], None]) -> Callable[[Any], None]:
             return lambda ax: plot(self._course(), ax)
@@ -491,14 +436,11 @@ class Account(ABC):
         lucks: Plots = {"luck": lambda ax: copies(ax, False), "timing": lambda ax: copies(ax, True)}
         return {kind: of_course(plot) for kind, plot in kinds.items()} | lucks
 
-    def _evidence_at_hand(self) -> Luck | None:
-        return max(self._lucks.values(), key=lambda found: found.trials, default=None)
-
     def _repr_html_(self) -> str:
         summary = self.figures
         table, sentences = (
             account_words.headline_table(summary),
-            account_words.sentences(summary, self._evidence_at_hand()),
+            account_words.sentences(summary, self._luck_at_hand()),
         )
         notes = [account_words.settings(summary), *summary.data["notes"]]
         return notebook.html("Account", account_words.subject(summary), table, sentences, notes)

@@ -48,12 +48,11 @@ class Allocation(Account):
             raise InputError("The sums overflow. Check the prices for one that is nearly 0.")
         super().__init__(schedule.universe, learner, schedule.targets(self.run.weights), terms, clock)
 
-    def _until(self, row: int) -> Self:
-        return type(self)(
-            replace(self.schedule, universe=self.universe.until(row)), self.learner, self.terms, self.clock
-        )
+    def _until(self, steps: int) -> Self:
+        schedule = replace(self.schedule, universe=self.universe.until(self.targets.start + steps))
+        return type(self)(schedule, self.learner, self.terms, self.clock)
 
-    def _played_by(self, learner: Learner) -> Self:
+    def _learned_by(self, learner: Learner) -> Self:
         return type(self)(self.schedule, learner, self.terms, self.clock)
 
     def _held_weights(self) -> Floats:

@@ -19,7 +19,7 @@ from leaderlab.api.plotting import Plots, tested
 from leaderlab.core import checks
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
-from leaderlab.core.limits import MAX_STEPS, MAX_TRIALS
+from leaderlab.core.limits import MAX_STEPS
 from leaderlab.engine.run import Player
 from leaderlab.engine.trading import FILLS, Costs, Orders, Strategy, place_orders, trade
 from leaderlab.experts import as_pool
@@ -64,10 +64,6 @@ class Backtest(Game):
         self.trades = self.trades.since(steps)
         self.run, self.orders = self.trades.run, self.trades.orders
         self.index, self.times = self.index[steps:], self.times[steps:]
-
-    @cached_property
-    def _lucks(self) -> dict[tuple[int, int], Luck]:
-        return {}
 
     @property
     def _earned_before(self) -> float:
@@ -173,16 +169,8 @@ class Backtest(Game):
             self._lucks[count, 0] = found[0]
         return [*found]
 
-    def _trials_asked_for(self) -> int | None:
-        return luck.most_trials(self._lucks, self._trials(None))
-
     def _evidence_at_hand(self) -> Evidence:
-        return max(self._lucks.values(), key=lambda found: found.trials, default=None)
-
-    def _trials(self, trials: int | None) -> int:
-        if trials is None:
-            return luck.default_trials((self._played or self).run.gains.size)
-        return checks.whole("trials", trials, 1, MAX_TRIALS)
+        return self._luck_at_hand()
 
     def _test_luck(self, rivals: Sequence[Self], trials: int, seed: int) -> list[Luck]:
         runs = [self, *rivals]
@@ -286,8 +274,8 @@ class Backtest(Game):
             fill=strategy.fill,
             warm_up=self.orders.warm_up - self._skipped,
             start=time_text(self.times[0]),
-            lookahead_unchecked=[name for name, check in self.terms.lookahead.items() if not check.checked],
-            lookahead_reasons={name: check.reason for name, check in self.terms.lookahead.items() if check.reason},
+            lookahead_unchecked=self.terms.unchecked,
+            lookahead_reasons=self.terms.reasons,
             lookahead_bars_covered={name: check.bars_covered for name, check in self.terms.lookahead.items()},
             next_position=float(coming[0]),
             pending_positions=coming[1:].tolist(),

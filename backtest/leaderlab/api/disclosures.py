@@ -25,6 +25,14 @@ class Disclosures:
         files = {} if extra is None else {str(name): provenance.file_of(series) for name, series in extra.items()}
         return cls(allow_lookahead, pool, found, files)
 
+    @property
+    def unchecked(self) -> list[str]:
+        return [name for name, check in self.lookahead.items() if not check.checked]
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        return {name: check.reason for name, check in self.lookahead.items() if check.reason}
+
 
 def expert_options(experts: dict[str, Expert], told: Disclosures) -> list[str] | None:
     """The command-line words for the experts and what they read, if there are such."""

@@ -1,30 +1,29 @@
 """The result of playing a learner against experts."""
 
-import copy
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from leaderlab.analysis.luck import Evidence, TableLuck
+from leaderlab.analysis.luck import Evidence, TableLuck, default_trials
 from leaderlab.analysis.sampled_runs import SampledRuns, sample_runs
 from leaderlab.analysis.summary import Concentration, Risk, Standing, Summary, WhileAwake
 from leaderlab.analysis.walk_forward import Picks, WalkForward
 from leaderlab.api.plotting import Plots, draw
+from leaderlab.api.result import Result
 from leaderlab.core import outputs
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.engine.loop import ALL_AWAKE
 from leaderlab.engine.run import Player, Run
 from leaderlab.engine.tables import play_table
-from leaderlab.learners import Learner, as_learner
+from leaderlab.learners import Learner
 from leaderlab.markets.inputs import Table, time_text
-from leaderlab.markets.periods import Part
 from leaderlab.report import notebook, verdict
 from leaderlab.report.run_data import Course, RunData, Timeline
 from leaderlab.stats import risk
@@ -33,19 +32,8 @@ from leaderlab.stats.calendar import Year, bars_per_year_of_part
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_Result = TypeVar("_Result")
 
-
-def fresh_copy(result: _Result) -> _Result:
-    """A copy that shares the arrays, and has worked out none of its cached properties."""
-    fresh = copy.copy(result)
-    for name in vars(result):
-        if isinstance(getattr(type(result), name, None), cached_property):
-            delattr(fresh, name)
-    return fresh
-
-
-class Game:
+class Game(Result):
     """A played game, as `play` returns it. Every table that it hands out is a copy.
 
     >>> import leaderlab as ll
@@ -56,9 +44,6 @@ class Game:
 
     command_name = "combine"
     _title = "Combined experts"
-    _part: Part | None = None
-    _played: Any = None
-    """For a part, the game from the first step to the part's end."""
 
     def __init__(
         self,
@@ -77,62 +62,25 @@ class Game:
                 "Rescale the numbers."
             )
 
-    def between(self, start: object = None, end: object = None) -> Self:
-        """The result for the steps that end from `start` to `end`. The learner keeps what it had learned before.
-
-        start, end: such as "2014", "2014-03", "2014-03-15" or a timestamp. Both count whole, and None is an open end.
-            Without dates, they are rows' numbers.
-
-        Adjacent parts add up to the whole. Only a part that starts at the first step has a regret bound.
-
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.between(None, 1).summary()["gain"], game.between(2).summary()["gain"]
-        (-0.5, 1.0)
-        """
-        whole: Self = self._played or self
-        ends = whole._ends()
-        part, stop = Part.of(ends.times, ends.first, start, end, self._part)
-        return (whole._until(stop) if stop < len(whole.index) else whole)._scoring_only(part)
-
-    def with_learner(self, learner: str | Learner) -> Self:
-        """The same game with another learner. The data and the experts are not checked or run again.
-
-        learner: a spec such as "adahedge", or a `Learner`.
-
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.with_learner("uniform").summary()["gain"]
-        3.0
-        """
-        other: Self = (self._played or self)._played_by(replace(self.player, learner=as_learner(learner)))
-        return other._scoring_only(self._part) if self._part else other
+    def _learned_by(self, learner: Learner) -> Self:
+        return self._played_by(replace(self.player, learner=learner))
 
     def _played_by(self, player: Player) -> Self:
         run = play_table(player, self.run.gains, self._awake_until(len(self.index)))
         return type(self)(run, self.source, self.names, self.index, self._periods_per_year)
 
     def _until(self, steps: int) -> Self:
-        """The game played again without its later steps, so that nothing in them can count."""
         run = play_table(self.player, self.run.gains[:steps], self._awake_until(steps))
         return type(self)(run, self.source.until(steps), self.names, self.index[:steps], self._periods_per_year)
 
     def _awake_until(self, steps: int) -> Any:
         return ALL_AWAKE if self.run.awake is None else self.run.awake[:steps]
 
-    def _scoring_only(self, part: Part) -> Self:
-        scored = fresh_copy(self)
-        scored._part, scored._played = part, self
-        if part.steps_before:
-            scored._skip(part.steps_before)
-        return scored
-
     def _skip(self, steps: int) -> None:
         self.run, self.index = self.run.since(steps), self.index[steps:]
 
-    @property
-    def _skipped(self) -> int:
-        return self._part.steps_before if self._part else 0
+    def _default_trials(self) -> int:
+        return default_trials((self._played or self).run.gains.size)
 
     def _by_expert(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values[: len(self.index)], index=self.index, columns=self.names, copy=True)
@@ -428,14 +376,10 @@ class Game:
         from leaderlab.report.runs import run_pdf
 
         def pdf() -> bytes:
-            trials, command = self._trials_asked_for(), self.command()
-            command = command and command + f" --trials={trials}" * bool(trials)
+            trials, command = self._trials_to_report()
             return run_pdf(self.report_data([], self.evidence([], trials), command))
 
         return outputs.write_pdf(path, pdf)
-
-    def _trials_asked_for(self) -> int | None:
-        return None
 
     def __repr__(self) -> str:
         return (

@@ -11,7 +11,6 @@ from leaderlab.analysis.account_luck import Policy
 from leaderlab.analysis.performance import AccountSummary, AssetGuarantee, Investing, Performance, RuleFigures
 from leaderlab.api.account import Account, Clock
 from leaderlab.api.disclosures import Disclosures, expert_options
-from leaderlab.api.game import fresh_copy
 from leaderlab.api.plotting import Plots
 from leaderlab.core import checks
 from leaderlab.core.errors import InputError
@@ -54,8 +53,9 @@ class Investment(Account):
         self._scales, self._scales_with_no_cap = desk.scale(universe, targets)
         super().__init__(universe, recipe.learner, targets, recipe.terms, clock)
 
-    def _until(self, row: int) -> Self:
-        cut, universe, targets = fresh_copy(self), self.universe.until(row), self.targets
+    def _until(self, steps: int) -> Self:
+        row = self.targets.start + steps
+        cut, universe, targets = self._fresh_copy(), self.universe.until(row), self.targets
         kept = [place for place, rows in enumerate(self.universe.rows) if rows[0] <= row]
         assert targets.bands is not None
         weights, bands = (table[: row + 1].take(kept, axis=1) for table in (targets.weights, targets.bands))
@@ -67,7 +67,7 @@ class Investment(Account):
         Account.__init__(cut, universe, self.learner, targets, self.terms, self.clock)
         return cut
 
-    def _played_by(self, learner: Learner) -> Self:
+    def _learned_by(self, learner: Learner) -> Self:
         recipe = replace(self.recipe, learner=learner)
         return type(self)(self.universe, recipe, self.clock, self._told, self._checked_in_full)
 
@@ -119,7 +119,7 @@ class Investment(Account):
             own = summary.performance.cagr
             return None if own is None or without.cagr is None else without.cagr - own
 
-        checks, asked = self._told.lookahead, np.nansum(np.abs(targets.weights[self._since :]), axis=0)
+        asked = np.nansum(np.abs(targets.weights[self._since :]), axis=0)
         investing = Investing(
             risk=recipe.risk,
             band=recipe.band and recipe.risk is not None,
@@ -132,8 +132,8 @@ class Investment(Account):
             cap_cost=cost(no_cap),
             without_band=no_band,
             without_cap=no_cap,
-            lookahead_unchecked=[name for name, check in checks.items() if not check.checked],
-            lookahead_reasons={name: check.reason for name, check in checks.items() if check.reason},
+            lookahead_unchecked=self._told.unchecked,
+            lookahead_reasons=self._told.reasons,
             lookahead_checked_in_full=self._checked_in_full,
         )
         return replace(summary, assets=assets, investing=investing)

@@ -189,9 +189,8 @@ def as_bars(
 
 def checked_shape(bars: Bars, closes: Table, jumps: str, at_open: bool, is_read: bool) -> tuple[Bars, Table]:
     """Refuse, keep or drop the bars with a stray open, high or low, if orders fill there or a rule reads them."""
-    shape = {
-        name: values for name in _SHAPE[: 3 if is_read else at_open] if (values := getattr(bars, name)) is not None
-    }
+    used = _SHAPE if is_read else ["open"] if at_open else []
+    shape = {name: values for name in used if (values := getattr(bars, name)) is not None}
     findings = closes.findings.joined(suspect.Findings())
     if (kept := suspect.check_shape(bars.close, shape, bars.times, jumps, findings)) is not None:
         bars = bars._rebuilt(bars.times[kept], lambda _, values: values[kept])

@@ -11,7 +11,7 @@ import pandas as pd
 from leaderlab.core.errors import InputError
 from leaderlab.markets.files import vocabulary
 from leaderlab.markets.files.grid import listed
-from leaderlab.markets.files.prices import Price, fields_behave, find_bars, find_prices
+from leaderlab.markets.files.prices import SAMPLE, Price, fields_behave, find_bars, find_prices
 from leaderlab.markets.labels import GivenRows, as_grid, as_times, dated
 
 FIELDS = ("open", "high", "low", "close", "volume")
@@ -57,7 +57,7 @@ def _may_hold_bars(frame: pd.DataFrame) -> bool:
 def _behaves_as_bars(frame: pd.DataFrame) -> bool:
     if not 4 <= frame.shape[1] <= 12 or len(frame) < 30 or any(dtype.kind not in "fiu" for dtype in frame.dtypes):
         return False
-    top = _oldest_first(frame).iloc[:2000].to_numpy(np.float64, na_value=np.nan)
+    top = _oldest_first(frame).iloc[:SAMPLE].to_numpy(np.float64, na_value=np.nan)
     return find_bars(dict(enumerate(top.T[:8]))) is not None
 
 
@@ -71,7 +71,7 @@ def _oldest_first(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _by_columns(frame: pd.DataFrame) -> Any:
-    grid = as_grid(list(map(str, frame.columns)), [column for _, column in _oldest_first(frame).iloc[:2000].items()])
+    grid = as_grid(list(map(str, frame.columns)), [column for _, column in _oldest_first(frame).iloc[:SAMPLE].items()])
     try:
         found = find_prices(grid, None, None, every=True)
     except InputError as error:

@@ -1,11 +1,10 @@
-"""Several assets on one calendar, each with bars of its own, and the rate that cash earns beside them."""
+"""Several assets on one calendar, each with bars of its own."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from numbers import Real
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -19,10 +18,9 @@ from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_CELLS
 from leaderlab.core.text import shorten
 from leaderlab.markets import provenance
-from leaderlab.markets.alignment import aligned, findings_on
+from leaderlab.markets.alignment import findings_on
 from leaderlab.markets.bars import Bars, as_bars, checked_shape, with_extra
 from leaderlab.markets.files.grid import RETURNS
-from leaderlab.markets.files.vocabulary import has_any, is_one_of
 from leaderlab.markets.frames import FIELDS, by_symbol, field_key, has_close, one_asset
 from leaderlab.markets.inputs import Table, as_table, checked_prices, time_text
 from leaderlab.markets.labels import GivenRows
@@ -31,7 +29,6 @@ from leaderlab.markets.suspect import JUMPS, Findings, Timing, with_starting_bar
 IDLE_BARS = 10
 """An asset that has had no price for so many of the account's bars is closed."""
 _USE_RUN = "An account needs positive prices. `leaderlab run` (in Python, backtest) trades other series, in shares."
-RATE_UNITS = ("fraction", "percent")
 
 
 @dataclass(frozen=True, eq=False)
@@ -378,44 +375,3 @@ def _later(ends: list[Any], times: pd.Index) -> str | None:
         ends = [end.tz_localize(None) for end in ends]
     last = max(ends).normalize() if times.is_normalized else max(ends)
     return time_text(last) if last > times[-1] else None
-
-
-def yearly_rates(rate: Any, times: pd.Index, unit: str | None) -> tuple[Floats, str | None]:
-    """The rate known at each of `times`, as a fraction a year, and the unit that a series was in."""
-    unit = unit and checks.one_of("rate_unit", unit, RATE_UNITS)
-    if isinstance(rate, Real | str) or rate is None:
-        rate = rate / 100 if unit == "percent" and isinstance(rate, Real) else rate
-        return np.full(len(times), checks.number("rate (0.04 is 4% a year)", rate, above=-0.5, below=1)), None
-    rates, given = aligned("rate", rate, times, is_rate=True), as_table(rate, "rates").values[:, 0]
-    if np.isnan(rates[0]):
-        raise InputError(
-            f"The rate begins at {time_text(times[int(np.argmin(np.isnan(rates)))])}, and the account at "
-            f"{time_text(times[0])}. Give earlier rates, or start later."
-        )
-    facts, arguments = provenance.origin(rate) if isinstance(rate, pd.Series) else ({}, None)
-    low, high, largest = np.nanmin(given), np.nanmax(given), np.nanmax(np.abs(given))
-    if facts.get("percent_signs"):  # the reader has divided them by 100
-        unit = "percent"
-    else:
-        unit = unit or ("fraction" if arguments is None else _unit_of_file(facts.get("column") or "", largest))
-        if unit == "fraction" and largest >= 1:
-            raise InputError(
-                f"The rates reach {largest:g}, which as a fraction is {100 * largest:g}% a year. "
-                'If they are percentages, give --rate-unit percent (in Python, rate_unit="percent").'
-            )
-        rates = rates / 100 if unit == "percent" else rates
-    if not (np.isfinite(rates) & (rates > -0.5)).all():
-        raise InputError(f"The rates run from {low:g} to {high:g}. Give yearly rates of interest.")
-    return rates, unit
-
-
-def _unit_of_file(header: str, largest: float) -> str:
-    """Near zero, percentages pass for fractions, so only a plain header makes them fractions."""
-    if largest > 1 or has_any(header, "% pct percent percentage") or "per cent" in header.lower():
-        return "percent"
-    if largest <= 0.1 and is_one_of(header, "rate rates interest yield rf"):
-        return "fraction"
-    raise InputError(
-        f"The rates reach {largest:g}, which may be {largest:g}% or {100 * largest:g}% a year. "
-        "Give --rate-unit percent or --rate-unit fraction (in Python, rate_unit)."
-    )

@@ -16,7 +16,7 @@ from leaderlab.markets.files.grid import RETURNS, Grid, listed
 from leaderlab.markets.files.numbers import read_numbers
 from leaderlab.markets.files.vocabulary import PRICE_ROLES, RANGE_ROLES, ROLES, fold, folded, has_any, words
 
-_SAMPLE = 2000  # rows
+SAMPLE = 2000  # rows
 _WHY = {"adjusted": "the adjusted close", "close": "the close", "price": "named as the price"}
 
 
@@ -50,7 +50,7 @@ def find_prices(grid: Grid, times: Times | None, symbol: str | None, every: bool
 
 def fields_behave(grid: Grid, price: Price) -> bool:
     """Whether the columns that complete the bars are what their names say, and not other assets."""
-    top = grid.take(np.arange(len(grid.lines)) < _SAMPLE)
+    top = grid.take(np.arange(len(grid.lines)) < SAMPLE)
     try:
         own, *columns = (read_numbers(top, [at])[0] for at in (price.place, *price.fields.values()))
     except InputError:
@@ -211,8 +211,8 @@ def _by_behaviour(grid: Grid, places: list[int], times: Times | None) -> Price |
     places = [at for at in _numeric(grid, places) if not columns.is_period(grid, at)]
     if not 4 <= len(places) <= 12:
         return None
-    top, values = grid.take(np.arange(len(grid.lines)) < _SAMPLE), {}
-    in_time = slice(None) if times is None else np.argsort(times.wall[:_SAMPLE], kind="stable")
+    top, values = grid.take(np.arange(len(grid.lines)) < SAMPLE), {}
+    in_time = slice(None) if times is None else np.argsort(times.wall[:SAMPLE], kind="stable")
     for at in places[:8] if grid.headed else places[:6]:
         with suppress(InputError):  # whichever column is chosen is read again, strictly
             column = read_numbers(top, [at])[0][in_time]
