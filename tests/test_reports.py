@@ -231,3 +231,13 @@ def test_no_later_bars_decide_the_result_of_a_ruined_account():
 
     solvent, ruined = (ll.backtest(sp500.load(), capital=capital)._repr_html_() for capital in (1e8, 2000))
     assert "decide this result" in solvent and "decide this result" not in ruined
+
+
+def test_no_chart_is_drawn_where_it_would_be_empty_or_mean_nothing(tmp_path):
+    def text(result):
+        return " ".join(page.extract_text() for page in PdfReader(result.report(tmp_path / "report.pdf")).pages)
+
+    assert "Captured share" in text(ll.study(0.7, 200, 100, seed=1))
+    assert "Captured share" not in text(ll.study(0.5, 200, 100, seed=1, market="driftless", volatility=2.0))
+    table = np.random.default_rng(0).random((50, 2))
+    assert "Drawdown" in text(ll.play(table)) and "Drawdown" not in text(ll.play(table, losses=True))

@@ -210,9 +210,10 @@ def _ranking(run: RunData) -> list[doc.Block]:
 
 def _allocation_page(run: RunData) -> doc.Section:
     course = run.courses[0]
-    with chart("The learner's weights", [2.4] if run.forecasts else [2.1, 1.1]) as (figure, axes):
+    are_losses = course.summary.are_losses  # they only ever add up, and so have no drawdown
+    with chart("The learner's weights", [2.4] if are_losses else [2.1, 1.1]) as (figure, axes):
         plots.weights(course, axes[0])
-        if not run.forecasts:
+        if not are_losses:
             plots.drawdown(course.ends, course.drawdowns, axes[1])
     return doc.section("Allocation and ranking", figure, *_ranking(run))
 

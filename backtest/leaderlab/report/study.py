@@ -30,28 +30,28 @@ _CELLS_ON_FIRST_PAGE = 4
 
 def study_pdf(study: Results) -> bytes:
     summary, shown = study.figures, Shown.of(study)
-    first_page = [
-        verdict(study_words.verdict(summary)),
-        _key_figures(summary),
-        study_charts.shares(study, shown),
-        note(
-            "The share is the learner's mean gain over the mean gain of each path's best expert in hindsight. "
-            "Bars are 95% intervals, and may be smaller than their marks. "
-            "A cell has no mark where the best expert's mean gain is not clearly positive."
-            + (f" Only the first {len(shown.fees)} fees are drawn." if len(shown.fees) < len(summary.plan.fees) else "")
-            + (
-                f" Only the first {len(shown.learners)} learners are drawn."
-                if len(shown.learners) < len(summary.plan.learners)
-                else ""
-            )
-        ),
-    ]
+    first_page = [verdict(study_words.verdict(summary)), _key_figures(summary), *_shares(study, shown)]
     if len(summary.cells) <= _CELLS_ON_FIRST_PAGE and len(shown.fees) == 1:
         pages = [section("Verdict", *first_page, heading("Cells"), *_cells(summary))]
     else:
         pages = [section("Verdict", *first_page), section("Cells", *_cells(summary))]
     pages += [*_figures(study, summary, shown), _audit(summary)]
     return typeset("Monte Carlo study", study_words.subject(summary), pages)
+
+
+def _shares(study: Results, shown: Shown) -> list[Block]:
+    plan = study.figures.plan
+    if all(cell.share_low is None for cell in study.figures.cells):
+        return []
+    text = (
+        "The share is the learner's mean gain over the mean gain of each path's best expert in hindsight. "
+        "Bars are 95% intervals, and may be smaller than their marks. "
+        "A cell has no mark where the best expert's mean gain is not clearly positive"
+        f"{', or where its own may be zero' if plan.tail else ''}."
+    )
+    text += f" Only the first {len(shown.fees)} fees are drawn." * (len(shown.fees) < len(plan.fees))
+    text += f" Only the first {len(shown.learners)} learners are drawn." * (len(shown.learners) < len(plan.learners))
+    return [study_charts.shares(study, shown), note(text)]
 
 
 def _key_figures(summary: StudySummary) -> Block | None:
