@@ -41,6 +41,7 @@ class Doubt(StrEnum):
     LOOKAHEAD = "lookahead"
     NO_MEMORY = "no_memory"
     LATE_CLOSES = "late_closes"
+    SAME_CLOSE = "same_close"
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,13 @@ Evidence = Luck | TableLuck | Untested | None
 def default_trials(cells: int) -> int:
     """199 copies. A very large run gets 99 or 39, which still can reach the 5% level."""
     return next((trials for trials in (199, 99) if trials * cells <= _CELLS_TO_RERUN), 39)
+
+
+def needs_same_close(sharpe: float | None, late_sharpe: float | None) -> bool:
+    """Whether over half of a positive Sharpe ratio is lost when every decision comes one bar late."""
+    if sharpe is None or sharpe <= 0:
+        return False
+    return late_sharpe is None or late_sharpe < sharpe / 2
 
 
 def no_edge_copies(prices: Floats, draws: Floats) -> Floats:

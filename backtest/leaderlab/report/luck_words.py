@@ -59,6 +59,8 @@ _SPOILERS = {
     Doubt.NO_MEMORY: "On prices with no memory, that is a false alarm.",
     Doubt.LATE_CLOSES: "Some of these assets follow the others a bar late, as when markets close at different hours or "
     "prices are stale. A gain from that cannot be traded.",
+    Doubt.SAME_CLOSE: "With every decision one bar late, over half of the Sharpe ratio is lost. Averaged or stale "
+    "closes and a bid-ask bounce give such a gain, and nobody can trade at those prices.",
 }
 
 
