@@ -10,6 +10,7 @@ import pytest
 
 import leaderlab as ll
 from leaderlab.learners import LEARNERS
+from saved_states import games
 
 NAMES = ["a", "б", "=c"]
 SAVED = Path(__file__).parent / "saved_states"
@@ -52,6 +53,13 @@ def test_files_of_format_version_1_still_open_and_play_on(name):
     if stored is not None:
         growth = batch.steps["regret_bound"].iloc[-1] - batch.steps["regret_bound"].iloc[29]
         assert online.summary()["regret_bound"] == pytest.approx(stored + growth)
+
+
+@pytest.mark.parametrize("file", sorted(path.name for path in (SAVED / "v2").iterdir()))
+def test_files_of_format_version_2_still_open_and_play_on_as_their_release_did(file):
+    released = json.loads((SAVED / "v2.json").read_text())[file]
+    online, game = ll.Online.load(SAVED / "v2" / file), file.split(".")[1]
+    assert games.play(online, game, range(games.SAVED_AT, games.STEPS)) == pytest.approx(released, abs=1e-9)
 
 
 def test_gains_may_come_by_name_in_any_order():

@@ -122,3 +122,20 @@ def test_a_folder_of_format_1_still_opens_and_its_paths_are_still_drawn(tmp_path
     for table, columns in (("paths", figures), ("horizons", ["gain", "regret"])):
         old, new = (getattr(study, table).query("learner == 'ftl'")[columns] for study in (stored, again))
         pd.testing.assert_frame_equal(new, old, rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["built-in", "own-code"])
+def test_a_folder_of_format_2_still_opens_and_goes_on_as_its_release_did(command, played, name):
+    folder = shutil.copytree(GOLDEN.with_name("format-2"), "project") / Path(name)
+    released = {table: pd.read_csv(folder / table) for table in ("paths.csv", "cells.csv")}
+
+    def require_released_figures():
+        assert command("study", "--resume", folder, "--no-report")[0] == 0
+        for table, figures in released.items():
+            pd.testing.assert_frame_equal(pd.read_csv(folder / table)[figures.columns], figures, rtol=1e-7)
+
+    require_released_figures()
+    assert not played
+    block_files(folder)[0].unlink()
+    require_released_figures()
+    assert played

@@ -1,0 +1,5 @@
+import numpy as np
+
+
+def swing(prices):
+    return np.sign(prices.diff(3))
