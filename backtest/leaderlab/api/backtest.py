@@ -27,6 +27,7 @@ from leaderlab.experts.lookahead import check_pool
 from leaderlab.experts.own import Shortened
 from leaderlab.learners import Learner
 from leaderlab.markets.bars import as_bars, checked_shape
+from leaderlab.markets.extras import Extras
 from leaderlab.markets.inputs import Table, check_size, time_text
 from leaderlab.report.run_data import Memory, Prices, RunData, Timeline, TradingData
 from leaderlab.stats import risk
@@ -350,6 +351,7 @@ def backtest(
     periods_per_year: float | None = None,
     allow_lookahead: bool = False,
     extra: Mapping[str, Any] | None = None,
+    same_bar: Sequence[str] | None = None,
     jumps: str = "refuse",
     values: str | None = None,
 ) -> Backtest:
@@ -370,6 +372,8 @@ def backtest(
     periods_per_year: the bars in a year, for the Sharpe ratio. By default, from the dates.
     allow_lookahead: go on although an expert is found to use later prices.
     extra: other series by name, for rules that take a second parameter `bars`.
+    same_bar: the extra series whose values are known by the close of their date's bar. For fills at that close, the
+        others count from the next bar.
     jumps: "refuse", "repair" or "keep" bad ticks and unadjusted splits.
     values: "returns" or "percent" compounds the numbers into prices, and "prices" insists that they are prices.
 
@@ -389,8 +393,9 @@ def backtest(
     capital = None if capital is None else checks.number("capital", capital, above=0)
     periods_per_year = checked_periods(periods_per_year)
     are_read = any(rule.reads_bars for rule in strategy.pool.values())
-    bars, table = checked_shape(*as_bars(prices, extra, jumps, values), jumps, strategy.at_open, are_read)
+    extras = Extras.checked(extra, same_bar, fills_later=strategy.at_open or strategy.delay > 0)
+    bars, table = checked_shape(*as_bars(prices, extras, jumps, values), jumps, strategy.at_open, are_read)
     check_size(len(bars) - 1, len(strategy.pool))
-    told = Disclosures.of(allow_lookahead, pool, check_pool(strategy.pool, bars, allow_lookahead), extra)
+    told = Disclosures.of(allow_lookahead, pool, check_pool(strategy.pool, bars, allow_lookahead), extras)
     terms = replace(told, capital=capital, periods_per_year=periods_per_year)
     return Backtest(table, strategy, place_orders(bars, strategy), terms)

@@ -1,11 +1,12 @@
 """What a run or an account records about its experts, and the command-line words for them."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from leaderlab.experts import Expert, as_pool
 from leaderlab.experts.lookahead import LookAheadCheck
 from leaderlab.markets import provenance
+from leaderlab.markets.extras import Extras
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,14 @@ class Disclosures:
     lookahead: dict[str, LookAheadCheck]
     """What the check found for each of the user's own experts."""
     extra_files: dict[str, str | None]
+    same_bar: tuple[str, ...]
     capital: float | None = None
     periods_per_year: float | None = None
 
     @classmethod
-    def of(cls, allow_lookahead: bool, pool: str | None, found: dict[str, LookAheadCheck], extra: Any) -> Self:
-        files = {} if extra is None else {str(name): provenance.file_of(series) for name, series in extra.items()}
-        return cls(allow_lookahead, pool, found, files)
+    def of(cls, allow_lookahead: bool, pool: str | None, found: dict[str, LookAheadCheck], extras: Extras) -> Self:
+        files = {name: provenance.file_of(series) for name, series in extras.series.items()}
+        return cls(allow_lookahead, pool, found, files, extras.same_bar)
 
     @property
     def unchecked(self) -> list[str]:
@@ -44,5 +46,6 @@ def expert_options(experts: dict[str, Expert], told: Disclosures) -> list[str] |
         *([f"--pool={told.pool}"] if told.pool else []),
         *(f"--expert={argument}" for argument in listed),
         *(f"--with={name}={file}" for name, file in told.extra_files.items()),
+        *(f"--same-bar={name}" for name in told.same_bar),
         *(["--allow-lookahead"] if told.allow_lookahead else []),
     ]

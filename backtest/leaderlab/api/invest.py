@@ -1,6 +1,6 @@
 """`leaderlab.invest`: an account with a learner for each asset."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
@@ -20,8 +20,9 @@ from leaderlab.engine.sizing import VOLATILITY_WARM_UP, AssetGame, Desk, Recipe
 from leaderlab.engine.trading import FILLS, Costs, require_opens
 from leaderlab.experts import as_pool
 from leaderlab.experts.lookahead import check_assets
-from leaderlab.experts.own import Shortened
+from leaderlab.experts.own import Shortened, refuse_finished_positions
 from leaderlab.learners import Learner, as_learner
+from leaderlab.markets.extras import Extras
 from leaderlab.markets.files import read_prices
 from leaderlab.markets.inputs import check_size
 from leaderlab.markets.universe import Universe, as_universe, naming
@@ -168,6 +169,7 @@ def invest(
     borrow: float = 0.0,
     fill: str = "close",
     extra: Mapping[str, Any] | None = None,
+    same_bar: Sequence[str] | None = None,
     rate_unit: str | None = None,
     periods_per_year: float | None = None,
     allow_lookahead: bool = False,
@@ -190,7 +192,7 @@ def invest(
     borrow: the yearly fee on the value of shorts.
     fill: "close", or "next-open".
     extra: other series by name, for rules that take `bars`.
-    periods_per_year, allow_lookahead, jumps, values: as in `backtest`.
+    same_bar, periods_per_year, allow_lookahead, jumps, values: as in `backtest`.
 
     >>> import leaderlab as ll
     >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
@@ -218,14 +220,16 @@ def invest(
         as_pool(experts, pool), as_learner(learner), terms, risk, _switch("band", band), clock.periods_per_year
     )
     are_read = any(rule.reads_bars for rule in recipe.pool.values())
-    universe = as_universe(prices, extra, jumps, values, fill != "close", are_read)
+    extras = Extras.checked(extra, same_bar, fills_later=fill != "close")
+    universe = as_universe(prices, extras, jumps, values, fill != "close", are_read)
+    refuse_finished_positions(recipe.pool, universe.names)
     check_size(max(map(len, universe.assets)) - 1, len(recipe.pool))
     for name, bars in zip(universe.names, universe.assets, strict=True):
         with naming(name, len(universe.names)):
             if fill == "next-open":
                 require_opens(bars)
     found, in_full = check_assets(recipe.pool, universe, allow_lookahead)
-    return Investment(universe, recipe, clock, Disclosures.of(allow_lookahead, pool, found, extra), in_full)
+    return Investment(universe, recipe, clock, Disclosures.of(allow_lookahead, pool, found, extras), in_full)
 
 
 def _switch(name: str, value: object) -> bool:

@@ -55,10 +55,11 @@ def run(options: argparse.Namespace) -> int:
         from leaderlab.api.invest import invest
         from leaderlab.markets.files import read_asset_bars, read_assets
 
-        read: Any = read_asset_bars if rule_options.need_bars(options) else read_assets
+        experts = rule_options.experts(options)
+        read: Any = read_asset_bars if rule_options.need_bars(options, experts) else read_assets
         terms = {name: getattr(options, name) for name in _TERMS} | account_options.terms(options)
         rate = rule_options.read_series(options.rate, options) if rate_file else given
         extra, prices = rule_options.extra(options), read(options.prices, **file_options.chosen(options))
-        return invest(prices, options.expert, learner, rate=rate, extra=extra, **terms)
+        return invest(prices, experts, learner, rate=rate, extra=extra, same_bar=options.same_bar, **terms)
 
     return account_options.run(options, "invest", "fpl", [*rate_file, *rule_options.files(options).values()], keep)

@@ -9,6 +9,8 @@ from leaderlab.core.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from leaderlab.experts import Expert
+
 _SPELLING = ("date_format", "timezone", "decimal", "separator", "encoding", "duplicates")
 
 
@@ -27,15 +29,26 @@ def add(group: argparse._ArgumentGroup, default: str) -> None:
         metavar="NAME=FILE",
         help="another series for rules that take `bars`, such as vix=vix.csv; repeatable",
     )
+    group.add_argument(
+        "--same-bar",
+        action="append",
+        metavar="NAME",
+        help="this series of --with is known by the close of its date's bar, so do not lag it; repeatable",
+    )
     group.add_argument("--fill", choices=("close", "next-open"), default="close", help="default: close")
     group.add_argument("--allow-lookahead", action="store_true", help="skip the look-ahead check; the verdict says so")
 
 
-def need_bars(options: argparse.Namespace) -> bool:
-    """Otherwise the closes alone are read, so that a fault in another column stops nothing."""
-    from leaderlab.experts import as_pool
+def experts(options: argparse.Namespace) -> "list[Expert] | None":
+    """Those of --expert. Call it once, as it runs the users' files."""
+    from leaderlab.experts import as_experts
 
-    return options.fill != "close" or any(rule.reads_bars for rule in as_pool(options.expert, options.pool).values())
+    return None if options.expert is None else as_experts(options.expert)
+
+
+def need_bars(options: argparse.Namespace, experts: "list[Expert] | None") -> bool:
+    """Otherwise the closes alone are read, so that a fault in another column stops nothing."""
+    return options.fill != "close" or any(rule.reads_bars for rule in experts or [])
 
 
 def files(options: argparse.Namespace) -> dict[str, str]:

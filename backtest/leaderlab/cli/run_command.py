@@ -54,19 +54,21 @@ def run(options: argparse.Namespace) -> int:
         from leaderlab.markets.inputs import check_size
 
         Costs.checked(options.fees, options.slippage)  # before a large file is read
+        experts = rule_options.experts(options)
         if options.prices is None and options.steps:  # and before a long path is drawn
-            check_size(options.steps, len(as_pool(options.expert, options.pool)))
+            check_size(options.steps, len(as_pool(experts, options.pool)))
         first, *others = game_options.learners(options)
         terms = {key: getattr(options, key) for key in _TRADING} | file_options.checks(options)
-        terms |= {"fill": options.fill, "extra": rule_options.extra(options)}
-        whole = backtest(_prices(options, seed), options.expert, first, seed=seed, **terms)
+        terms |= {"fill": options.fill, "extra": rule_options.extra(options), "same_bar": options.same_bar}
+        prices = _prices(options, seed, rule_options.need_bars(options, experts))
+        whole = backtest(prices, experts, first, seed=seed, **terms)
         comparison = compare(output_options.scored(options, whole), *others, luck=options.luck, trials=trials)
         game_options.write(options, folder, comparison)
     game_options.show(options, folder, comparison)
     return 0
 
 
-def _prices(options: argparse.Namespace, seed: int) -> "pd.Series | pd.DataFrame":
+def _prices(options: argparse.Namespace, seed: int, whole_bars: bool) -> "pd.Series | pd.DataFrame":
     simulation = {key: value for key in _SIMULATION if (value := getattr(options, key)) is not None}
     reading = file_options.chosen(options)
     if options.prices is not None:
@@ -75,7 +77,7 @@ def _prices(options: argparse.Namespace, seed: int) -> "pd.Series | pd.DataFrame
         from leaderlab.markets.files import read_bars, read_prices
 
         try:
-            return (read_bars if rule_options.need_bars(options) else read_prices)(options.prices, **reading)
+            return (read_bars if whole_bars else read_prices)(options.prices, **reading)
         except InputError as error:
             if re.search(r"several columns could be the price|symbols.*--symbol\b(?!-)", str(error)):
                 error.args = (f"{error} To hold several assets in one account, use `leaderlab invest`.",)

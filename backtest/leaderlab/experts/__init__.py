@@ -1,6 +1,6 @@
 """Prices to positions: the built-in experts, users' own, and pools of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from leaderlab.core.specs import expand
 from leaderlab.experts.base import PREFIX, Expert, Opposite
 from leaderlab.experts.built_in import Breakout, Cash, Contrarian, Crossover, Hold, Momentum, Reversion, Trend
 from leaderlab.experts.own import OwnExpert, is_signal
-from leaderlab.experts.rule_files import rules_in_file
+from leaderlab.experts.rule_files import RuleFiles
 from leaderlab.markets.inputs import distinct_names
 
 EXPERTS: dict[str, type[Expert]] = {
@@ -37,22 +37,28 @@ POOLS = {
 def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
     """The named `pool` and then `experts`: one expert, a list, or a dict from names. By default, the pair."""
     ready = POOLS[checks.one_of("pool", pool or "pair", POOLS)] if pool or experts is None else ()
-    named = [(expert.spec, expert) for spec in ready for expert in _expand(spec)]
+    named = [(expert.spec, expert) for expert in as_experts(ready)]
     if isinstance(experts, Mapping) or hasattr(experts, "columns"):
+        files = RuleFiles()
         for name, rule in experts.items():
-            found = _expand(rule, str(name))
+            found = _expand(rule, files, str(name))
             named += [(f"{name}:{expert.spec}" if len(found) > 1 else name, expert) for expert in found]
     elif isinstance(experts, tuple) and len(experts) in (2, 4) and all(map(is_signal, experts)):
         named.append(("signals", OwnExpert(experts, "signals")))
     elif experts is not None:
         in_pool = dict(named)
-        for rule in experts if isinstance(experts, list | tuple) else [experts]:
-            found = [expert for expert in _expand(rule) if not (expert.is_built_in and expert.spec in in_pool)]
-            named += [(expert.spec, expert) for expert in found]
+        found = as_experts(experts if isinstance(experts, list | tuple) else [experts])
+        named += [(expert.spec, expert) for expert in found if not (expert.is_built_in and expert.spec in in_pool)]
     if not named:
         raise InputError("There are no experts. Give at least one.")
     names = distinct_names(name for name, _ in named)
     return dict(zip(names, (expert for _, expert in named), strict=True))
+
+
+def as_experts(rules: Iterable[Any]) -> list[Expert]:
+    """The experts that these specs, files and functions stand for."""
+    files = RuleFiles()
+    return [expert for rule in rules for expert in _expand(rule, files)]
 
 
 def opposite(expert: Any) -> Expert:
@@ -64,13 +70,13 @@ def opposite(expert: Any) -> Expert:
     >>> ll.backtest([100, 102, 101], ll.opposite("hold")).positions.tolist()
     [-1.0, -1.0]
     """
-    found = _expand(expert)
+    found = as_experts([expert])
     if len(found) > 1:
         raise InputError(f"{expert!r} names several experts. Write {PREFIX}{expert} to turn them all around.")
     return Opposite(found[0])
 
 
-def _expand(rule: Any, name: str | None = None) -> list[Expert]:
+def _expand(rule: Any, files: RuleFiles, name: str | None = None) -> list[Expert]:
     if isinstance(rule, Expert):
         return [rule]
     if not isinstance(rule, str):
@@ -83,14 +89,14 @@ def _expand(rule: Any, name: str | None = None) -> list[Expert]:
             raise InputError("This expert has no name. Pass it in a dict, as in experts={'mine': rule}.")
         return [OwnExpert(rule, str(name))]
     if rule.startswith(PREFIX):
-        return [Opposite(inner) for inner in _expand(rule.removeprefix(PREFIX))]
+        return [Opposite(inner) for inner in _expand(rule.removeprefix(PREFIX), files)]
     if source := user_code.file_and_name(rule):
         found: list[Expert] = []
-        for key, function in rules_in_file(*source).items():
+        for key, function in files.rules(*source).items():
             found.append(OwnExpert(function, key))
             found[-1].came_from(source[0], key)
         return found
     return expand(rule, "expert", EXPERTS)
 
 
-__all__ = ["EXPERTS", "POOLS", "PREFIX", "Expert", "as_pool", "opposite"]
+__all__ = ["EXPERTS", "POOLS", "PREFIX", "Expert", "as_experts", "as_pool", "opposite"]

@@ -1,7 +1,7 @@
 """Users' own experts: a function of the prices, or positions or signals that were computed elsewhere."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from leaderlab.core import user_code
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
+from leaderlab.core.text import shorten
 from leaderlab.experts.base import Expert, Opposite
 from leaderlab.experts.signals import signal_positions
 from leaderlab.markets.bars import Bars
@@ -162,6 +163,21 @@ def is_precomputed(expert: Expert) -> bool:
     if isinstance(expert, Opposite):
         return is_precomputed(expert.inner)
     return isinstance(expert, OwnExpert) and not expert.is_function
+
+
+def refuse_finished_positions(pool: Mapping[str, Expert], assets: Sequence[str]) -> None:
+    """An account plays each rule on every asset, and finished positions were made for one."""
+    finished = [name for name, expert in pool.items() if is_precomputed(expert)]
+    if not finished or len(assets) == 1:
+        return
+    if named_as_assets := [name for name in finished if name in assets]:
+        cause = f"The experts are named like the assets ({shorten(', '.join(named_as_assets), 60)}), as weights are"
+    else:
+        cause = f"The expert {finished[0]!r} is finished positions, which were made for one asset"
+    raise InputError(
+        f"{cause}. invest plays each expert as a rule on every asset, so all {len(assets):,} would get the same "
+        "positions. Give a function from one asset's prices to its positions, or invest in one asset at a time."
+    )
 
 
 def is_signal(value: Any) -> bool:

@@ -12,6 +12,7 @@ from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.markets import provenance, suspect
 from leaderlab.markets.alignment import aligned, findings_on
+from leaderlab.markets.extras import Extras
 from leaderlab.markets.frames import ADJUSTED_CLOSE, FIELDS, field_key, one_asset
 from leaderlab.markets.inputs import Table, as_prices, as_table
 from leaderlab.markets.labels import GivenRows
@@ -33,8 +34,8 @@ class Bars:
     given: GivenRows | None = None
 
     @staticmethod
-    def of(prices: Any, extra: Mapping[str, Any] | None = None) -> "Bars":
-        return as_bars(prices, extra)[0]
+    def of(prices: Any, extra: Mapping[str, Any] | None = None, same_bar: Any = None) -> "Bars":
+        return as_bars(prices, Extras.checked(extra, same_bar))[0]
 
     def __len__(self) -> int:
         return len(self.close)
@@ -165,13 +166,13 @@ class Bars:
 
 def as_bars(
     prices: Any,
-    extra: Mapping[str, Any] | None = None,
+    extras: Extras | None = None,
     jumps: str = "refuse",
     values: str | None = None,
 ) -> tuple[Bars, Table]:
     """Bars from a user's closes, or from a DataFrame with a close column, and the closes as `as_prices` checked them.
 
-    `extra` names other series to align to the bars.
+    `extras` are aligned to the bars.
     """
     prices, given = one_asset(prices)
     if given:  # so that times in text are parsed once
@@ -181,8 +182,8 @@ def as_bars(
     else:
         closes = as_prices(prices, jumps, values)
         bars = Bars(closes.index, closes.values[:, 0])
-    bars = with_extra(replace(bars, given=given), extra, provenance.zone(closes.attrs, closes.names[0], max))
-    if (findings := findings_on(extra, bars.times)).notes:
+    bars = with_extra(replace(bars, given=given), extras, provenance.zone(closes.attrs, closes.names[0], max))
+    if (findings := findings_on(extras and extras.series, bars.times)).notes:
         closes = replace(closes, findings=closes.findings.joined(findings))
     return bars, closes
 
@@ -198,14 +199,12 @@ def checked_shape(bars: Bars, closes: Table, jumps: str, at_open: bool, is_read:
     return bars, replace(closes, findings=findings)
 
 
-def with_extra(bars: Bars, extra: Mapping[str, Any] | None, zone: str | None, may_miss: bool = False) -> Bars:
+def with_extra(bars: Bars, extras: Extras | None, zone: str | None, may_miss: bool = False) -> Bars:
     """An asset that ended before a series began `may_miss` all of it."""
-    if extra is None:
+    if extras is None:
         return bars
-    if not isinstance(extra, Mapping | pd.DataFrame):
-        raise InputError("extra must be a dict from names to series, such as {'vix': vix}.")
     added = dict(bars.extra)
-    for name, series in extra.items():
+    for name, series in extras.series.items():
         if str(name) in (*FIELDS, *added):
             raise InputError(f"The extra series {name!r} is named like a column of the bars. Rename it.")
         own = bars.given.beside(series, f"the extra series {name!r}") if bars.given else series

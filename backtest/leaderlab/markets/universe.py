@@ -20,6 +20,7 @@ from leaderlab.core.text import shorten
 from leaderlab.markets import provenance
 from leaderlab.markets.alignment import findings_on
 from leaderlab.markets.bars import Bars, as_bars, checked_shape, with_extra
+from leaderlab.markets.extras import Extras
 from leaderlab.markets.files.grid import RETURNS
 from leaderlab.markets.frames import FIELDS, by_symbol, field_key, has_close, one_asset
 from leaderlab.markets.inputs import Table, as_table, checked_prices, time_text
@@ -160,7 +161,7 @@ class _Asset(NamedTuple):
 
 def as_universe(
     prices: Any,
-    extra: Mapping[str, Any] | None = None,
+    extras: Extras | None = None,
     jumps: str = "refuse",
     values: str | None = None,
     at_open: bool = False,
@@ -211,13 +212,21 @@ def as_universe(
     for each, own in zip(found, rows, strict=True):
         with naming(each.name, len(names)):
             _refuse_routine_closing(times, own)
-            assets.append(with_extra(each.bars, extra, each.zone, may_miss=own[-1] < len(times) - 1))
+            assets.append(with_extra(each.bars, extras, each.zone, may_miss=own[-1] < len(times) - 1))
     if len(times) * len(names) > MAX_CELLS:
         raise InputError(f"{len(times):,} bars × {len(names):,} assets are past the limit of {MAX_CELLS:,}. Use fewer.")
     given = list(map(str, prices if isinstance(prices, Mapping) else [] if is_bars else sources[0]))
     left_out = [name for name in given if name not in names] if len(given) > len(names) else []
     return Universe(
-        times, names, assets, rows, tables, sources, _later(ends, times), left_out, findings_on(extra, times)
+        times,
+        names,
+        assets,
+        rows,
+        tables,
+        sources,
+        _later(ends, times),
+        left_out,
+        findings_on(extras and extras.series, times),
     )
 
 
