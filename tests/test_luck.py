@@ -56,9 +56,77 @@ def test_holding_is_never_well_timed(no_bootstrap, stake):
         assert "drift" in luck["doubts"]
 
 
-def test_the_trackers_edge_on_fbm_is_claimed():
-    lucks = [ll.backtest(ll.simulate(0.7, 2520, 1, path=path), learner="tracker").luck(19) for path in range(5)]
+@pytest.mark.parametrize("hurst", [0.3, 0.7])
+def test_the_trackers_edge_on_fbm_is_claimed(hurst):
+    lucks = [ll.backtest(ll.simulate(hurst, 2520, 1, path=path), learner="tracker").luck(19) for path in range(5)]
     assert [luck["edge"] for luck in lucks] == [True] * 5
+
+
+@pytest.mark.parametrize("terms", [{}, {"delay": 2, "stake": 100}, {"mode": "sample", "seed": 1, "fees": 0.001}])
+def test_a_copys_figures_are_those_of_a_whole_backtest_on_it(dated_prices, terms):
+    copies = []
+
+    def rule(prices):
+        copies.append(prices.copy())
+        return np.sign(prices.diff())
+
+    result = ll.backtest(dated_prices, [rule, "hold"], allow_lookahead=True, **terms)
+    copies.clear()
+    luck = result.luck(3)
+    again = [ll.backtest(copy, ["trend:lookback=1", "hold"], jumps="keep", **terms).summary() for copy in copies]
+    for figure in ("gain", "sharpe"):
+        found = luck[f"copy_{figure}s"] + luck[f"timing_copy_{figure}s"]
+        assert found == pytest.approx([summary[figure] for summary in again])
+
+
+def test_a_gain_without_risk_beats_every_copy():
+    luck = ll.backtest([100.0, 101.0] * 50, "opposite:trend:lookback=1", jumps="keep").luck(19)
+    assert (luck["p_value"], luck["timing_p_value"], luck["doubts"]) == (0.05, 0.05, ["same_close"])
+
+
+def untradable(kind, seed):
+    """A random walk, as seen through closes that are averaged or that bounce between bid and ask."""
+    generator = np.random.default_rng(seed)
+    prices = compounded(generator.normal(0, 0.01, 1500))
+    if kind == "smoothed":
+        return pd.Series(prices[1:] + prices[:-1]) / 2
+    return pd.Series(prices * (1 + 0.008 * generator.choice([-1, 1], len(prices))))
+
+
+LAST_MOVE = ["trend:lookback=1", "opposite:trend:lookback=1"]
+
+
+@pytest.mark.parametrize("kind", ["smoothed", "bounce"])
+@pytest.mark.parametrize("terms", [{}, {"stake": 1000, "fees": 0.0001}, {"mode": "sample", "seed": 1}])
+def test_a_gain_that_needs_the_same_close_is_doubted(no_bootstrap, kind, terms):
+    for seed in range(3):
+        result = ll.backtest(untradable(kind, seed), LAST_MOVE, **terms)
+        late = ll.backtest(untradable(kind, seed), LAST_MOVE, delay=1, **terms)
+        for own, theirs in ((result, late), (result.between(700), late.between(700))):
+            assert own.luck(19)["doubts"] == ["same_close"]
+            assert own.luck(19)["late_sharpe"] == pytest.approx(theirs.summary()["sharpe"])
+        assert "one bar late" in result._repr_html_()
+
+
+def test_each_compared_learner_has_its_own_late_run():
+    result = ll.backtest(untradable("bounce", 0), LAST_MOVE)
+    fpl, uniform = ll.compare(result, "uniform", luck=True, trials=19).summary()["learners"]
+    assert "same_close" in fpl["luck"]["doubts"] and "same_close" not in uniform["luck"]["doubts"]
+
+
+def test_same_close_spares_lasting_trends_losses_later_fills_and_simulations():
+    def doubted(prices, experts="trend:lookback=1", **terms):
+        return "same_close" in ll.backtest(prices, experts, **terms).luck(1)["doubts"]
+
+    assert not doubted(ll.simulate(0.8, 1000, 1).to_numpy(), "trend:lookback=20")
+    assert not doubted(untradable("bounce", 0))
+    reverting = ll.simulate(0.3, 1000, 1)
+    assert doubted(reverting.to_numpy(), LAST_MOVE) and not doubted(reverting, LAST_MOVE)
+    assert not doubted(untradable("smoothed", 0).rolling(2).mean().dropna(), delay=1)
+    closes = untradable("smoothed", 0)
+    stale = pd.DataFrame({"open": closes.shift().bfill(), "close": closes})
+    assert doubted(stale, fill="next-open")
+    assert not doubted(stale.assign(open=0.9 * stale["open"] + 0.1 * closes), fill="next-open")
 
 
 def test_each_doubt_alone_withdraws_the_claim():
@@ -139,7 +207,7 @@ def test_the_experts_are_rerun_on_each_copy(dated_prices):
     result = ll.backtest(dated_prices, [rule], allow_lookahead=True)
     luck = result.luck(trials=25, seed=3)
     assert len(middle_prices) == 51
-    assert luck["p_value"] == (1 + sum(gain >= result.summary()["gain"] for gain in luck["copy_gains"])) / 26
+    assert luck["p_value"] == (1 + sum(each >= result.summary()["sharpe"] for each in luck["copy_sharpes"])) / 26
     assert luck == ll.backtest(dated_prices, [rule], allow_lookahead=True).luck(trials=25, seed=3)
 
 
@@ -168,6 +236,25 @@ def test_the_interval_covers_nineteen_times_in_twenty(kind, steps):
     }[kind]()
     low, high = np.transpose([significance.gain_interval(each) for each in gains])
     assert 0.93 <= np.mean((low <= 0) & (high >= 0)) <= 0.965
+
+
+@pytest.mark.parametrize("drift", [0, 0.05, 0.1])
+def test_a_learners_interval_covers_the_mean_over_paths_and_excludes_zero_as_often(drift):
+    moves = np.random.default_rng(0).normal(drift, 1, (2000, 600))
+    gains = moves * np.tanh((moves.cumsum(axis=1) - moves) / 10)
+    gains /= gains.std(axis=1, keepdims=True)  # so that they add up to a Sharpe ratio
+    mean = gains.sum(axis=1).mean()
+    low, high = np.transpose([significance.learners_interval(each) for each in gains])
+    narrow_low, narrow_high = np.transpose([significance.gain_interval(each) for each in gains])
+    assert 0.93 <= np.mean((low <= mean) & (mean <= high)) <= 0.98
+    assert ((low > 0) == (narrow_low > 0)).all() and ((high < 0) == (narrow_high < 0)).all()
+
+
+def test_runs_and_tables_report_a_learners_interval(dated_prices):
+    result = ll.backtest(dated_prices, ["hold", "cash"])
+    expected = significance.learners_interval(result.steps["step_gain"].to_numpy())
+    assert result.luck(1)["gain_interval"] == pytest.approx(expected)
+    assert ll.play(result.gains).evidence()[0].gain_interval == pytest.approx(expected)
 
 
 def test_only_outsize_steps_that_change_the_result_are_decisive():

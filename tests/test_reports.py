@@ -9,7 +9,7 @@ from pypdf import PdfReader
 
 import leaderlab as ll
 from leaderlab.api.comparison import GameComparison
-from leaderlab.report import charts, verdict
+from leaderlab.report import charts, luck_words, verdict
 
 AWKWARD_NAMES = ["$a_b_c$", "#import", "=1+1", "_x", "Цена", "<b>&amp;*x*"]
 
@@ -120,6 +120,59 @@ def test_the_verdict_on_a_gain():
         assert f"No edge is claimed. {phrase}" in said(held)
 
 
+@pytest.mark.parametrize("make", [ll.backtest, ll.invest])
+def test_no_drift_is_blamed_for_a_path_that_was_simulated_with_memory(make):
+    def shown(prices):
+        result = make(prices, "hold")
+        assert "drift" in result.luck(39)["doubts"]
+        return result._repr_html_()
+
+    simulated = ll.simulate(0.7, 2520, 1)
+    assert "One path cannot show" in shown(simulated) and "steady drift" not in shown(simulated)
+    assert "steady drift" in shown(simulated.to_numpy())
+
+
+def test_a_gain_below_cash_is_not_called_no_money():
+    noise = np.random.default_rng(0).normal(0, 0.001, 500)
+    prices = 100 * np.exp(np.cumsum(noise - noise.mean() + 0.0003))
+    account = ll.invest(prices, "hold", risk=None, rate=0.1)
+    assert account.summary()["total_return_pct"] > 0
+    lucky = replace(account.evidence(19), p_value=0.05)
+    assert "earned no more than cash" in luck_words.tested(lucky)
+    losing = replace(ll.invest(prices[::-1], "hold", risk=None).evidence(19), p_value=0.05)
+    assert "made no money" in luck_words.tested(losing)
+
+
+def yearly_sharpe(gains):
+    return gains.mean() / gains.std(ddof=1) * 252**0.5
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_table_is_set_against_equal_weights_by_gain_and_by_risk(seed):
+    table = np.random.default_rng(seed).normal([0.15, 0.1, 0.1, 0.1], 1, (300, 4))
+    game = ll.play(table, "ftl")
+    own, even = game.steps["step_gain"], table.mean(axis=1)
+    on_gain, on_risk = ("ahead" if score(own) > score(even) else "behind" for score in (np.sum, yearly_sharpe))
+    link = "and" if on_gain == on_risk else f"but {on_risk}"
+    figures = f"({yearly_sharpe(own):.2f} against {yearly_sharpe(even):.2f})"
+    assert f"The learner was {on_gain} on gain {link} on Sharpe ratio {figures}." in said(game)
+    assert "Sharpe" not in said(ll.play(table, "ftl", losses=True))
+
+
+def test_a_gain_from_a_larger_bet_is_shown_as_one():
+    prices = pd.Series(100 + np.cumsum(np.random.default_rng(0).normal(0.2, 1, 400)))
+    experts = {"large": lambda p: 0 * p + 5, "one": lambda p: 0 * p + 1, "half": lambda p: 0 * p + 0.5}
+    result = ll.backtest(prices, experts, "ftl")
+    summary, text = result.summary(), said(result)
+    assert summary["buy_and_hold_sharpe"] == pytest.approx(yearly_sharpe(prices.diff().dropna()))
+    assert summary["buy_and_hold_exposure"] == pytest.approx(prices[:-1].mean())
+    assert summary["equal_weights_exposure"] == pytest.approx(prices[:-1].mean() * 6.5 / 3)
+    times = (result.positions * prices).sum() / prices[:-1].sum()
+    assert times > 4.5 and f"with {times:.1f} times the mean exposure" in text
+    assert "exposure" not in said(ll.backtest(prices, "hold")).split("peak exposure")[0]
+    assert "with 50% of the mean exposure" in said(ll.backtest(prices, ["hold", "cash"], "uniform"))
+
+
 def test_a_bound_is_never_set_beside_a_larger_regret_without_the_costs_between_them(dated_prices):
     result = ll.backtest(dated_prices, ["hold", "opposite:hold"], fees=0.2, delay=1)
     summary, text = result.summary(), said(result)
@@ -147,7 +200,7 @@ def test_the_few_rows_that_decide_a_table_are_named():
     text = said(ll.play(gains, "uniform"))
     assert "4 rows decide this result: row 50, row 90, row 120, row 150. Without them, the learner earned 292" in text
     assert "No edge is claimed" in text
-    assert "Equal weights on all experts earned 692.00: the learner did not beat that" in text
+    assert "Equal weights on all experts earned 692.00. The learner was level on gain and on Sharpe ratio" in text
 
 
 def test_the_plain_mean_is_the_baseline_of_forecasts():
@@ -194,7 +247,7 @@ def test_no_edge_is_claimed_at_a_hurst_of_one_half():
 def test_ruin_comes_first_and_ends_all_praise_and_advice():
     result = ll.backtest([100, 70, *range(71, 400)], ["hold", "momentum"], capital=10, jumps="keep")
     assert said(result).startswith("The account was ruined on bar 1")
-    assert not [word for word in ("%", "beat", "assured", "unlikely") if word in said(result)]
+    assert not [word for word in ("%", "beat", "ahead", "assured", "unlikely") if word in said(result)]
     assert verdict.next_step(result.figures).startswith("There is no next position")
 
 

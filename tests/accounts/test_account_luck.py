@@ -46,3 +46,11 @@ def test_an_edge_is_found_in_trends_and_not_in_noise_or_drift():
     assert 0.3 < np.mean([luck["p_value"] for luck in noise]) < 0.8
     rising = ll.invest(market(4, 1000).mul(np.exp(0.002 * np.arange(1000)), axis=0), "hold").luck(39)
     assert rising["p_value"] <= 0.05 and "drift" in rising["doubts"]
+
+
+def test_the_interval_covers_the_mean_sharpe_ratio_of_an_account_that_learns_a_drift():
+    moves = np.random.default_rng(0).normal(0.001, 0.01, (300, 600))
+    accounts = [ll.invest(100 * np.exp(each.cumsum()), ["hold", "opposite:hold"], fees=0) for each in moves]
+    mean = np.mean([account.history.sharpe for account in accounts])
+    low, high = np.transpose([account.luck(1)["sharpe_interval"] for account in accounts])
+    assert np.mean((low <= mean) & (mean <= high)) >= 0.93

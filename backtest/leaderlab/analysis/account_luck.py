@@ -14,13 +14,15 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from leaderlab.analysis.luck import Doubt, ExpertTests, Luck, Reruns, drifting_copies, judge_learners
+from leaderlab.analysis.luck import Doubt, Luck, Score, drifting_copies, judge_learners, timing_tie
 from leaderlab.analysis.performance import History
+from leaderlab.core import outputs
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.engine.account import Carry, Targets, Terms, keep_books
 from leaderlab.kernels.lanes import LANES
 from leaderlab.markets.universe import Universe
+from leaderlab.stats import significance
 
 _THREADS = min(os.cpu_count() or 1, 4)  # each holds a copy of every price, and more would mostly wait for Python
 _PRICES_AT_ONCE = 2_000_000
@@ -85,7 +87,7 @@ def judge_account(
     seed: int,
     progress: bool = False,
 ) -> Luck:
-    """The result's gains are Sharpe ratios. `carry` is that of all steps, of which `history` may be the later ones."""
+    """`carry` is that of all steps, of which `history` may be the later ones."""
     skipped = len(carry.years) - len(history.carry.years)
     since = len(universe.times) - len(history.times) if skipped else 0
     assets, own = len(universe.names), threading.local()
@@ -118,22 +120,28 @@ def judge_account(
         finally:
             workers.shutdown(cancel_futures=True)
     no_edge, drifting = found.reshape(2, trials, 1)
-    reruns = Reruns(no_edge, drifting, np.empty(0))
-    return judge_learners([_in_sharpe(history)], [doubts], reruns, ExpertTests(None, None, None), seed)[0]
+    steps, equity = _in_sharpe(history), history.books.equity
+    score = Score(
+        gain=float(equity[-1] - equity[0]),
+        sharpe=float(steps.sum()),
+        interval=significance.learners_interval(steps),
+        timing_tie=timing_tie(len(steps), history.bars_a_year),
+        doubts=doubts | ({Doubt.NO_GAIN} if steps.sum() <= 0 else set()),
+        is_simulated=universe.origin[0]["source"] == "simulated",
+    )
+    return judge_learners([score], no_edge, drifting, seed)[0]
 
 
-def judge_together(histories: Sequence[History], alone: Sequence[Luck]) -> list[Luck]:
+def judge_together(alone: Sequence[Luck]) -> list[Luck]:
     """The tests of accounts that met the same copies, allowing for the choice among them."""
-    no_edge, drifting = np.transpose([(each.copy_gains, each.timing_copy_gains) for each in alone], (1, 2, 0))
-    doubts, reruns = [set(each.doubts) for each in alone], Reruns(no_edge, drifting, np.empty(0))
-    return judge_learners(list(map(_in_sharpe, histories)), doubts, reruns, alone[0].experts, alone[0].seed)
+    no_edge = np.column_stack([each.copy_sharpes for each in alone])
+    drifting = np.column_stack([each.timing_copy_sharpes for each in alone])
+    return judge_learners([each.score for each in alone], no_edge, drifting, alone[0].seed)
 
 
 def in_sharpe_terms(luck: Luck) -> dict[str, Any]:
-    """As a summary has it."""
-    return {
-        key.replace("gain", "sharpe"): value for key, value in luck.as_dict().items() if not key.startswith("best_")
-    }
+    """As an account's summary has it."""
+    return dict(outputs.strict(luck.shared_figures() | {"sharpe_interval": luck.score.interval}))
 
 
 def _in_sharpe(history: History) -> Floats:

@@ -1,13 +1,13 @@
-"""Would the whole pipeline gain as much on prices that nothing can predict, or on prices that only drift?
+"""Would the whole pipeline have as high a Sharpe ratio on prices that nothing can predict, or that only drift?
 
 A copy of the prices keeps the size of every move and draws its sign. The makers of copies take the draws, a row for
 each copy, so that several assets can share them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,16 +16,17 @@ from leaderlab.core import outputs
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.engine.replays import Replays
-from leaderlab.engine.trading import Trades, typical_holding
+from leaderlab.engine.trading import Trades, trade, typical_holding
 from leaderlab.kernels import sqrt, step_kernel, where
 from leaderlab.kernels.lanes import Row, Table, in_lanes
 from leaderlab.learners import Learner
-from leaderlab.stats import significance
+from leaderlab.stats import risk, significance
 from leaderlab.stats.significance import LEVEL
 
 _CELLS_TO_RERUN = 60_000_000
 _PRICES_AT_ONCE = 1 << 16
-# A steady long position gains almost the same on every copy that keeps the drift, and must not win by a hair.
+_ROUNDING = 1e-9
+# Holding does almost the same on every copy that keeps the drift, so a near tie counts against the strategy.
 _TIMING_TIE_IN_STANDARD_ERRORS = 0.1
 
 
@@ -48,37 +49,117 @@ class Doubt(StrEnum):
 class ExpertTests:
     """None with too few steps."""
 
-    best_alone_p_value: float | None
-    best_beats_cash_p_value: float | None
-    best_beats_holding_p_value: float | None
+    best_alone_p_value: float | None = None
+    best_beats_cash_p_value: float | None = None
+    best_beats_holding_p_value: float | None = None
+
+
+@dataclass(frozen=True)
+class Score:
+    """What a run or an account did on the real prices."""
+
+    gain: float
+    sharpe: float
+    interval: tuple[float, float] | None
+    """Of a run's gain, or of an account's Sharpe ratio."""
+    timing_tie: float
+    """A copy that keeps the drift does as well if its Sharpe ratio falls short by less than this."""
+    doubts: set[Doubt]
+    """Those that need no copies."""
+    is_simulated: bool
+    late_sharpe: float | None = None
+    """With every decision one bar late, where that is tested."""
+
+    @classmethod
+    def of_run(cls, summary: Summary, trades: Trades) -> Self:
+        trading, year, gains = summary.trading, summary.risk.periods_per_year, trades.run.step_gains
+        assert trading and year
+        sharpe = float(risk.sharpes(gains, year))
+        late = _late_sharpe(trades, year) if _fills_at_same_close(trades) and not summary.is_simulated else None
+        found = {
+            Doubt.RUIN: summary.ruined_on is not None,
+            Doubt.NO_GAIN: summary.standing.gain <= 0,
+            Doubt.FEW_BARS: summary.concentration.decisive_steps,
+            Doubt.LOOKAHEAD: trading.lookahead_unchecked,
+            Doubt.NO_MEMORY: summary.memoryless,
+            Doubt.SAME_CLOSE: late is not None and needs_same_close(sharpe, late),
+        }
+        # Shares that are only held have no timing, yet their risk differs with the levels that a copy wanders to.
+        only_holds = np.ptp(trades.position[: len(gains)]) == 0
+        return cls(
+            gain=summary.standing.gain,
+            sharpe=sharpe,
+            interval=significance.learners_interval(gains),
+            timing_tie=np.inf if only_holds else timing_tie(len(gains), year),
+            doubts={doubt for doubt, applies in found.items() if applies},
+            is_simulated=summary.is_simulated,
+            late_sharpe=late,
+        )
 
 
 @dataclass(frozen=True)
 class Luck:
-    """Both p-values allow for the choice among `learners_compared`."""
+    """Both p-values allow for the choice among `learners_compared`. Only a run has copies' gains and `experts`."""
 
-    doubts: list[Doubt]
+    score: Score
     p_value: float
     timing_p_value: float
-    gain_interval: tuple[float, float] | None
-    trials: int
     seed: int
     learners_compared: int
-    copy_gains: Floats
-    timing_copy_gains: Floats
-    experts: ExpertTests
+    copy_sharpes: Floats
+    timing_copy_sharpes: Floats
+    copy_gains: Floats | None = None
+    timing_copy_gains: Floats | None = None
+    experts: ExpertTests = field(default_factory=ExpertTests)
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        failed = {
+            Doubt.LUCK: self.p_value > LEVEL,
+            Doubt.DRIFT: self.timing_p_value > LEVEL,
+            Doubt.INTERVAL: self.gain_interval is None or not self.gain_interval[0] > 0,
+        }
+        return [doubt for doubt in Doubt if failed.get(doubt) or doubt in self.score.doubts]
 
     @property
     def edge(self) -> bool:
         return not self.doubts
 
+    @property
+    def gain_interval(self) -> tuple[float, float] | None:
+        return self.score.interval
+
+    @property
+    def trials(self) -> int:
+        return len(self.copy_sharpes)
+
     def copies_as_good(self, p_value: float) -> int:
         return round(p_value * (1 + self.trials)) - 1
 
+    def shared_figures(self) -> dict[str, Any]:
+        """The keys that runs and accounts both have."""
+        return {
+            "edge": self.edge,
+            "doubts": [doubt.value for doubt in self.doubts],
+            "p_value": self.p_value,
+            "timing_p_value": self.timing_p_value,
+            "trials": self.trials,
+            "seed": self.seed,
+            "copies_as_good": self.copies_as_good(self.p_value),
+            "learners_compared": self.learners_compared,
+            "copy_sharpes": self.copy_sharpes,
+            "timing_copy_sharpes": self.timing_copy_sharpes,
+        }
+
     def as_dict(self) -> dict[str, Any]:
-        figures = asdict(self)
-        figures |= figures.pop("experts") | {"doubts": [doubt.value for doubt in self.doubts]}
-        return dict(outputs.strict({"edge": self.edge, **figures, "copies_as_good": self.copies_as_good(self.p_value)}))
+        """As a run's summary has it."""
+        own = {
+            "late_sharpe": self.score.late_sharpe,
+            "gain_interval": self.gain_interval,
+            "copy_gains": self.copy_gains,
+            "timing_copy_gains": self.timing_copy_gains,
+        }
+        return dict(outputs.strict(self.shared_figures() | own | asdict(self.experts)))
 
 
 @dataclass(frozen=True)
@@ -90,7 +171,7 @@ class TableLuck:
 
     @classmethod
     def of(cls, gains: Floats, learners_compared: int) -> Self:
-        return cls(significance.gain_interval(gains, LEVEL / learners_compared), learners_compared)
+        return cls(significance.learners_interval(gains, LEVEL / learners_compared), learners_compared)
 
 
 @dataclass(frozen=True)
@@ -108,11 +189,29 @@ def default_trials(cells: int) -> int:
     return next((trials for trials in (199, 99) if trials * cells <= _CELLS_TO_RERUN), 39)
 
 
+def timing_tie(steps: int, bars_a_year: float) -> float:
+    return float(_TIMING_TIE_IN_STANDARD_ERRORS * np.sqrt(bars_a_year / steps))
+
+
 def needs_same_close(sharpe: float | None, late_sharpe: float | None) -> bool:
     """Whether over half of a positive Sharpe ratio is lost when every decision comes one bar late."""
     if sharpe is None or sharpe <= 0:
         return False
     return late_sharpe is None or late_sharpe < sharpe / 2
+
+
+def _fills_at_same_close(trades: Trades) -> bool:
+    """Some files give the last close as the open, and then a fill at the next open is no later."""
+    return not trades.strategy.delay and bool(np.mean(trades.fills == trades.prices[:-1]) > 0.5)
+
+
+def _late_sharpe(trades: Trades, bars_a_year: float) -> float | None:
+    """Of the same run with a delay of 1, on the same bars. It misses the run's first step."""
+    whole = trades.whole or trades
+    if len(whole.run.step_gains) < 2:
+        return None
+    late = trade(replace(whole.orders, first_fill=whole.orders.first_fill + 1), replace(whole.strategy, delay=1))
+    return float(risk.sharpes(late.run.step_gains[max(trades.skipped - 1, 0) :], bars_a_year))
 
 
 def no_edge_copies(prices: Floats, draws: Floats) -> Floats:
@@ -156,60 +255,55 @@ def _t_ratios(shares: Table, first: int, moves: Row, held: Row, ratios: Table) -
         ratios[1, i] = where(squares_over <= 1e-20 * squares, 0.0, total_over / sqrt(squares_over))
 
 
-def replay(
-    copies: Floats, trades: Trades, learners: Sequence[Learner], replays: Replays, rate_experts: bool
-) -> tuple[Floats, Floats]:
-    """Each learner's gain on each copy, and the t-ratios there: copies × (over cash, over holding) × experts."""
+class Reruns(NamedTuple):
+    """A run on copies of one kind."""
+
+    gains: Floats
+    sharpes: Floats
+    """Both are copies × learners."""
+    expert_ratios: Floats
+    """The t-ratios: copies × (over cash, over holding) × experts. Zeros unless the experts were rated."""
+
+
+def _replay(
+    copies: Floats, trades: Trades, learners: Sequence[Learner], replays: Replays, year: float, rate_experts: bool
+) -> Reruns:
     strategy, orders = trades.strategy, trades.orders
-    gains, ratios = np.empty((len(copies), len(learners))), np.zeros((len(copies), 2, len(strategy.pool)))
-    found = np.empty((2, len(strategy.pool), replays.width))
+    gains, sharpes = np.empty((2, len(copies), len(learners)))
+    ratios, found = np.zeros((len(copies), 2, len(strategy.pool))), np.empty((2, len(strategy.pool), replays.width))
     for rows in replays.on_each(copies.T):
         for place, learner in enumerate(learners):
-            gains[rows, place] = replays.final_gains(learner, strategy.costs.rates[:, np.newaxis])
+            step_gains = replays.step_gains(learner)
+            gains[rows, place], sharpes[rows, place] = step_gains.sum(axis=1), risk.sharpes(step_gains, year)
         if rate_experts:
             size, unit = typical_holding(replays.closes, replays.shares, orders.warm_up, strategy)
             moves = np.diff(replays.closes[orders.first_fill :], axis=0)
             moves /= trades.run.volume[-1] or 1.0  # a ratio has no unit, and so its squares need not overflow
             _t_ratios(in_lanes(replays.shares), orders.warm_up, in_lanes(moves), in_lanes(size * unit), in_lanes(found))
             ratios[rows] = found[..., : replays.games].transpose(2, 0, 1)
-    return gains, ratios
+    return Reruns(gains, sharpes, ratios)
 
 
-@dataclass(frozen=True)
-class Reruns:
-    """Copies × learners, and the experts' t-ratios on the no-edge copies, as `replay` gives them."""
-
-    no_edge_gains: Floats
-    drifting_gains: Floats
-    expert_ratios: Floats
-
-
-def rerun_on_copies(trades: Trades, learners: Sequence[Learner], trials: int, seed: int) -> Reruns:
-    """Copies of a run's later part keep the real prices before it."""
+def rerun_on_copies(
+    trades: Trades, learners: Sequence[Learner], bars_a_year: float, trials: int, seed: int
+) -> tuple[Reruns, Reruns]:
+    """On no-edge copies, and on those that keep the drift. Copies of a later part keep the real prices before it."""
     past, prices = np.split(trades.orders.bars.close, [trades.orders.first_fill if trades.skipped else 0])
-    strategy, replays = trades.strategy, Replays.of(trades)
-    generator = np.random.default_rng([seed, 0x6C75636B])
-    at_once, movement = (
-        replays.width * max(1, _PRICES_AT_ONCE // (len(past) + len(prices)) // replays.width),
-        np.abs(np.diff(prices)).sum(),
-    )
+    replays, generator = Replays.of(trades), np.random.default_rng([seed, 0x6C75636B])
+    at_once = replays.width * max(1, _PRICES_AT_ONCE // (len(past) + len(prices)) // replays.width)
 
-    def rerun(make: Callable[[Floats, Floats], Floats], rate_experts: bool) -> Iterator[tuple[Floats, Floats, Floats]]:
+    def rerun(make: Callable[[Floats, Floats], Floats], rate_experts: bool) -> Reruns:
+        batches = []
         for done in range(0, trials, at_once):
             copies = make(prices, generator.random((min(at_once, trials - done), len(prices) - 1)))
             paths = np.hstack([np.tile(past, (len(copies), 1)), copies]) if len(past) else copies
             try:
-                gains, ratios = replay(paths, trades, learners, replays, rate_experts)
+                batches.append(_replay(paths, trades, learners, replays, bars_a_year, rate_experts))
             except InputError as error:
                 raise InputError(f"The luck test stopped on a copy of the prices. {error}") from error
-            # A copy wanders to other price levels, where a share gains more or less for that reason alone.
-            own = np.abs(np.diff(copies)).sum(axis=1, keepdims=True) if strategy.stake is None else np.zeros((1, 1))
-            yield gains, gains * np.divide(movement, own, out=np.ones_like(own), where=own > 0), ratios
+        return Reruns(*map(np.concatenate, zip(*batches, strict=True)))
 
-    _, no_edge, ratios = map(np.concatenate, zip(*rerun(no_edge_copies, True), strict=True))
-    plain, rescaled, _ = map(np.concatenate, zip(*rerun(drifting_copies, False), strict=True))
-    # Rescaled alone, a share that is simply held would seem well timed on some paths.
-    return Reruns(no_edge, np.maximum(plain, rescaled), ratios)
+    return rerun(no_edge_copies, True), rerun(drifting_copies, False)
 
 
 def judge_experts(gains: Floats, held: Floats, ratios_on_copies: Floats, seed: int) -> ExpertTests:
@@ -228,47 +322,12 @@ def judge_experts(gains: Floats, held: Floats, ratios_on_copies: Floats, seed: i
     )
 
 
-def judge_learners(
-    step_gains: Sequence[Floats], doubts: Sequence[set[Doubt]], reruns: Reruns, experts: ExpertTests, seed: int
-) -> list[Luck]:
-    """Each learner's tests, from its step gains and the `doubts` that it has before any test."""
-    totals = np.array([gains.sum() for gains in step_gains])
-    rounding = 1e-9 * np.array([np.abs(gains).sum() for gains in step_gains])
-    errors = np.array([np.hypot.reduce(gains, initial=0.0) for gains in step_gains])
-    chance = significance.p_values_of_several(reruns.no_edge_gains, totals, rounding)
-    timing = significance.p_values_of_several(reruns.drifting_gains, totals, _TIMING_TIE_IN_STANDARD_ERRORS * errors)
-    lucks = []
-    for i, gains in enumerate(step_gains):
-        interval = significance.gain_interval(gains)
-        failed = {
-            Doubt.NO_GAIN: totals[i] <= 0,
-            Doubt.LUCK: chance[i] > LEVEL,
-            Doubt.DRIFT: timing[i] > LEVEL,
-            Doubt.INTERVAL: interval is None or not interval[0] > 0,
-        }
-        lucks.append(
-            Luck(
-                doubts=[doubt for doubt in Doubt if failed.get(doubt) or doubt in doubts[i]],
-                p_value=chance[i],
-                timing_p_value=timing[i],
-                gain_interval=interval,
-                trials=len(reruns.no_edge_gains),
-                seed=seed,
-                learners_compared=len(step_gains),
-                copy_gains=reruns.no_edge_gains[:, i],
-                timing_copy_gains=reruns.drifting_gains[:, i],
-                experts=experts,
-            )
-        )
-    return lucks
-
-
-def evident_doubts(summary: Summary) -> set[Doubt]:
-    """Those that need no test."""
-    found = {
-        Doubt.RUIN: summary.ruined_on is not None,
-        Doubt.FEW_BARS: summary.concentration.decisive_steps,
-        Doubt.LOOKAHEAD: summary.trading and summary.trading.lookahead_unchecked,
-        Doubt.NO_MEMORY: summary.memoryless,
-    }
-    return {doubt for doubt, present in found.items() if present}
+def judge_learners(scores: Sequence[Score], no_edge: Floats, drifting: Floats, seed: int) -> list[Luck]:
+    """Each learner's tests, from its Sharpe ratios on the two kinds of copies: copies × learners."""
+    sharpes, ties = np.array([each.sharpe for each in scores]), np.array([each.timing_tie for each in scores])
+    chance = significance.p_values_of_several(no_edge, sharpes, np.full(len(scores), _ROUNDING))
+    timing = significance.p_values_of_several(drifting, sharpes, ties)
+    return [
+        Luck(score, chance[i], timing[i], seed, len(scores), no_edge[:, i], drifting[:, i])
+        for i, score in enumerate(scores)
+    ]

@@ -94,11 +94,15 @@ class Risk:
     sharpe: float | None = None
     periods_per_year: float | None = None
     max_drawdown: float | None = None
+    equal_weights_sharpe: float | None = None
 
     @classmethod
-    def of(cls, gains: Floats, periods_per_year: float) -> Self:
+    def of(cls, gains: Floats, equal_weights_gains: Floats, periods_per_year: float) -> Self:
         return cls(
-            risk.sharpe(gains, periods_per_year), periods_per_year, float(risk.drawdowns(np.cumsum(gains)).max())
+            sharpe=risk.sharpe(gains, periods_per_year),
+            periods_per_year=periods_per_year,
+            max_drawdown=float(risk.drawdowns(np.cumsum(gains)).max()),
+            equal_weights_sharpe=risk.sharpe(equal_weights_gains, periods_per_year),
         )
 
 
@@ -134,6 +138,11 @@ def _apart(gains: Floats, starts: pd.Index, ends: pd.Index) -> tuple[list[Decisi
     return named, np.delete(gains, steps)
 
 
+def mean_exposure(shares: Floats, fills: Floats) -> float:
+    """The mean value held after a step's fill, long or short."""
+    return float(np.abs(shares[: len(fills)] * fills).mean())
+
+
 @dataclass(frozen=True)
 class Turnover:
     """gross_gain − experts_costs + netting_saved − switching_paid = the gain."""
@@ -144,6 +153,7 @@ class Turnover:
     switching_paid: float
     value_traded: float
     peak_exposure: float
+    mean_exposure: float
 
     @classmethod
     def of(cls, trades: Trades) -> Self:
@@ -164,6 +174,7 @@ class Turnover:
             switching_paid=float(trades.run.step_costs.sum()) - netted,
             value_traded=float(np.abs(np.diff(held, prepend=trades.carried) * prices).sum()),
             peak_exposure=float(np.abs(held * prices).max()),
+            mean_exposure=mean_exposure(held, prices),
         )
 
 
@@ -176,6 +187,9 @@ class Trading:
     holding_gain: float
     """With a stake, of a long position that is reset to `holding_size` at each close."""
     buy_and_hold_gain: float
+    buy_and_hold_sharpe: float | None
+    buy_and_hold_exposure: float
+    equal_weights_exposure: float
     fees: float
     slippage: float
     stake: float | None
@@ -268,9 +282,13 @@ class Summary:
         return max(self.whole_totals) - bound - self.standing.bound_allowance
 
     @property
+    def is_simulated(self) -> bool:
+        return bool(self.data["source"] == "simulated")
+
+    @property
     def memoryless(self) -> bool:
         """Whether the prices are known to have no memory."""
-        return bool(self.data["source"] == "simulated" and self.data["hurst"] == 0.5)
+        return self.is_simulated and bool(self.data["hurst"] == 0.5)
 
     def as_dict(self) -> dict[str, Any]:
         """One flat level of keys, in JSON's own types."""

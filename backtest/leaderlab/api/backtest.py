@@ -11,7 +11,7 @@ import pandas as pd
 from leaderlab.analysis import ledger, luck
 from leaderlab.analysis.fee_sweep import FeeSweep, sweep_fees
 from leaderlab.analysis.luck import Evidence, Luck, Untested
-from leaderlab.analysis.summary import OnCapital, Summary, Trading, Turnover
+from leaderlab.analysis.summary import OnCapital, Summary, Trading, Turnover, mean_exposure
 from leaderlab.api.disclosures import Disclosures, expert_options
 from leaderlab.api.game import Game
 from leaderlab.api.hurst import hurst, rolling_hurst
@@ -141,7 +141,7 @@ class Backtest(Game):
         return sweep_fees(self.trades)
 
     def luck(self, trials: int | None = None, seed: int = 0) -> dict[str, Any]:
-        """Rerun everything on copies of the prices that nothing can time.
+        """Rerun everything on copies of the prices that nothing can time, and test the Sharpe ratio.
 
         trials: the copies of each kind. By default 199, or fewer if the run is very large.
         seed: draws the copies.
@@ -175,12 +175,16 @@ class Backtest(Game):
 
     def _test_luck(self, rivals: Sequence[Self], trials: int, seed: int) -> list[Luck]:
         runs = [self, *rivals]
-        learners, doubts = [run.player.learner for run in runs], [luck.evident_doubts(run.figures) for run in runs]
-        reruns = luck.rerun_on_copies(self.trades, learners, trials, seed)
-        experts = luck.judge_experts(
-            self.run.gains, self._gains_holding(self.trades.holding[1]), reruns.expert_ratios, seed
-        )
-        return luck.judge_learners([run.run.step_gains for run in runs], doubts, reruns, experts, seed)
+        scores = [luck.Score.of_run(run.figures, run.trades) for run in runs]
+        learners = [run.player.learner for run in runs]
+        no_edge, drifting = luck.rerun_on_copies(self.trades, learners, self.year.bars, trials, seed)
+        held = self._gains_holding(self.trades.holding[1])
+        experts = luck.judge_experts(self.run.gains, held, no_edge.expert_ratios, seed)
+        lucks = luck.judge_learners(scores, no_edge.sharpes, drifting.sharpes, seed)
+        return [
+            replace(found, copy_gains=no_edge.gains[:, i], timing_copy_gains=drifting.gains[:, i], experts=experts)
+            for i, found in enumerate(lucks)
+        ]
 
     def hurst(self) -> tuple[dict[str, Any], pd.DataFrame]:
         """The prices' estimated Hurst exponent, overall and on rolling windows.
@@ -220,11 +224,13 @@ class Backtest(Game):
         return self.strategy.costs.of_holding(self.trades.prices, shares, self.trades.fills, before)[0]
 
     @cached_property
-    def _baselines(self) -> dict[str, Floats]:
+    def _even_shares(self) -> Floats:
         """One position, in which the experts' trades net out."""
-        return {
-            "equal weights": self._net_gains(self.orders.shares.mean(axis=1), self.trades.carried_by_experts.mean())
-        }
+        return np.asarray(self.orders.shares.mean(axis=1))
+
+    @cached_property
+    def _baselines(self) -> dict[str, Floats]:
+        return {"equal weights": self._net_gains(self._even_shares, self.trades.carried_by_experts.mean())}
 
     def _gains_holding(self, shares: Floats) -> Floats:
         """Like the learner, a holder pays to enter only at the run's first step."""
@@ -263,11 +269,16 @@ class Backtest(Game):
         trades, strategy, account = self.trades, self.strategy, self._on_capital
         summary, prices, (size, held) = super()._summarise(), self.source.values[:, 0], self.trades.holding
         coming = trades.position[len(self.index) :] * (account is None or account.ruined_on is None)
+        bought = np.full(len(held), held[0])
+        bought_gains = self._gains_holding(bought)
         trading = Trading(
             turnover=Turnover.of(trades),
             holding_size=size,
             holding_gain=float(self._gains_holding(held).sum()),
-            buy_and_hold_gain=float(self._gains_holding(np.full(len(held), held[0])).sum()),
+            buy_and_hold_gain=float(bought_gains.sum()),
+            buy_and_hold_sharpe=risk.sharpe(bought_gains, self.year.bars),
+            buy_and_hold_exposure=mean_exposure(bought, trades.fills),
+            equal_weights_exposure=mean_exposure(self._even_shares, trades.fills),
             fees=strategy.costs.fees,
             slippage=strategy.costs.slippage,
             stake=strategy.stake,
@@ -311,7 +322,7 @@ class Backtest(Game):
 
         def copies(ax: Any, keep_drift: bool) -> None:
             found = tested(self._evidence_at_hand() or self.evidence()[0])
-            plots.luck(found, keep_drift, float(self.run.gain[-1]), ax)
+            plots.luck(found, keep_drift, found.score.sharpe, ax)
 
         kinds = super()._plots() | {
             "price": lambda ax: plots.price(self._price_line(), ax),

@@ -225,7 +225,7 @@ class AccountComparison(Comparison[Account]):
         lucks = [each for each in alone if isinstance(each, Luck)]
         if len(lucks) < len(alone):  # the choice among them cannot be allowed for
             return [next(each for each in alone if isinstance(each, Untested))] * len(alone)
-        return judge_together([account.history for account in self.results], lucks)
+        return judge_together(lucks)
 
     @cached_property
     def _rivals(self) -> Rivals | None:

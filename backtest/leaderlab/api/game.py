@@ -240,6 +240,7 @@ class Game(Result):
     def _summarise(self) -> Summary:
         run, player, count = self.run, self.player, len(self.index)
         floor = player.learner.floor(run.state) if run.awake is None and not self._skipped else None
+        even = next(iter(self._baselines.values()))
         return Summary(
             learner=player.learner.spec,
             mode=player.mode,
@@ -247,8 +248,8 @@ class Game(Result):
             steps=count,
             standing=Standing.of(self.run, self.names, run.weights[count], floor),
             costs=0.0,
-            equal_weights_gain=float(next(iter(self._baselines.values())).sum()),
-            risk=Risk.of(run.step_gains, self.year.bars),
+            equal_weights_gain=float(even.sum()),
+            risk=Risk.of(run.step_gains, even, self.year.bars),
             concentration=Concentration.of(run.step_gains, self.index, self._ends().times),
             command=self.command(),
             data=self.source.origin[0],

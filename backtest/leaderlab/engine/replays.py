@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from leaderlab.core.arrays import Floats, Ints
-from leaderlab.engine.loop import Loop, is_compiled
+from leaderlab.engine.loop import STEP_GAIN, Loop, is_compiled
 from leaderlab.engine.trading import Orders, Strategy, Trades, from_momentum, looked_up, trading_game, warm_up_of
 from leaderlab.experts.built_in import Momentum
 from leaderlab.kernels.compiled import COMPILES
@@ -91,8 +91,8 @@ class Replays:
             self._was_late or (start and np.isfinite(self.shares[:, start - 1, : self.games]).all(axis=0).any())
         )
 
-    def play(self, learner: Learner, rates: Floats, marks: Ints, figures: int) -> Floats:
-        """The tally's first `figures` × marks × games. `rates` are two rows, of one column or one for each lane."""
+    def play(self, learner: Learner, rates: Floats, marks: Ints, figures: int, first_figure: int = 0) -> Floats:
+        """So many `figures` of the tally × marks × games. `rates` are two rows, of one column or one for each lane."""
         is_free = self._fuse and not rates[0, 0]
         if (loop := self._loops.get((id(learner), is_free))) is None:
             width = self.width if is_compiled(learner) else 1
@@ -102,15 +102,15 @@ class Replays:
         first = self._orders.first_fill
         tables = self.closes[first:], self._opens[first:], self.shares, self._rates, record
         if loop.width == self.width:
-            self._advance(loop, marks, *tables)
+            self._advance(loop, marks, first_figure, *tables)
         else:
             for lane in range(self.games):
                 one = [table[..., lane : lane + 1].copy() for table in tables]
-                self._advance(loop, marks, *one)
+                self._advance(loop, marks, first_figure, *one)
                 record[..., lane] = one[-1][..., 0]
         return record[..., : self.games]
 
-    def _advance(self, loop: Loop, marks: Ints, *tables: Floats) -> None:
+    def _advance(self, loop: Loop, marks: Ints, first_figure: int, *tables: Floats) -> None:
         closes, opens, shares, rates, record = tables
         data = (
             in_lanes(closes),
@@ -120,7 +120,13 @@ class Replays:
             *([in_lanes(opens)] if len(opens) else []),
         )
         loop.restart()
-        loop.advance(data, marks, in_lanes(record), draws=self._draws, delay=self._strategy.delay)
+        delay = self._strategy.delay
+        loop.advance(data, marks, in_lanes(record), draws=self._draws, delay=delay, first_figure=first_figure)
+
+    def step_gains(self, learner: Learner) -> Floats:
+        """Games × the steps after the `skipped` ones, at the strategy's own costs. A fused loop cannot record them."""
+        marks, rates = np.arange(self._skipped, self.steps) + 1, self._strategy.costs.rates[:, np.newaxis]
+        return np.ascontiguousarray(self.play(learner, rates, marks, 1, STEP_GAIN)[0].T)
 
     def final_gains(self, learner: Learner, rates: Floats) -> Floats:
         """Without those of the `skipped` steps."""

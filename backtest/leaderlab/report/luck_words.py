@@ -30,11 +30,17 @@ def tested(luck: Luck, figure: str = "gain") -> str:
     if Doubt.NO_GAIN in doubts:
         if Doubt.LUCK in doubts:
             return f"There is no sign of an edge: {chance}."
-        return f"No edge is claimed. It did better than luck alone would, yet made no money: {chance}."
+        shortfall = "earned no more than cash would have" if luck.score.gain > 0 else "made no money"
+        return f"No edge is claimed. It did better than luck alone would, yet {shortfall}: {chance}."
     if 1 / (1 + luck.trials) > LEVEL:
         said = [f"Too few copies were tried to rule out luck: {chance}."]
     elif Doubt.LUCK in doubts:
         said = [f"This may be luck: {both}."]
+    elif Doubt.DRIFT in doubts and luck.score.is_simulated and Doubt.NO_MEMORY not in doubts:
+        said = [
+            f"It did better than luck alone would: {chance}. One path cannot show whether the gain came from the "
+            "memory in these prices or from where they happened to end. `leaderlab study` plays many paths, and can."
+        ]
     elif Doubt.DRIFT in doubts:
         said = [
             f"A steady drift would explain this gain, which owes more to where the price ended than to timing: "

@@ -212,20 +212,22 @@ def fees(sweep: FeeSweep, charged: float, ax: Axes) -> None:
     legend(ax, [(same, "the positions of this run"), (rerun, "the learner, rerun at each fee"), (own, "this run")])
 
 
-def luck(found: Luck, keep_drift: bool, real: float, ax: Axes, figure: str = "the learner's gain") -> None:
-    gains = found.timing_copy_gains if keep_drift else found.copy_gains
+def luck(found: Luck, keep_drift: bool, real: float, ax: Axes, figure: str = "the learner's Sharpe ratio") -> None:
+    sharpes = found.timing_copy_sharpes if keep_drift else found.copy_sharpes
     title = "Copies that keep the drift" if keep_drift else "No-edge copies"
-    gains = gains[np.isfinite(gains)]
+    sharpes = sharpes[np.isfinite(sharpes)]
     # A few wild copies would squeeze all the others into one bar.
-    low, high = np.quantile(gains, [0.01, 0.99]) if len(gains) else (0.0, 0.0)
-    low, high = min(low, real), max(high, real)
+    low, high = np.quantile(sharpes, [0.01, 0.99]) if len(sharpes) else (0.0, 0.0)
+    own = []
+    if np.isfinite(real):
+        low, high = min(low, real), max(high, real)
+        own = [(ax.axvline(real, color=INK, linewidth=1.5), "the real prices")]
     pad = 0.01 * (high - low) + 1e-6 * abs(high) or 1.0
-    bars = ax.hist(np.clip(gains, low, high), 30, range=(low - pad, high + pad), color=SKY)[2]
-    own = ax.axvline(real, color=INK, linewidth=1.5)
+    bars = ax.hist(np.clip(sharpes, low, high), 30, range=(low - pad, high + pad), color=SKY)[2]
     ax.set(title=title, xlabel=figure, ylabel="copies")
     ax.locator_params(axis="x", nbins=4)
     ax.locator_params(axis="y", integer=True)
-    legend(ax, [(bars, f"{len(gains):,} copies"), (own, "the real prices")])
+    legend(ax, [(bars, f"{len(sharpes):,} copies"), *own])
 
 
 def rolling_hurst(bars: Timeline, memory: Memory, ax: Axes) -> None:

@@ -57,7 +57,7 @@ def _verdict_page(run: RunData) -> doc.Section:
     course, several = run.courses[0], len(run.courses) > 1
     summary, sentences = course.summary, verdict.on_several(run.summaries, run.evidence, run.walk)
     notes = summary.data["notes"]
-    if summary.data["source"] == "simulated":
+    if summary.is_simulated:
         notes = [*notes, "This is one simulated path. It says nothing about real markets."]
     note = shorten(" ".join(notes), 900)
     # The chart takes what the text leaves of the page, in inches.

@@ -7,7 +7,7 @@ import pandas as pd
 
 from leaderlab.analysis.fee_sweep import FeeSweep
 from leaderlab.analysis.ledger import TradeStatistics
-from leaderlab.analysis.luck import Evidence, Luck, Untested
+from leaderlab.analysis.luck import Doubt, Evidence, Luck, Untested
 from leaderlab.analysis.summary import Summary, Trading
 from leaderlab.core.text import amount, counted, percent, shorten
 from leaderlab.report import document as doc
@@ -53,6 +53,7 @@ def _risk(summary: Summary, trading: Trading) -> list[doc.Block]:
         ("Bars a year", f"{summary.risk.periods_per_year:,.6g}"),
         ("Largest drawdown", amount(summary.risk.max_drawdown)),
         ("Peak exposure", amount(trading.turnover.peak_exposure)),
+        ("Mean exposure", amount(trading.turnover.mean_exposure)),
         ("Value traded", amount(trading.turnover.value_traded)),
         ("Costs", amount(summary.costs)),
     ]
@@ -107,10 +108,12 @@ def luck_page(summary: Summary, trading: Trading, luck: Evidence, details: Tradi
     if not isinstance(luck, Luck):
         reason = luck.reason if isinstance(luck, Untested) else "It was not tested."
         return doc.section("Was it luck?", doc.paragraph(reason), *_memory(summary, details))
-    with chart("Gains on copies of the prices", [2.0], columns=2, sharex=False) as (figure, axes):
+    with chart("Sharpe ratios on copies of the prices", [2.0], columns=2, sharex=False) as (figure, axes):
         for keep_drift, ax in zip((False, True), axes, strict=True):
-            plots.luck(luck, keep_drift, summary.standing.gain, ax)
-    caveats = " A copy's gain is rescaled to the real prices' level." if trading.stake is None else ""
+            plots.luck(luck, keep_drift, luck.score.sharpe, ax)
+    caveats = ""
+    if np.isinf(luck.score.timing_tie):
+        caveats += " This position never changed, so it has no timing, and every copy that keeps the drift counts."
     if summary.part and summary.part.steps_before:
         caveats += " Each copy keeps the real prices before this part."
     if trading.lookahead_unchecked:
@@ -137,18 +140,22 @@ def _questions(summary: Summary, trading: Trading, luck: Luck) -> list[tuple[str
     tried = f"given that {experts:,} were tried" if experts > 1 else "the only one tried"
     reset = "" if trading.stake is None else ", reset at each close"
     questions: dict[str, float | None] = {
-        "Does the learner do better than on no-edge copies?": luck.p_value,
-        "Does it do better than on copies that keep the drift?": luck.timing_p_value,
+        "Is the learner's Sharpe ratio higher than on no-edge copies?": luck.p_value,
+        "Is it higher than on copies that keep the drift?": luck.timing_p_value,
     }
     if experts > 1:
         best = shorten(summary.standing.best_expert, 30)
         questions[f"Would {best} seem to beat cash, had it been the only one?"] = tests.best_alone_p_value
     questions[f"Does any expert beat cash, {tried}?"] = tests.best_beats_cash_p_value
     questions[f"Does any beat being long {holding_text(trading)}{reset}, {tried}?"] = tests.best_beats_holding_p_value
-    return [
+    rows = [
         (question, "too few steps" if p is None else "yes" if p <= LEVEL else "no evidence", p_text(p))
         for question, p in questions.items()
     ]
+    if (late := luck.score.late_sharpe) is not None and Doubt.NO_GAIN not in luck.doubts:
+        question = f"With every decision one bar late it is {late:z.2f}. Is at least half of it kept?"
+        rows.insert(2, (question, "no" if Doubt.SAME_CLOSE in luck.doubts else "yes", ""))
+    return rows
 
 
 def _interval_note(luck: Luck) -> str:
@@ -175,7 +182,7 @@ def _memory(summary: Summary, details: TradingData) -> list[doc.Block]:
         text += "The interval includes 0.5, so the edge that learners have on fBm should not be expected here."
     else:
         text += f"The interval excludes 0.5: moves tended to {'persist' if overall['hurst'] > 0.5 else 'reverse'}."
-        if summary.data["source"] != "simulated":
+        if not summary.is_simulated:
             text += " That does not make these prices fBm, nor show that the effect will last or cover its costs."
     if memory.rolling["hurst"].isna().all():
         return [heading, doc.paragraph(text)]

@@ -1,7 +1,7 @@
 """A result in plain sentences and short tables, for the terminal and the PDF alike."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from leaderlab.analysis.luck import Evidence, Luck, TableLuck, Untested
 from leaderlab.analysis.summary import Forecasting, Summary, Trading, WhileAwake
@@ -13,6 +13,7 @@ from leaderlab.report.luck_words import table_luck, tested
 
 FEW_BARS = "Check the data there. Even if they are right, such a result says little about other periods."
 OUT_OF_DATE = "NOT FOR TODAY: this part ends before the data do."
+_FAR_MORE_EXPOSED = 1.5
 
 
 def subject(summary: Summary) -> str:
@@ -155,7 +156,7 @@ def sentences(summary: Summary, evidence: Evidence = None) -> list[str]:
         bound_sentence(summary),
         _luck(summary, evidence),
         trading and _unchecked(trading),
-        _baselines(summary),
+        *_baselines(summary),
         summary.forecasting and _timing(summary.forecasting),
         trading and _exposure(summary, trading),
     ]
@@ -361,29 +362,62 @@ def _unchecked(trading: Trading) -> str | None:
     )
 
 
-def _baselines(summary: Summary) -> str:
+class _Baseline(NamedTuple):
+    name: str
+    gain: float
+    sharpe: float | None
+    exposure: float = 0.0
+
+
+def _baselines(summary: Summary) -> list[str]:
     if forecasts := summary.forecasting:
-        even = forecasts.equal_weights_mean_loss
-        blend = forecasts.best_blend_mean_loss
-        return (
-            f"The plain mean of the forecasts had {even:.5g}: against that, {_compared(forecasts.mean_loss, even)}. "
-            f"The best fixed blend in hindsight had {blend:z.5g}, and {_compared(forecasts.mean_loss, blend)}."
-        )
-    gain, even = summary.standing.gain, summary.equal_weights_gain
-
-    def beats(other: float) -> bool:
-        return gain - other > 1e-9 * max(abs(gain), abs(other))
-
+        return [_against_blends(forecasts)]
+    even = _Baseline("Equal weights on all experts", summary.equal_weights_gain, summary.risk.equal_weights_sharpe)
     if not (trading := summary.trading):
-        return (
-            f"Equal weights on all experts {_made(even)}: the learner {'beat' if beats(even) else 'did not beat'} that."
-        )
-    held = trading.buy_and_hold_gain
-    text = f"Buying {holding_text(trading)} and holding {_made(held)}, and equal weights on all experts {_made(even)}"
+        return [_against(summary, even)]
+    holding = _Baseline(
+        f"Buying {holding_text(trading)} and holding",
+        trading.buy_and_hold_gain,
+        trading.buy_and_hold_sharpe,
+        trading.buy_and_hold_exposure,
+    )
+    return [_against(summary, holding), _against(summary, even._replace(exposure=trading.equal_weights_exposure))]
+
+
+def _against_blends(forecasts: Forecasting) -> str:
+    even, blend = forecasts.equal_weights_mean_loss, forecasts.best_blend_mean_loss
+    return (
+        f"The plain mean of the forecasts had {even:.5g}: against that, {_compared(forecasts.mean_loss, even)}. "
+        f"The best fixed blend in hindsight had {blend:z.5g}, and {_compared(forecasts.mean_loss, blend)}."
+    )
+
+
+def _against(summary: Summary, other: _Baseline) -> str:
+    """A larger gain may come from a larger bet, so the risk is compared too."""
+    text = f"{other.name} {_made(other.gain)}."
     if summary.ruined_on:
-        return f"{text}."
-    ahead = {(True, True): "both", (True, False): "only holding", (False, True): "only equal weights"}
-    return f"{text}: the learner beat {ahead.get((beats(held), beats(even)), 'neither')}."
+        return text
+    place, sharpe = _place(summary.standing.gain, other.gain), summary.risk.sharpe
+    if summary.are_losses:
+        return f"{text} The learner was {place}."
+    text += f" The learner was {place} on gain"
+    if sharpe is not None and other.sharpe is not None:
+        for_risk = _place(round(sharpe, 2), round(other.sharpe, 2))
+        text += " and" if for_risk == place else f" but {for_risk}"
+        text += f" on Sharpe ratio ({sharpe:z.2f} against {other.sharpe:z.2f})"
+    if summary.trading and other.exposure:
+        times = summary.trading.turnover.mean_exposure / other.exposure
+        if times >= _FAR_MORE_EXPOSED:
+            text += f", with {times:,.1f} times the mean exposure"
+        elif times <= 1 / _FAR_MORE_EXPOSED:
+            text += f", with {percent(times)} of the mean exposure"
+    return f"{text}."
+
+
+def _place(own: float, other: float) -> str:
+    if abs(own - other) <= 1e-9 * max(abs(own), abs(other)):
+        return "level"
+    return "ahead" if own > other else "behind"
 
 
 def _exposure(summary: Summary, trading: Trading) -> str:

@@ -7,14 +7,24 @@ import numpy as np
 from leaderlab.core.arrays import Floats
 
 
+def sharpes(gains: Floats, periods_per_year: float) -> Floats:
+    """Mean over standard deviation, a year, along the last axis. Gains that do not vary give 0 or an infinity."""
+    if (steps := gains.shape[-1]) < 2:
+        return np.zeros(gains.shape[:-1])
+    with np.errstate(all="ignore"):
+        largest = np.maximum(gains.max(axis=-1), -gains.min(axis=-1))
+        scaled = gains / largest[..., np.newaxis]  # so that squares cannot overflow
+        mean = scaled.mean(axis=-1)
+        scaled -= mean[..., np.newaxis]
+        spread = np.sqrt(np.einsum("...t,...t->...", scaled, scaled) / (steps - 1))
+        ratios = mean / np.where(spread > 1e-12, spread, 0.0)
+    return np.where(largest == 0, 0.0, ratios * math.sqrt(periods_per_year))
+
+
 def sharpe(gains: Floats, periods_per_year: float) -> float | None:
-    """Mean over standard deviation, a year. None where the gains do not vary."""
-    largest = np.abs(gains).max()
-    if len(gains) < 2 or largest == 0:
-        return None
-    scaled = gains / largest  # so that squares cannot overflow
-    spread = scaled.std(ddof=1)
-    return float(scaled.mean() / spread * math.sqrt(periods_per_year)) if spread > 1e-12 else None
+    """None where the gains do not vary."""
+    ratio = float(sharpes(gains, periods_per_year))
+    return ratio if len(gains) > 1 and gains.any() and math.isfinite(ratio) else None
 
 
 def drawdowns(total_gain: Floats) -> Floats:

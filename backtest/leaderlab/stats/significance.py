@@ -1,5 +1,6 @@
 """Tests and intervals on per-step gains. They know nothing of prices or learners."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +14,10 @@ _MOST_ROWS = 1_000
 _RESAMPLES = 1_000
 _HANDFUL = 10
 _OUTSIZE = 5
+# Chosen on simulated accounts. benchmarks/calibration.py measures the coverage that they give.
+_SLOWEST_COSINES = 8
+_LEAST_WIDENING = 1.25
+_WIDENING_BY_GAIN = 0.75
 
 
 def gain_interval(gains: Floats, miss: float = LEVEL) -> tuple[float, float] | None:
@@ -27,18 +32,42 @@ def gain_interval(gains: Floats, miss: float = LEVEL) -> tuple[float, float] | N
     total, unit = float(gains.sum()), float(np.ptp(gains))
     if unit == 0:
         return total, total
-
-    def half_width(variance: float, freedom: int) -> float:
-        return float(unit * special.stdtrit(freedom, 1 - miss / 2) * np.sqrt(steps * variance))
-
     centred = (gains - total / steps) / unit
-    half = half_width(float(centred.var(ddof=1)), steps - 1)
+    half = unit * _half_width(steps * centred.var(ddof=1), steps - 1, miss)
     correlation = t_ratios((centred[1:] * centred[:-1])[:, np.newaxis])[0]
     if not -3 < correlation < 1.5:  # it takes more evidence to narrow the interval than to widen it
-        cosines = int(0.4 * steps ** (2 / 3))
-        long_run = half_width(np.mean(fft.dct(centred, norm="ortho")[1 : cosines + 1] ** 2), cosines)
+        long_run = _half_width_by_swings(gains, int(0.4 * steps ** (2 / 3)), miss)
         half = max(half, long_run) if correlation > 0 else long_run
     return total - half, total + half
+
+
+def learners_interval(gains: Floats, miss: float = LEVEL) -> tuple[float, float] | None:
+    """An interval of the mean total over all paths of the process, for gains whose weights depend on the path.
+
+    With nothing to earn, the weights cannot matter, and `gain_interval` is right. With something to earn, a lucky
+    path also draws more weight to it, so totals differ by more than the steps show. Each candidate for the mean is
+    therefore allowed a half-width that grows with its own size, up to that of the gains' slowest swings. So zero
+    is excluded exactly when `gain_interval` excludes it.
+    """
+    if (narrow := gain_interval(gains, miss)) is None or narrow[0] == narrow[1]:
+        return narrow
+    low, high = narrow
+    total, half = (low + high) / 2, (high - low) / 2
+    widest = max(_LEAST_WIDENING * half, _half_width_by_swings(gains, _SLOWEST_COSINES, miss))
+    low /= 1 + math.copysign(_WIDENING_BY_GAIN, low)
+    high /= 1 - math.copysign(_WIDENING_BY_GAIN, high)
+    return max(low, total - widest), min(high, total + widest)
+
+
+def _half_width(variance: float, freedom: int, miss: float) -> float:
+    return float(special.stdtrit(freedom, 1 - miss / 2) * np.sqrt(variance))
+
+
+def _half_width_by_swings(gains: Floats, cosines: int, miss: float) -> float:
+    """With the total's variance estimated from the first terms of the cosine transform."""
+    unit = float(np.ptp(gains))  # so that squares cannot overflow
+    swings = fft.dct((gains - gains.mean()) / unit, norm="ortho")[1 : cosines + 1]
+    return unit * _half_width(len(gains) * np.mean(swings**2), cosines, miss)
 
 
 def t_ratios(edges: Floats) -> Floats:
