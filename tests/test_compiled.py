@@ -1,6 +1,7 @@
 """The cache of compiled code, and running without compilation."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import leaderlab as ll
 from leaderlab.kernels.compiled import Kernel
 
 CALLER = """
+__name__ = "leaderlab.caller"  # only the package's own kernels are cached
 import settings
 from callee import value
 from leaderlab.kernels.compiled import kernel, on_first_compilation
@@ -21,6 +23,14 @@ def total():
 
 on_first_compilation(lambda: print("compiling"))
 print(total())
+"""
+CALLEE = """
+from constants import TENS
+from leaderlab.kernels import inlined
+
+@inlined
+def value():
+    return TENS
 """
 
 
@@ -33,8 +43,7 @@ def python(*words, cwd=None, **environment):
 @pytest.fixture
 def run_with(tmp_path):
     def run(tens=1, units=0, cache=tmp_path / "cache"):
-        callee = "from constants import TENS\nfrom leaderlab.kernels import inlined\n@inlined\ndef value(): return TENS"
-        files = {"caller": CALLER, "callee": callee, "constants": f"TENS = {tens}", "settings": f"UNITS = {units}"}
+        files = {"caller": CALLER, "callee": CALLEE, "constants": f"TENS = {tens}", "settings": f"UNITS = {units}"}
         for name, source in files.items():
             (tmp_path / f"{name}.py").write_text(source)
         return python("caller.py", cwd=tmp_path, NUMBA_CACHE_DIR=str(cache)).split()
@@ -53,6 +62,27 @@ def test_a_cache_that_is_damaged_or_cannot_be_written_only_means_compiling(run_w
     file.write_bytes(file.read_bytes()[:-100])
     assert [run_with(), run_with()] == [["compiling", "10"], ["10"]]
     assert run_with(cache=file / "below a file") == ["compiling", "10"]
+
+
+def test_a_users_learner_is_never_stale_whatever_its_constants_are_kept_in(root, tmp_path):
+    source = (root / "strategies" / "compiled_hedge.py").read_text(encoding="utf-8")
+    (installed := tmp_path / "site-packages").mkdir()
+    source = source.replace("import math", "import math, tuning")
+    source = source.replace("exp(rate *", "exp(tuning.Speed.RATE.value * tuning.FACTOR * rate *")
+    (installed / "mine.py").write_text(source, encoding="utf-8")
+    script = """
+import json, leaderlab as ll, mine
+game = ll.play([[1, 0], [1, 0]], mine.ShrinkingHedge())
+study = ll.study(0.7, 1, 9, mine.ShrinkingHedge(), seed=1)
+run = ll.backtest(ll.simulate(0.7, 9, 1, path=0), learner=mine.ShrinkingHedge())
+print(json.dumps([game.weights.iloc[1, 0], study.paths["gain"][0], run.summary()["gain"]]))
+"""
+    for rate, factor in (1.0, 1.0), (0.5, 0.25):
+        tuning = f"import enum\nFACTOR = {factor}\nclass Speed(enum.Enum):\n    RATE = {rate}\n"
+        (installed / "tuning.py").write_text(tuning)
+        weight, in_a_study, in_a_backtest = json.loads(python("-c", script, cwd=installed))
+        assert weight == pytest.approx(1 / (1 + math.exp(-rate * factor * math.sqrt(8 * math.log(2)))))
+        assert in_a_study == pytest.approx(in_a_backtest)
 
 
 def test_a_backtest_and_a_study_run_as_plain_python():

@@ -53,7 +53,8 @@ def working(
         outputs.replaceable_result(folder, outputs.result_names(tables), sources)
         from leaderlab.kernels.compiled import on_first_compilation
 
-        on_first_compilation(lambda: print("Compiling for this machine. Later runs skip this.", file=sys.stderr))
+        notice = "Compiling for this machine. Later runs skip this for the built-in parts."
+        on_first_compilation(lambda: print(notice, file=sys.stderr))
         yield folder
 
 

@@ -1,4 +1,7 @@
-"""Compilation with numba: on first use, without the GIL, cached on disk.
+"""Compilation with numba: on first use, and without the GIL.
+
+Only the package's own kernels are cached on disk. numba freezes whatever a kernel reads into its machine code, and no
+hash sees all that a user's may read.
 
 With NUMBA_DISABLE_JIT=1 every kernel runs as the plain Python that it is written in.
 """
@@ -6,8 +9,10 @@ With NUMBA_DISABLE_JIT=1 every kernel runs as the plain Python that it is writte
 import atexit
 import hashlib
 import importlib.util
+import inspect
 import pickle
 import re
+import secrets
 import shutil
 import sys
 import tempfile
@@ -103,17 +108,26 @@ class Kernel:
     def _jit(self, name: str, library: Any, **options: object) -> Any:
         source = self.py_func
         function = FunctionType(source.__code__, source.__globals__, None, source.__defaults__, source.__closure__)
-        # Cached code imports its module by name, and a user's file has another name in each place.
+        # Compiled code imports its module by name, which a user's file cannot be.
         function.__qualname__, function.__module__ = name, __name__
         options |= {"fastmath": {"contract"} if self._small else False, "pipeline_class": _compiler(library)}
         return numba.njit(error_model="numpy", _nrt=self._allocates, no_cfunc_wrapper=True, **options)(function)
 
+    @property
+    def _is_built_in(self) -> bool:
+        """One of ours that was made around a user's kernel is not."""
+        enclosed = inspect.getclosurevars(self.py_func).nonlocals.values()
+        holds_only_ours = all(each._is_built_in for each in enclosed if isinstance(each, Kernel))
+        return holds_only_ours and str(self.py_func.__module__).startswith("leaderlab.")
+
     @cached_property
     def compiled(self) -> Any:
         # Machine code is looked up by name, so two versions of a function must not share one.
-        name = f"{self.py_func.__name__.strip('<>')}_{fingerprint((_toolchain(), self))[:20]}"
+        version = fingerprint((_toolchain(), self))[:20] if self._is_built_in else secrets.token_hex(10)
+        name = f"{self.py_func.__name__.strip('<>')}_{version}"
         dispatcher = self._jit(name, _WholeLibrary, nogil=True)
-        dispatcher._cache = _DiskCache(name)
+        if self._is_built_in:
+            dispatcher._cache = _DiskCache(name)
         return vars(self).setdefault("compiled", dispatcher)  # from Python 3.12, two threads may both get here
 
     @cached_property
