@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +19,14 @@ Block = dict[str, Any]
 Section = dict[str, Any]
 
 _CODE_COLUMNS = 92
+_TYPESETTER = """
+import sys
+library, template, fonts = sys.argv[1:]
+sys.path.append(library)
+import typst
+inputs = {"document": sys.stdin.read()}
+sys.stdout.buffer.write(typst.compile(template, font_paths=[fonts], sys_inputs=inputs))
+"""
 
 
 def section(title: str, *blocks: Block | None) -> Section:
@@ -105,18 +115,24 @@ def typeset(title: str, subtitle: str, sections: Iterable[Section | None], flow:
 
     A section's own key `flows` overrides that.
     """
-    import typst
-
     document = {
         "title": printable(title),
         "subtitle": printable(subtitle),
         "footer": f"leaderlab {__version__}",
         "sections": [{"flows": flow} | part for part in sections if part is not None],
     }
-    return bytes(
-        typst.compile(
-            str(Path(__file__).with_name("document.typ")),
-            font_paths=[str(Path(matplotlib.get_data_path(), "fonts", "ttf"))],
-            sys_inputs={"document": json.dumps(document)},
-        )
-    )
+    return _compile(json.dumps(document))
+
+
+def _compile(document: str) -> bytes:
+    """In a process of its own. typst keeps a pool of threads, and a forked child would wait for them for ever."""
+    import typst
+
+    library = Path(typst.__file__).parents[1]
+    template = Path(__file__).with_name("document.typ")
+    fonts = Path(matplotlib.get_data_path(), "fonts", "ttf")
+    command = [sys.executable, "-P", "-S", "-c", _TYPESETTER, *map(str, (library, template, fonts))]
+    done = subprocess.run(command, input=document.encode(), capture_output=True)
+    if done.returncode:
+        raise RuntimeError(f"typst ended with code {done.returncode}. {done.stderr.decode(errors='replace')}")
+    return done.stdout
