@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from leaderlab.api.predictions import OpenPredictions, Prediction, row_key
 from leaderlab.core import checks, outputs, own_files
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
@@ -94,6 +95,7 @@ class Online:
         self._player, self._missing = Player.checked(learner, mode, seed), checks.one_of("missing", missing, MISSING)
         self._scoring, self._has_forecasts = Scoring.checked(loss, gradient, self._player), False
         self._game, self._lock = LiveGame(self._player, count), threading.RLock()
+        self._open = OpenPredictions()
 
     def add(self, name: str) -> None:
         """Add an expert, after the others. It counts as asleep on every step so far.
@@ -140,9 +142,9 @@ class Online:
             return pd.Series(self._game.weights(None if awake is None else self._mask(awake), True), self._names)
 
     def predict(self, forecasts: Numbers) -> float:
-        """The combined forecast. It changes nothing, so several rows may be forecast before their outcomes come.
+        """The combined forecast. It is kept, also by `save`, until `update` brings the same row and scores it.
 
-        If you do that, pass each result to `update` with its outcome.
+        So several rows may be forecast before their outcomes come.
 
         forecasts: in the experts' order, or by name. NaN is asleep.
 
@@ -154,16 +156,18 @@ class Online:
         with self._lock:
             values, awake = self._checked(forecasts, "forecast")
             weights = self._game.weights(awake, self._player.mode != "mix")
-        row = values[np.newaxis]
-        return float(mix_each_row(weights[np.newaxis], filled(row, ~np.isnan(row)))[0])
+            row = values[np.newaxis]
+            prediction = float(mix_each_row(weights[np.newaxis], filled(row, ~np.isnan(row)))[0])
+            self._open.note(row_key(values), Prediction(self._game.steps, prediction))
+            return prediction
 
     def update(self, gains: Numbers, outcome: float | None = None, prediction: float | None = None) -> float:
         """Learn from a step. Returns the learner's own gain, which for forecasts is minus its loss.
 
         gains: the experts' gains, or their forecasts, in their order or by name.
         outcome: what the forecasts were of. Leave it out for gains.
-        prediction: what `predict` gave for this row, if other outcomes have come since. It is scored in place of
-            today's blend, which has seen those.
+        prediction: the forecast to score. By default it is what `predict` gave for this row, or today's blend if it
+            gave none. It is needed only if identical rows await their outcomes with different predictions.
 
         >>> import leaderlab as ll
         >>> online = ll.Online("ftl", ["a", "b"])
@@ -181,16 +185,7 @@ class Online:
                 raise InputError("A loss and a prediction are for forecasts. Give the outcome too.")
             values, awake = self._checked(gains, "forecast" if has_forecasts else "gain")
             if has_forecasts:
-                outcomes = np.array([checks.number(f"At step {self._game.steps + 1}, the outcome", outcome)])
-                data = scoring.data(scoring.loss.gains(values[np.newaxis], outcomes)[0], values, outcomes)
-                issued = None if prediction is None else np.array([[checks.number("prediction", prediction)]])
-                earned = (
-                    None if issued is None else checks.number("Its gain", scoring.loss.gains(issued, outcomes).item())
-                )
-                gain = self._game.update(*data, awake, scoring.game)
-                if gain is not None and earned is not None:  # as in a batch run, the wait lies outside the theorem
-                    self._game.lineup.accounts()[0][[GAIN, ALLOWANCE]] += earned - gain, gain - earned
-                    gain = earned
+                gain = self._settle(values, awake, outcome, prediction)
             else:
                 gain = self._game.update((values,), (), awake)
             if gain is None:
@@ -200,6 +195,27 @@ class Online:
                 )
             self._has_forecasts = has_forecasts
             return gain
+
+    def _settle(self, forecasts: Floats, awake: Any, outcome: object, passed_back: float | None) -> float | None:
+        """Play a row of forecasts, and score the prediction that was made for it. None if a sum overflows."""
+        scoring, row = self._scoring, row_key(forecasts)
+        outcomes = np.array([checks.number(f"At step {self._game.steps + 1}, the outcome", outcome)])
+        data = scoring.data(scoring.loss.gains(forecasts[np.newaxis], outcomes)[0], forecasts, outcomes)
+        issued = earned = None
+        if passed_back is not None:
+            issued = checks.number("prediction", passed_back)
+        elif (made := self._open.find(row)) and made.step < self._game.steps:
+            issued = made.value
+        if issued is not None:
+            earned = checks.number("Its gain", scoring.loss.gains(np.array([[issued]]), outcomes).item())
+        if (gain := self._game.update(*data, awake, scoring.game)) is None:
+            return None
+        self._open.settle(row, None if passed_back is None else issued)
+        if earned is None:
+            return gain
+        # As in a batch run, the wait lies outside the theorem.
+        self._game.lineup.accounts()[0][[GAIN, ALLOWANCE]] += earned - gain, gain - earned
+        return earned
 
     def _mask(self, names: Iterable[object]) -> Any:
         if isinstance(names, pd.Series) and names.dtype == bool and not self._is_positional(names):
@@ -265,6 +281,9 @@ class Online:
             **{key: tally[place] if steps or key != "regret_bound" else None for key, place in _TALLIED.items()},
         }
 
+    def _state(self) -> dict[str, Any]:
+        return self._progress() | {"predictions": self._open.saved()}
+
     def _resume(self, progress: dict[str, Any]) -> bool:
         """Whether the progress fits the learner."""
         # Format 1 knows no sleepers and no forecasts, and counts the allowance in the regrets.
@@ -280,6 +299,8 @@ class Online:
         tally[list(_TALLIED.values())] = np.array([progress[key] for key in _TALLIED], float)
         self._game.seat(replace(lineup, keeps_bound=progress.get("keeps_bound", True)))
         self._game.steps = progress["steps"]
+        saved = progress.get("predictions")
+        self._open = OpenPredictions.restored(saved) if saved else OpenPredictions()
         return True
 
     def summary(self) -> dict[str, Any]:
@@ -323,7 +344,7 @@ class Online:
         saved |= {"mode": player.mode, "seed": player.seed, "missing": self._missing}
         saved |= {"loss": loss.spec, "own_loss": loss.parts if isinstance(loss, OwnLoss) else []}
         with self._lock:
-            game = {"gradient": self._scoring.gradient, "experts": self._names, "progress": self._progress()}
+            game = {"gradient": self._scoring.gradient, "experts": self._names, "progress": self._state()}
             _write_state(path, saved | game)
 
     @classmethod
@@ -366,7 +387,7 @@ class Online:
 
     def __getstate__(self) -> tuple[Any, ...]:
         with self._lock:
-            return self._player, self._names, self._missing, self._scoring, outputs.strict(self._progress())
+            return self._player, self._names, self._missing, self._scoring, outputs.strict(self._state())
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._player, self._names, self._missing, self._scoring, progress = state
