@@ -4,7 +4,9 @@ import asyncio
 import os
 import signal
 import socket
+import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 from distributed import Client, LocalCluster
@@ -72,6 +74,55 @@ def test_a_worker_killed_mid_study_changes_nothing(client, threaded, tmp_path, m
     assert address not in client.nthreads()
     assert study.paths.equals(threaded.paths)
     assert client.status == "running"
+
+
+@contextmanager
+def frozen(pid, after_blocks, monkeypatch):
+    """The process stops once so many blocks are saved."""
+    saved, save = [], Folder.save
+
+    def save_and_freeze(folder, block, outcome):
+        save(folder, block, outcome)
+        saved.append(block)
+        if len(saved) == after_blocks:
+            os.kill(pid, signal.SIGSTOP)
+
+    monkeypatch.setattr(Folder, "save", save_and_freeze)
+    monkeypatch.setattr(workers, "SILENT_SECONDS", 2.0)
+    try:
+        if not after_blocks:
+            os.kill(pid, signal.SIGSTOP)
+        yield saved
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+@pytest.mark.parametrize("after_blocks", [0, 3])
+def test_a_frozen_worker_is_named_and_changes_nothing(client, threaded, tmp_path, monkeypatch, capsys, after_blocks):
+    client.wait_for_workers(2)
+    address, victim = next(iter(client.run(os.getpid).items()))
+    with frozen(victim, after_blocks, monkeypatch) as saved:
+        study = ll.study(**SETTINGS, scheduler=client, out=tmp_path, block_size=40)
+        assert address in client.nthreads()  # Dask has not yet given up on it
+    assert f"worker {address} has been frozen" in capsys.readouterr().err
+    assert len(saved) == 20
+    assert study.paths.equals(threaded.paths)
+
+
+def test_a_frozen_scheduler_is_an_error_and_the_study_resumes(threaded, tmp_path, monkeypatch):
+    script = """
+import sys, distributed
+options = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", **options) as cluster:
+    print(cluster.scheduler_address, flush=True)
+    sys.stdin.read()
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cluster:
+        address = cluster.stdout.readline().decode().strip()
+        with frozen(cluster.pid, 3, monkeypatch), pytest.raises(ll.InputError, match="scheduler has not answered"):
+            ll.study(**SETTINGS, scheduler=address, out=tmp_path, block_size=40)
+        cluster.kill()
+    assert ll.study(resume=tmp_path).paths.equals(threaded.paths)
 
 
 def test_a_cluster_without_workers_is_an_error(tmp_path, monkeypatch):

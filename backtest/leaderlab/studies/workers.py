@@ -8,12 +8,14 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from importlib.metadata import version
 from itertools import islice
 from typing import Any
+
+from tqdm import tqdm
 
 from leaderlab.core import checks, user_code
 from leaderlab.core.errors import InputError
@@ -29,18 +31,28 @@ class Workers:
     submit: Callable[[Block], Future[Outcome]]
     size: Callable[[], int]
     """How many blocks they can play at once just now."""
+    chosen: Callable[[], frozenset[str]] = frozenset
+    """While some do not answer, those who do."""
 
     def play(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Outcome]]:
-        """Blocks as they finish. Only a few are handed out ahead, so finished ones never pile up."""
-        waiting = iter(blocks)
-        running: dict[Future[Outcome], Block] = {}
+        """Blocks as they finish. Only a few are handed out ahead, so finished ones never pile up.
+
+        When the chosen workers change, the blocks under way are handed out again, and the first to finish one counts.
+        """
+        waiting, chosen = iter(blocks), self.chosen()
+        running: dict[Block, list[Future[Outcome]]] = {}
         while True:
-            for block in islice(waiting, max(0, 2 * self.size() + 1 - len(running))):
-                running[self.submit(block)] = block
+            room = max(0, 2 * self.size() + 1 - len(running))
+            again = [] if self.chosen() == chosen else list(running)
+            chosen = self.chosen()
+            for block in (*again, *islice(waiting, room)):
+                running.setdefault(block, []).append(self.submit(block))
             if not running:
                 return
-            for future in wait(running, timeout=1.0, return_when=FIRST_COMPLETED).done:
-                yield running.pop(future), future.result()
+            block_of = {future: block for block, futures in running.items() for future in futures}
+            for future in wait(block_of, timeout=1.0, return_when=FIRST_COMPLETED).done:
+                if running.pop(block_of[future], None):
+                    yield block_of[future], future.result()
 
 
 @contextmanager
@@ -59,6 +71,7 @@ def threads(workers: object, plan: Plan) -> Iterator[Workers]:
 
 CONNECT_SECONDS = 3.0
 FIRST_WORKER_SECONDS = 10.0
+SILENT_SECONDS = 20.0
 IDLE_SECONDS = 120.0
 
 
@@ -75,9 +88,7 @@ def cluster(scheduler: Any, plan: Plan) -> Iterator[Workers]:
     with ExitStack() as stack:
         client: Any = scheduler
         if isinstance(scheduler, str):
-            log = logging.getLogger("distributed.client")
-            log.addFilter(_has_no_traceback)
-            stack.callback(log.removeFilter, _has_no_traceback)
+            stack.enter_context(_without_tracebacks("distributed.client"))
             try:
                 resolve_address(scheduler)  # a Client that fails on a malformed address hangs when it is collected
                 with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has an event loop already
@@ -88,10 +99,14 @@ def cluster(scheduler: Any, plan: Plan) -> Iterator[Workers]:
                     f"Cannot reach a Dask scheduler at {scheduler!r} ({str(error) or 'no answer'}). "
                     "Start one with `dask scheduler`, and give the address that it prints."
                 ) from None
-            stack.enter_context(client)
-        executor = client.get_executor(pure=False)
+            stack.callback(_close, client)
+        executor, packed, roll = client.get_executor(pure=False), _packed(plan), _RollCall(client)
+
+        def submit(block: Block) -> Any:
+            return executor.submit(_play_packed, packed, block, workers=list(roll.chosen()) or None)
+
         try:
-            yield Workers(partial(executor.submit, _play_packed, _packed(plan)), _Headcount(client))
+            yield Workers(submit, roll.threads, roll.chosen)
         except ImportError as error:
             raise InputError(f"A Dask worker cannot load your code ({error}). Install that on every worker.") from error
         except (CancelledError, distributed.KilledWorker, OSError) as error:
@@ -102,6 +117,12 @@ def cluster(scheduler: Any, plan: Plan) -> Iterator[Workers]:
         finally:
             if client.status == "running":
                 executor.shutdown(wait=False)
+
+
+def _close(client: Any) -> None:
+    """A frozen scheduler may not answer this either, and leaves requests to be broken off."""
+    with suppress(TimeoutError), _without_tracebacks("tornado.application"):
+        client.close()
 
 
 def _packed(plan: Plan) -> bytes:
@@ -135,35 +156,86 @@ async def _greet(address: str) -> None:
         await scheduler.identity()
 
 
-def _has_no_traceback(record: logging.LogRecord) -> bool:
+@contextmanager
+def _without_tracebacks(logger: str) -> Iterator[None]:
     """A client that loses its scheduler logs its own cancellation. The study's error says it better."""
-    return not record.exc_info
+
+    def has_none(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logging.getLogger(logger).addFilter(has_none)
+    try:
+        yield
+    finally:
+        logging.getLogger(logger).removeFilter(has_none)
 
 
-class _Headcount:
-    """The cluster's threads, asked for once a second. Each new worker must run this release."""
+class _RollCall:
+    """Which workers answer, asked once a second. Each must run this release.
+
+    Dask itself waits five minutes for a frozen worker, and for ever for a frozen scheduler.
+    """
 
     def __init__(self, client: Any) -> None:
         self._client = client
         self._threads: dict[str, int] = {}
-        self._next_count = 0.0
+        self._silent: set[str] = set()
+        self._heartbeats: dict[str, tuple[float, float]] = {}
+        """Each worker's latest, by the scheduler's clock and by ours."""
+        self._next_call = 0.0
         self._deadline = time.monotonic() + FIRST_WORKER_SECONDS
 
-    def __call__(self) -> int:
+    def chosen(self) -> frozenset[str]:
+        return frozenset(self._threads if self._silent else ())
+
+    def threads(self) -> int:
         if self._client.status != "running":
             raise InputError("The Dask client has no connection to its scheduler. Reconnect, and run or resume again.")
-        if (now := time.monotonic()) >= self._next_count:
-            threads = self._client.nthreads()
-            self._check_release([worker for worker in threads if worker not in self._threads])
-            self._threads, self._next_count = threads, now + 1.0
-            if threads:
-                self._deadline = now + IDLE_SECONDS
-            elif now > self._deadline:
-                raise InputError("The Dask cluster has no workers. Start some with `dask worker ADDRESS`.")
+        if time.monotonic() >= self._next_call:
+            self._call()
         return sum(self._threads.values())
 
-    def _check_release(self, workers: list[str]) -> None:
-        releases = self._client.run(version, "leaderlab", workers=workers, on_error="return") if workers else {}
+    def _call(self) -> None:
+        threads = self._answering()
+        try:
+            self._check_release(threads)
+        except TimeoutError:  # by now a frozen newcomer counts as silent
+            threads = self._answering()
+            self._check_release(threads)
+        now = time.monotonic()
+        self._threads, self._next_call = threads, now + 1.0
+        if threads:
+            self._deadline = now + IDLE_SECONDS
+        elif now > self._deadline:
+            raise InputError("The Dask cluster has no workers that answer. Start some with `dask worker ADDRESS`.")
+
+    def _answering(self) -> dict[str, int]:
+        """The workers that have been heard from lately, with their threads."""
+        try:
+            cluster = self._client.sync(self._client.scheduler.identity, n_workers=-1, callback_timeout=SILENT_SECONDS)
+        except TimeoutError:
+            raise InputError(
+                f"The Dask scheduler has not answered for {SILENT_SECONDS:g} seconds. Check it. "
+                "A study that has a folder can be resumed."
+            ) from None
+        workers, now = cluster["workers"], time.monotonic()
+        for address, worker in workers.items():
+            known = self._heartbeats.get(address)
+            if not known or (worker["last_seen"] != known[0] and worker["status"] == "running"):
+                self._heartbeats[address] = worker["last_seen"], now
+        silent = {address for address in workers if now - self._heartbeats[address][1] >= SILENT_SECONDS}
+        for address in sorted(silent - self._silent):
+            notice = f"The Dask worker {address} has been frozen or paused for {SILENT_SECONDS:g} seconds."
+            tqdm.write(f"{notice} Its blocks go to any others.", file=sys.stderr)
+        self._silent = silent
+        return {address: worker["nthreads"] for address, worker in workers.items() if address not in silent}
+
+    def _check_release(self, workers: Iterable[str]) -> None:
+        if not (new := [worker for worker in workers if worker not in self._threads]):
+            return
+        releases = self._client.run(
+            version, "leaderlab", workers=new, on_error="return", callback_timeout=SILENT_SECONDS
+        )
         for worker, release in releases.items():
             if release != version("leaderlab") and not isinstance(release, OSError):  # OSError: it has just died
                 found = f"leaderlab {release}" if isinstance(release, str) else "no leaderlab"
