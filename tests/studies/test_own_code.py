@@ -3,12 +3,15 @@
 import hashlib
 import json
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import leaderlab as ll
+from leaderlab.studies.folder import _SOFTWARE as SOFTWARE
 
 RULE = "import numpy as np\ndef swing(prices):\n    return np.sign(prices.diff({}))\n"
 SMALL = {"hurst": 0.7, "paths": 10, "steps": 40, "seed": 1, "fees": 0.001}
@@ -151,3 +154,53 @@ def test_a_study_resumes_from_any_folder_and_after_its_project_has_moved(root, t
     Path(code["experts"]).write_text(Path(code["experts"]).read_text() + "# changed")
     with pytest.raises(ll.InputError, match="has changed"):
         ll.study(resume="moved/out", **code)
+
+
+@pytest.mark.parametrize("out", ["alice/project/out", "shared/out"])
+def test_a_folder_names_no_home_and_its_files_are_found_from_anywhere(tmp_path, monkeypatch, out):
+    monkeypatch.setenv("HOME", str(tmp_path / "alice"))
+    (file := tmp_path / "alice" / "rules" / "rule.py").parent.mkdir(parents=True)
+    file.write_text(RULE.format(3))
+    first = ll.study(**SMALL, experts=str(file), out=tmp_path / out)
+    stored = (tmp_path / out / "study.json").read_text()
+    assert "alice" not in stored
+    assert tmp_path.name not in stored
+    assert ll.study(resume=tmp_path / out).summary() == first.summary()
+
+
+def test_a_folder_of_release_0_2_finds_a_file_by_its_whole_path(tmp_path):
+    project = shutil.copytree(Path(__file__).with_name("format-2"), tmp_path / "project")
+    folder = (project / "own-code").rename(tmp_path / "elsewhere")
+    stored = (folder / "study.json").read_text()
+    (folder / "study.json").write_text(stored.replace("/home/user/project", project.as_posix()))
+    assert ll.study(resume=folder).paths["gain"].tolist() == pytest.approx(
+        pd.read_csv(folder / "paths.csv")["gain"].tolist()
+    )
+
+
+def test_under_another_python_the_files_and_the_results_decide_and_not_the_codes_hash(tmp_path, monkeypatch):
+    (file := tmp_path / "rule.py").write_text(RULE.format("int(__import__('os').environ['LAG'])"))
+    monkeypatch.setenv("LAG", "3")
+    with monkeypatch.context() as patch:
+        patch.setattr("leaderlab.core.user_code.fingerprint", lambda _: "of other bytecode")
+        patch.setitem(SOFTWARE, "python", "3.99")
+        first = ll.study(**SMALL, experts=[str(file), "trend:lookback=9"], out=tmp_path / "out", block_size=5)
+    assert ll.study(resume=tmp_path / "out").summary() == first.summary()
+    block = max(tmp_path.glob("out/blocks/*.npz"))
+    block.unlink()
+    assert ll.study(resume=tmp_path / "out").summary() == first.summary()
+    block.unlink()
+    monkeypatch.setenv("LAG", "4")
+    with pytest.raises(ll.InputError, match="no longer gives the results"):
+        ll.study(resume=tmp_path / "out")
+
+
+def test_a_study_runs_a_file_once_whatever_it_takes_from_it(root, tmp_path, capsys):
+    learner = (root / "strategies" / "regret_matching.py").read_text(encoding="utf-8")
+    rules = RULE.format(3) + "def slow(prices):\n    return np.sign(prices.diff(5))\n"
+    (file := tmp_path / "all.py").write_text(f"{learner}{rules}class Twin(RegretMatching): pass\nprint('ran')\n")
+    learners = [f"{file}:RegretMatching", f"{file}:Twin"]
+    ll.study(**SMALL, learners=learners, experts=[str(file), f"opposite:{file}:slow"], out=tmp_path / "out")
+    assert capsys.readouterr().out == "ran\n"
+    ll.study(resume=tmp_path / "out")
+    assert capsys.readouterr().out == "ran\n"

@@ -1,7 +1,6 @@
 """`leaderlab.study`: settles the plan, and gathers its blocks from the disk and from the workers."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -148,7 +147,8 @@ def study(
     with ExitStack() as stack:
         players = stack.enter_context(threads(workers, plan) if scheduler is None else cluster(scheduler, plan))
         if out is not None and folder is None:
-            folder = stack.enter_context(Folder.started(Path(out), plan, size, estimate))
+            stack.enter_context(outputs.output_folder(out))
+            folder = Folder.started(Path(out), plan, size, estimate)
         outcome = _gather(plan, folder.block_size if folder else size, players, folder, progress)
     if folder:
         folder.drop_replaced_blocks()
@@ -160,8 +160,7 @@ def study(
 def _resumed(path: Path, out: outputs.PathLike | None, given: dict[str, Any]) -> Folder:
     if out is not None and Path(out).resolve() != path.resolve():
         raise InputError(f"A resumed study stays in its own folder, {path}. Leave out the output folder.")
-    folder = Folder.opened(path)
-    return replace(folder, plan=folder.plan.resumed_with(given, path)).resumed()
+    return Folder.opened(path).resumed(given)
 
 
 def _require_same_results(stored: dict[Block, Outcome], players: Workers, path: Path) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from leaderlab.core import outputs, own_files
+from leaderlab.core import outputs, own_files, user_code
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import printable
 
@@ -46,7 +46,7 @@ def working(
 
     `inputs` are the files that the command reads, and `tables` the CSV files that it may write.
     """
-    with outputs.output_folder(out, prefix) as folder, redirect_stdout(sys.stderr):
+    with outputs.output_folder(out, prefix) as folder, redirect_stdout(sys.stderr), user_code.each_file_once():
         if prefix != "study" and own_files.holds_study(folder):
             raise InputError(f"{folder} holds a study, whose summary this would replace. Choose another --out.")
         sources = ["/dev/stdin" if source == "-" else source for source in inputs if source]

@@ -1,14 +1,19 @@
 """Play learners on many simulated paths, over a grid of Hurst values, learners and fees."""
 
 import argparse
+import math
 import shlex
 import sys
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from leaderlab.cli import file_options, output_options
-from leaderlab.core import outputs
+from leaderlab.core import outputs, own_files
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import columns, printable, wrapped
+
+if TYPE_CHECKING:
+    from leaderlab.studies.results import StudySummary
 
 _SETTINGS = ("hurst", "paths", "steps", "learners", "seed", "fees", "experts", "pool", "stake", "slippage")
 _MARKET_AND_WORK = ("market", "volatility", "generator", "workers", "scheduler", "resume")
@@ -86,7 +91,8 @@ def run(options: argparse.Namespace) -> int:
                 from leaderlab.report.study import study_pdf
 
                 pdf = study_pdf(result)
-            outputs.write_result(folder, result.summary(), {"paths.csv": result.paths, "cells.csv": result.cells}, pdf)
+            tables = {"paths.csv": result.paths, "cells.csv": result.cells}
+            outputs.write_result(folder, result.summary(), tables, pdf, _is_result_in(folder, summary))
         except KeyboardInterrupt:
             if (folder / "study.json").exists():
                 again = shlex.join(["leaderlab", "study", f"--resume={folder}"])
@@ -99,6 +105,17 @@ def run(options: argparse.Namespace) -> int:
         options, folder, result.summary(), f"{subject}\n\n{table}\n\n{verdict}\n  {printable(command or '')}".rstrip()
     )
     return 0
+
+
+def _is_result_in(folder: Path, summary: "StudySummary") -> bool:
+    """Whether the folder's report is of this study, though another release may have laid out its figures otherwise.
+
+    One without a summary was saved from Python, and since this study began, which removed any other.
+    """
+    if not (earlier := own_files.read_json(folder / own_files.SUMMARY)):
+        return True
+    gains = [cell["gain"] for cell in earlier.get("cells", ())]
+    return len(gains) == len(summary.cells) and all(map(math.isclose, gains, (cell.gain for cell in summary.cells)))
 
 
 def _like(options: argparse.Namespace) -> Any:

@@ -6,8 +6,10 @@ import math
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import count, takewhile
 from pathlib import Path
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     Parts = pd.DataFrame | list[pd.DataFrame]
 
 _CELLS_AT_ONCE = 4_000_000
+RESULT_DRAFT = ".leaderlab-part"
+"""Ends the drafts of a result's files, so that the next result can clear those that a kill has left."""
 
 Content = bytes | Callable[[BinaryIO], None]
 PathLike = str | os.PathLike[str]
@@ -108,23 +112,27 @@ def _cells(column: "pd.Series") -> Any:
     return safe.take(pyarrow.array(codes, mask=codes < 0))
 
 
-def write_files(files: Mapping[Path, Content], manifest: Path | None = None) -> None:
-    """Write all to drafts, and only then move them into place. Links and permissions stay as they were."""
-    drafts: dict[Path, Path] = {}
-    digests: dict[str, str] = {}
+@dataclass(frozen=True)
+class _Draft:
+    file: Path
+    target: Path
 
-    def list_digests(file: BinaryIO) -> None:
-        file.write(json_text({"sha256": digests}).encode())
+    def publish(self) -> None:
+        with _writing(self.target):
+            self.file.replace(self.target)
 
+
+@contextmanager
+def _drafted(path: Path, content: Content, suffix: str) -> Iterator[_Draft]:
+    """The content in a hidden file, ready to take the place of `path`. Links and permissions stay as they were."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{secrets.token_hex(8)}{suffix}")
     try:
-        for path, content in {**files, **({manifest: list_digests} if manifest else {})}.items():
+        with _writing(path):
             if path.exists() and not path.is_file():
                 kind = "a folder" if path.is_dir() else "not a regular file"
                 raise InputError(f"Cannot write {path}: it is {kind}. Choose another place.")
-            target = Path(os.path.realpath(path))
-            draft = target.with_name(f".{secrets.token_hex(8)}.part")
-            with draft.open("x+b") as file:
-                drafts[target] = draft
+            with draft.open("xb") as file:
                 if target.exists():
                     shutil.copymode(target, draft)
                 if isinstance(content, bytes):
@@ -133,22 +141,25 @@ def write_files(files: Mapping[Path, Content], manifest: Path | None = None) -> 
                     content(file)
                 file.flush()
                 os.fsync(file.fileno())
-                if manifest:
-                    file.seek(0)
-                    digests[path.name] = own_files.digest(file)
-        for path, draft in drafts.items():
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from None
+        yield _Draft(draft, target)
     finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
-def write_file(path: PathLike, content: Content) -> Path:
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        remedy = "Close it if it is open, or choose" if isinstance(error, PermissionError) else "Choose"
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. {remedy} another place.") from None
+
+
+def write_file(path: PathLike, content: Content, draft_suffix: str = ".part") -> Path:
     target = Path(path)
-    with output_folder(target.parent):
-        write_files({target: content})
+    with output_folder(target.parent), _drafted(target, content, draft_suffix) as draft:
+        draft.publish()
     return target
 
 
@@ -188,9 +199,7 @@ def output_folder(out: PathLike | None, prefix: str = "run") -> Iterator[Path]:
             if out is None:
                 base = _new_folder(base, prefix)
                 made.insert(0, base)
-            probe = base / f".{secrets.token_hex(8)}.part"
-            probe.touch()
-            probe.unlink()
+            tempfile.TemporaryFile(dir=base).close()
         except OSError as error:
             cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
             raise InputError(f"Cannot write to the folder {base}: {cause}. Choose another one.") from None
@@ -240,18 +249,61 @@ def result_names(tables: Iterable[str]) -> list[str]:
 
 def remove(files: Iterable[Path]) -> None:
     for file in files:
-        try:
+        with _writing(file):
             file.unlink(missing_ok=True)
-        except OSError as error:
-            raise InputError(f"Cannot remove the outdated {file}: {error.strerror}. Delete it.") from None
 
 
-def write_result(folder: Path, summary: Any, tables: Mapping[str, "Parts"], pdf: bytes | None) -> None:
-    """Replace any earlier result, whole, by summary.json, the CSV tables and, if there is one, report.pdf."""
+def _require_closed(files: Iterable[Path]) -> None:
+    """Windows does not let an open file be renamed, even to its own name."""
+    for file in files:
+        with _writing(file):
+            file.replace(file)
+
+
+def _write_manifest(folder: Path, digests: Mapping[str, str]) -> None:
+    write_file(folder / MANIFEST, json_text({"sha256": digests}).encode(), RESULT_DRAFT)
+
+
+def remove_result(folder: Path, files: Collection[Path], rewritten: Collection[str] = ()) -> None:
+    """Remove these files of the result in `folder`. If that is cut short, what is left is still known to be ours.
+
+    A link with one of the `rewritten` names stays, and the file behind it goes.
+    """
+    _require_closed(files)
+    if files and not (folder / MANIFEST).exists():  # release 0.1's tables are known only by their summary
+        _write_manifest(folder, {file.name: own_files.digest(file) for file in files})
+    places = {REPORT: 0, SUMMARY: 1, MANIFEST: 3}
+    in_order = sorted(files, key=lambda file: places.get(file.name, 2))
+    remove(file.resolve() if file.name in rewritten else file for file in in_order)
+
+
+def write_result(
+    folder: Path, summary: Any, tables: Mapping[str, "Parts"], pdf: bytes | None, is_same_result: bool = False
+) -> None:
+    """Replace any earlier result by the CSV tables, summary.json and, if there is one, report.pdf.
+
+    The earlier files go first, then the manifest names the new ones, and summary.json comes last. So wherever this is
+    cut short, the folder holds files of one result only. An earlier report stays if the figures are the same, byte for
+    byte or on the caller's word.
+    """
     earlier = replaceable_result(folder, result_names(tables))  # a file may have come while the result was computed
-    files = {folder / name: csv_content(table) for name, table in tables.items()}
-    files[folder / SUMMARY] = json_text(summary).encode()
-    if pdf is not None:
-        files[folder / REPORT] = pdf
-    write_files(files, folder / MANIFEST)
-    remove(file for file in earlier if file not in files and file.name != MANIFEST)
+    remove(folder.glob(f".*{RESULT_DRAFT}"))
+    contents = {name: csv_content(table) for name, table in tables.items()}
+    contents |= {} if pdf is None else {REPORT: pdf}
+    contents[SUMMARY] = json_text(summary).encode()
+    with ExitStack() as stack:
+        drafts = {
+            name: stack.enter_context(_drafted(folder / name, content, RESULT_DRAFT))
+            for name, content in contents.items()
+        }
+        digests = {name: own_files.digest(draft.file) for name, draft in drafts.items()}
+        keeps_report = folder / REPORT in earlier and (is_same_result or own_files.has_figures(folder, digests))
+        if keeps_report and pdf is None:
+            digests[REPORT] = own_files.digest(folder / REPORT)
+        elif keeps_report:
+            _require_closed([folder / REPORT])
+        staying = {MANIFEST, REPORT} if keeps_report else {MANIFEST}
+        remove_result(folder, [file for file in earlier if file.name not in staying], rewritten=drafts)
+        _write_manifest(folder, digests)
+        for draft in drafts.values():
+            draft.publish()

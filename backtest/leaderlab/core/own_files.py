@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from functools import partial
-from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +32,9 @@ _OLD_HEADERS = {
 _OLD_SECONDS_APART = 120
 
 
-def digest(file: BufferedIOBase) -> str:
-    return hashlib.file_digest(file, "sha256").hexdigest()
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -65,10 +65,15 @@ def result_files(folder: Path) -> list[Path]:
         return _old_result_files(folder)
     found = [folder / MANIFEST]
     for name, expected in listed.items():
-        if (path := folder / name).name == name and path.is_file():
-            with path.open("rb") as file:
-                found += [path] if digest(file) == expected else []
+        if (path := folder / name).name == name and path.is_file() and digest(path) == expected:
+            found.append(path)
     return found + ([folder / REPORT] if folder / REPORT not in found and is_report(folder / REPORT) else [])
+
+
+def has_figures(folder: Path, digests: dict[str, str]) -> bool:
+    """Whether the result in `folder` has the summary and the tables with these digests, and no others."""
+    listed = read_json(folder / MANIFEST).get("sha256")
+    return isinstance(listed, dict) and listed | {REPORT: None} == digests | {REPORT: None}
 
 
 def _old_result_files(folder: Path) -> list[Path]:

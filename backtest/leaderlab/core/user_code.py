@@ -10,6 +10,7 @@ import traceback
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import lru_cache, partial
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
@@ -19,7 +20,7 @@ from leaderlab.core.errors import InputError
 
 WarningPlace = tuple[type[Warning], str, int]
 _WARNING_FILTERS = threading.RLock()  # they are one for the whole process
-
+_LOADED: ContextVar[dict[Path, ModuleType]] = ContextVar("loaded")
 
 MODULE_PREFIX = "leaderlab_user_"
 
@@ -39,8 +40,21 @@ def read(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
+@contextmanager
+def each_file_once() -> Iterator[None]:
+    """Meanwhile `load` runs no file twice, however many learners and experts are taken from it."""
+    token = _LOADED.set(_LOADED.get({}))
+    try:
+        yield
+    finally:
+        _LOADED.reset(token)
+
+
 def load(path: Path) -> ModuleType:
     """Run a user's file as a module. As with a script, it may import the files beside it."""
+    loaded = _LOADED.get({})
+    if path.resolve() in loaded:
+        return loaded[path.resolve()]
     source = read(path)
     module = ModuleType(f"{MODULE_PREFIX}{hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]}")
     module.__file__ = str(path)
@@ -50,6 +64,7 @@ def load(path: Path) -> ModuleType:
         sys.path.append(folder)
     with blamed_on(f"The file {path}"):
         exec(compile(source, str(path), "exec"), vars(module))
+    loaded[path.resolve()] = module
     return module
 
 

@@ -54,6 +54,10 @@ class Outcome:
     def empty(cls, cells: int, paths: int, traced: int, mark_count: int) -> Self:
         return cls(np.empty((cells, paths, FIGURES)), np.empty((cells, traced, mark_count, FIGURES)))
 
+    def equals(self, other: Self) -> bool:
+        pairs = (self.finals, other.finals), (self.traces, other.traces)
+        return all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+
     def put(self, cell: int, first: int, record: Floats) -> None:
         """Take in paths × marks × figures, for the paths from place `first` on."""
         self.finals[cell, first : first + len(record)] = record[:, -1]

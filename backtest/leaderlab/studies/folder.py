@@ -6,11 +6,12 @@ the rules, so blocks of two studies, or of two versions of a learner, can never 
 
 import hashlib
 import json
+import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,20 +30,26 @@ FORMAT = 2
 RULES = 2
 """Raise this when a built-in learner's weights or bound change. Release 0.1, which did not record it, had rules 1."""
 _MANIFEST, _BLOCKS = own_files.STUDY, "blocks"
-_KEYS = {"format", "leaderlab", "rules", "settings", "block_size", "like"}
+_SOFTWARE = {"leaderlab": __version__, "python": f"{sys.version_info.major}.{sys.version_info.minor}"}
+_KEYS = {"format", *_SOFTWARE, "rules", "settings", "files", "block_size", "like"}
 _BLOCK_NAME = re.compile(r"([0-9a-f]{12})-\d+-\d+-\d+\.npz")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Folder:
+    """What a study replaces stays until it has a block to save, so a study that cannot start costs nothing."""
+
     path: Path
     plan: Plan
     digest: str
     block_size: int
     like: dict[str, Any] | None
     rules: int = RULES
-    outdated: list[Path] = field(default_factory=list)
-    """An earlier result's files. They go with the first new block, so a study that cannot start costs nothing."""
+    is_same_software: bool = True
+    is_new: bool = False
+    """Whether the folder still holds what this study replaces."""
+    unconfirmed: set[Path] = field(default_factory=set)
+    """Stored blocks that count only once they have been played again, with the same outcome."""
 
     @classmethod
     def opened(cls, path: Path) -> Self:
@@ -51,61 +58,65 @@ class Folder:
             stored = json.loads(file.read_bytes())
             if stored["format"] not in (1, FORMAT):
                 raise InputError(f"it has format {stored['format']!r}, and this release reads up to {FORMAT}.")
-            plan, size = Plan.stored(stored["settings"]), stored["block_size"]
+            files = {label: path.resolve() / Path(way).expanduser() for label, way in stored.get("files", {}).items()}
+            plan, size = Plan.stored(stored["settings"], files), stored["block_size"]
             size, rules = checks.whole("block_size", size, 1, MAX_STUDY_ROWS), stored.get("rules", 1)
-            return cls(path, plan, _digest(stored["settings"], rules), size, stored["like"], rules)
+            is_same_software = _SOFTWARE.items() <= stored.items()
+            return cls(path, plan, _digest(stored["settings"], rules), size, stored["like"], rules, is_same_software)
         except OSError as error:
             raise InputError(f"Cannot read {file}: {error.strerror}. Name the folder that a study wrote to.") from None
         except InputError as error:
             raise InputError(f"Cannot use {file}: {error} Upgrade leaderlab, or use another folder.") from None
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(f"{file} is damaged or is not a study's. Use another folder.") from None
 
     @classmethod
-    @contextmanager
-    def started(cls, path: Path, plan: Plan, block_size: int, like: dict[str, Any] | None) -> Iterator[Self]:
+    def started(cls, path: Path, plan: Plan, block_size: int, like: dict[str, Any] | None) -> Self:
         """The folder of a new study. It may replace a finished study, and carries on with its own unfinished one."""
         manifest = path / _MANIFEST
         old = cls.opened(path) if manifest.exists() else None
         _require_own_blocks(path / _BLOCKS, is_study=old is not None)
         if old and old.plan == plan and old.rules == RULES:
             # No hash shows all that a user's code depends on, so a finished study of it is played again.
-            yield replace(old, plan=plan, outdated=old._files() if plan.code and not old._is_part_done() else [])
-            return
+            is_played_again = plan.code and not old._is_part_done()
+            return replace(old, plan=plan, unconfirmed=set(old._files() if is_played_again else ()))
         if old and old.plan != plan and old._is_part_done():
             raise InputError(f"{path} holds another, unfinished study. Resume it, delete it, or use another folder.")
         if old and own_files.read_json(manifest).keys() - _KEYS:
             raise InputError(f"{manifest} has entries that leaderlab did not write. Move it, or use another folder.")
-        outdated = outputs.replaceable_result(path, inputs=[path / Path(like["source"]).name] if like else [])
-        new = cls(path, plan, _digest(plan.settings(), RULES), block_size, like, outdated=outdated)
-        previous = manifest.read_bytes() if old else None
-        with outputs.output_folder(path):
-            new._write_manifest()
-            try:
-                yield new
-            except BaseException:
-                if not new._files():
-                    _put_back(manifest, previous)
-                raise
+        outputs.replaceable_result(path, inputs=[path / Path(like["source"]).name] if like else [])
+        return cls._new(path, plan, block_size, like)
 
-    def resumed(self) -> Self:
+    @classmethod
+    def _new(cls, path: Path, plan: Plan, block_size: int, like: dict[str, Any] | None) -> Self:
+        return cls(path, plan, _digest(plan.settings(), RULES), block_size, like, is_new=True)
+
+    def resumed(self, given: Mapping[str, Any]) -> Self:
         """A study played by other rules opens as it is if it is whole. If not, all of it is played again."""
-        if self.rules == RULES or all(self.load(block) for block in blocks_of(self.plan, self.block_size)):
-            return self
-        outdated = outputs.replaceable_result(self.path)
-        new = replace(self, digest=_digest(self.plan.settings(), RULES), rules=RULES, outdated=outdated)
-        new._write_manifest()
-        return new
+        plan = self.plan.resumed_with(given, self.path, self.is_same_software)
+        folder = replace(self, plan=replace(plan, code=self.plan.code))
+        if self.rules == RULES or all(folder.load(block) for block in blocks_of(plan, self.block_size)):
+            return folder
+        return self._new(self.path, plan, self.block_size, self.like)
 
-    def _write_manifest(self) -> None:
-        stored = {"format": FORMAT, "leaderlab": __version__, "rules": self.rules, "settings": self.plan.settings()}
-        text = outputs.json_text(stored | {"block_size": self.block_size, "like": self.like})
-        outputs.write_files({self.path / _MANIFEST: text.encode()})
+    def _take_over(self) -> None:
+        """The earlier result goes first, so that a report beside study.json is always one of that study."""
+        outputs.remove_result(self.path, outputs.replaceable_result(self.path))
+        outputs.remove(self.unconfirmed)
+        if self.is_new:
+            stored = {"format": FORMAT, **_SOFTWARE, "rules": self.rules, "settings": self.plan.settings()}
+            if self.plan.files:
+                stored["files"] = {label: _way_to(file, self.path) for label, file in self.plan.files.items()}
+            text = outputs.json_text(stored | {"block_size": self.block_size, "like": self.like})
+            outputs.write_file(self.path / _MANIFEST, text.encode(), outputs.RESULT_DRAFT)
+        self.is_new, self.unconfirmed = False, set()
 
     def drop_replaced_blocks(self) -> None:
+        """And the drafts that a kill has left."""
         for file in (self.path / _BLOCKS).glob("*.npz"):
             if (named := _BLOCK_NAME.fullmatch(file.name)) and named[1] != self.digest:
                 file.unlink(missing_ok=True)
+        outputs.remove((self.path / _BLOCKS).glob(f".*{outputs.RESULT_DRAFT}"))
 
     def _file(self, block: Block) -> Path:
         return self.path / _BLOCKS / f"{self.digest}-{block.market}-{block.paths.start}-{block.paths.stop}.npz"
@@ -118,14 +129,20 @@ class Folder:
         return any(done) and not all(done)
 
     def save(self, block: Block, outcome: Outcome) -> None:
-        outputs.write_file(self._file(block), lambda file: np.savez(file, finals=outcome.finals, traces=outcome.traces))
-        outputs.remove([file for file in self.outdated if file != self._file(block)])
-        self.outdated.clear()
+        path = self._file(block)
+        if path in self.unconfirmed and (stored := self._read(block)) and stored.equals(outcome):
+            self.unconfirmed.remove(path)
+            return
+        if self.is_new or self.unconfirmed:
+            self._take_over()
+        outputs.write_file(path, partial(np.savez, finals=outcome.finals, traces=outcome.traces), outputs.RESULT_DRAFT)
 
     def load(self, block: Block) -> Outcome | None:
-        """None for a block that is missing or damaged, and so has to be played."""
-        if self.outdated and self._file(block) in self._outdated_at_first:
-            return None
+        """None for a block that has to be played."""
+        return None if self.is_new or self._file(block) in self.unconfirmed else self._read(block)
+
+    def _read(self, block: Block) -> Outcome | None:
+        """None for a block that is missing or damaged."""
         try:
             with self._file(block).open("rb") as file, np.load(file) as stored:
                 if stored.zip.testzip():  # numpy stops where a damaged header tells it to, short of the checksum
@@ -141,10 +158,6 @@ class Folder:
         if (finals.shape, traces.shape) != shapes or not finals.dtype == traces.dtype == np.float64:
             return None
         return Outcome(_widened(finals), _widened(traces))
-
-    @cached_property
-    def _outdated_at_first(self) -> frozenset[Path]:
-        return frozenset(self.outdated)
 
     @cached_property
     def _marks(self) -> int:
@@ -173,8 +186,9 @@ def _digest(settings: dict[str, Any], rules: int) -> str:
     return hashlib.sha256(json.dumps(outputs.strict(named), sort_keys=True).encode()).hexdigest()[:12]
 
 
-def _put_back(file: Path, content: bytes | None) -> None:
-    if content is None:
-        file.unlink()
-    else:
-        outputs.write_files({file: content})
+def _way_to(file: Path, folder: Path) -> str:
+    """The file's path from a study's folder. Studies get passed on, so it never spells out the user's home."""
+    file, folder, home = file.parent.resolve() / file.name, folder.resolve(), Path.home().resolve()
+    if file.is_relative_to(home) and not folder.is_relative_to(home):
+        return f"~/{file.relative_to(home).as_posix()}"
+    return Path(os.path.relpath(file, folder)).as_posix() if file.drive == folder.drive else file.name

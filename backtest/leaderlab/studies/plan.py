@@ -48,13 +48,15 @@ class Plan:
     volatility: float
     generator: str
     code: dict[str, dict[str, str]] = field(default_factory=dict)
-    """For each learner or expert of the user's, the hash of its "code", and any file's "path" and hash, "file"."""
+    """For each learner or expert of the user's, the hash of its "code", and that of any "file"."""
+    files: dict[str, Path] = field(default_factory=dict, compare=False)
+    """Where those files are."""
     own_learners: dict[str, Learner] = field(default_factory=dict, compare=False)
     own_experts: dict[str, tuple[str, Expert]] = field(default_factory=dict, compare=False)
     """Each with its name in the pool."""
 
     @classmethod
-    def stored(cls, settings: Mapping[str, Any]) -> Self:
+    def stored(cls, settings: Mapping[str, Any], files: dict[str, Path]) -> Self:
         """From a study's folder. A user's code is not run, and so such a plan can be compared but not played."""
         if "code" not in settings:
             if any(user_code.file_and_name(spec) for spec in (*settings["learners"], *(settings["experts"] or ()))):
@@ -63,13 +65,17 @@ class Plan:
         plain: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in settings.items()
         }
-        return cls(**plain)
+        plain["code"] = {label: dict(hashes) for label, hashes in settings["code"].items()}
+        # Release 0.2 kept each file's whole path among its hashes.
+        paths = {label: Path(hashes.pop("path")) for label, hashes in plain["code"].items() if "path" in hashes}
+        return cls(**plain, files=paths | files)
 
     def settings(self) -> dict[str, Any]:
         found = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
         return {key: value for key, value in found.items() if key != "code" or value}
 
     @classmethod
+    @user_code.each_file_once()
     def checked(
         cls,
         hurst: object = (0.3, 0.5, 0.7),
@@ -95,6 +101,7 @@ class Plan:
         labels = [expert.argument or name for name, expert in listed]
         own_learners = {rule.argument or rule.spec: rule for rule in rules if not rule.is_built_in}
         own_experts = {label: named for label, named in zip(labels, listed, strict=True) if not named[1].is_built_in}
+        own: dict[str, Specified] = {**own_learners, **{label: expert for label, (_, expert) in own_experts.items()}}
         plan = cls(
             _distinct("hurst", (each.regime.label for each in markets)),
             checks.whole("paths", paths, 1, MAX_STUDY_ROWS),
@@ -109,9 +116,9 @@ class Plan:
             markets[0].kind,
             markets[0].volatility,
             markets[0].generator,
-            {},
-            own_learners,
-            own_experts,
+            files={label: rule.file for label, rule in own.items() if rule.file},
+            own_learners=own_learners,
+            own_experts=own_experts,
         )
         plan._check_whole()
         plan.code.update(plan._hash_code())
@@ -145,15 +152,18 @@ class Plan:
         terms = self.steps, self.seed, self.market, self.volatility, self.generator
         return [Market(Regime.checked(hurst), *terms) for hurst in self.hurst]
 
-    def resumed_with(self, given: Mapping[str, Any], place: Path) -> Self:
-        """This stored plan, ready to play. It must agree with the settings and the code that are `given` again."""
+    def resumed_with(self, given: Mapping[str, Any], place: Path, is_same_software: bool) -> Self:
+        """This stored plan, ready to play. It must agree with the settings and the code that are `given` again.
+
+        The hash of unchanged code differs from one Python or leaderlab to another. That of its file does not.
+        """
         specs = {}
         for label, hashes in self.code.items():
             if (kind := "learners" if label in self.learners else "experts") in given:
                 continue
             if "file" not in hashes:
                 raise InputError(f"The study in {place} has your own {label!r}. Pass {kind}= again, in Python.")
-            specs[label] = _unchanged_file(label, hashes, place)
+            specs[label] = _unchanged_file(label, hashes["file"], self.files[label], place)
         stored = {key: value for key, value in self.settings().items() if key != "code"}
         code: dict[str, Any] = {
             key: [specs.get(each, each) for each in stored[key]] for key in ("learners", "experts") if stored[key]
@@ -165,26 +175,25 @@ class Plan:
                     f"The study in {place} has {key} {outputs.strict(value)}, not {outputs.strict(new)}. "
                     "Resume it with no settings, or start a new study."
                 )
-        if changed := [label for label in self.code | plan.code if self.code.get(label) != plan.code.get(label)]:
-            raise _changed(changed[0], place)
+        for label, kind in product(self.code | plan.code, ("file", "code") if is_same_software else ("file",)):
+            if label not in self.code or self.code[label].get(kind) != plan.code.get(label, {}).get(kind):
+                raise _changed(label, place)
         return plan
 
     def _with_files_of(self, other: Self) -> Self:
-        """A file's label depends on the current folder. It takes the label and the path that it has in `other`."""
+        """A file's label depends on the current folder. It takes the label that it has in `other`."""
         known = {_in_its_file(label): label for label, hashes in other.code.items() if "file" in hashes}
         labels = {label: known.get(_in_its_file(label), label) for label in self.code if label not in other.code}
 
         def named(label: str) -> str:
             return labels.get(label, label)
 
-        code = {named(label): dict(hashes) for label, hashes in self.code.items()}
-        for label in code.keys() & known.values():
-            code[label]["path"] = other.code[label]["path"]
         return replace(
             self,
             learners=tuple(map(named, self.learners)),
             experts=self.experts and tuple(map(named, self.experts)),
-            code=code,
+            code={named(label): hashes for label, hashes in self.code.items()},
+            files={named(label): file for label, file in self.files.items()},
             own_learners={named(label): rule for label, rule in self.own_learners.items()},
             own_experts={named(label): rule for label, rule in self.own_experts.items()},
         )
@@ -271,8 +280,8 @@ def _learners(learner: object) -> list[Learner]:
     return [as_learner(learner)]
 
 
-def _file_hash(path: str) -> str:
-    return hashlib.sha256(user_code.read(Path(path))).hexdigest()
+def _file_hash(path: Path) -> str:
+    return hashlib.sha256(user_code.read(path)).hexdigest()
 
 
 def _hashes(rule: Specified, code: Any, played: Floats) -> dict[str, str]:
@@ -280,19 +289,19 @@ def _hashes(rule: Specified, code: Any, played: Floats) -> dict[str, str]:
     with np.errstate(over="ignore"):
         roughly = np.nan_to_num(played.astype(np.float32)) + 0  # other processors change the last digits
     hashes = {"code": user_code.fingerprint((rule.spec, code, roughly))}
-    return hashes | {"path": str(rule.file), "file": _file_hash(str(rule.file))} if rule.file else hashes
+    return hashes | {"file": _file_hash(rule.file)} if rule.file else hashes
 
 
 def _in_its_file(label: str) -> tuple[int, str]:
     return label.count(PREFIX), label.removeprefix(PREFIX).rpartition("/")[2]
 
 
-def _unchanged_file(label: str, hashes: Mapping[str, str], study: Path) -> str:
+def _unchanged_file(label: str, digest: str, last_place: Path, study: Path) -> str:
     """The spec that loads a label's file, from where it was or from beside a study that has moved. None is run."""
     file, _, name = label.replace(PREFIX, "").rpartition(".py:")
-    places = [Path(hashes["path"]), *(folder / f"{file}.py" for folder in (Path.cwd(), *study.resolve().parents))]
+    places = [last_place, *(folder / f"{file}.py" for folder in (Path.cwd(), *study.resolve().parents))]
     for path in filter(Path.is_file, places):
-        if _file_hash(str(path)) == hashes["file"]:
+        if _file_hash(path) == digest:
             return PREFIX * label.count(PREFIX) + f"{path}:{name}"
     if any(map(Path.is_file, places)):
         raise _changed(label, study)

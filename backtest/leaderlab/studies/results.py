@@ -71,8 +71,7 @@ class StudySummary:
 
     def as_dict(self) -> dict[str, Any]:
         figures = {key: value for key, value in vars(self).items() if key != "plan"}
-        code = self.plan.code.items()
-        figures["code"] = {label: {key: value for key, value in each.items() if key != "path"} for label, each in code}
+        figures["code"] = self.plan.code
         return dict(outputs.strict(self.plan.settings() | figures | {"cells": list(map(asdict, self.cells))}))
 
 
