@@ -15,8 +15,8 @@ def walk(times, seed=0):
     return pd.Series(100 * np.exp(np.random.default_rng(seed).normal(0, 0.01, len(times)).cumsum()), times)
 
 
-def seen(prices, series):
-    return pd.Series(Bars.of(prices, {"x": series}).extra["x"], prices.index)
+def seen(prices, series, same_bar="x"):
+    return pd.Series(Bars.of(prices, {"x": series}, same_bar).extra["x"], prices.index)
 
 
 DAILY = walk(pd.date_range("2015-01-01", "2017-12-31"))
@@ -28,7 +28,9 @@ HOURLY = walk(pd.date_range("2015-01-01", periods=24 * 100, freq="h"))
 def test_a_periods_value_is_known_on_its_last_day(period, guise):
     periods = DAILY.index.to_period(period)
     expected = DAILY.where(periods.end_time.normalize() == DAILY.index).ffill()
-    pd.testing.assert_series_equal(seen(DAILY, guise(DAILY.groupby(periods).last())), expected)
+    series = guise(DAILY.groupby(periods).last())
+    pd.testing.assert_series_equal(seen(DAILY, series), expected)
+    pd.testing.assert_series_equal(seen(DAILY, series, same_bar=None), expected.shift())
 
 
 @pytest.mark.parametrize("period", ["W", "M", "Q"])
@@ -40,19 +42,19 @@ def test_a_period_dated_by_its_first_trading_day_is_not_seen_before_it_ends(peri
     days = pd.bdate_range(first, "2017-12-31").difference(holidays)
     numbers = pd.Series(np.arange(len(days), dtype=float), days)
     groups = numbers.groupby(days.to_period(period))
-    found = seen(walk(days), groups.last().set_axis(groups.idxmin().to_numpy()))
-    assert not (found > numbers).any()
+    found = seen(walk(days), groups.last().set_axis(groups.idxmin().to_numpy()), same_bar=None)
+    assert not (found >= numbers).any()
     assert found[groups.idxmin().iloc[1:]].tolist() == groups.last().iloc[:-1].tolist()
 
 
 def test_a_stray_date_does_not_let_the_next_month_be_seen_early():
     dates = pd.to_datetime(["2015-01-01", "2015-02-01", "2015-03-17", "2015-04-01", "2015-05-01"])
-    found = seen(DAILY, pd.Series([1.0, 2, 3, 4, 5], dates))
-    assert found[["2015-03-17", "2015-04-29", "2015-04-30", "2015-05-30", "2015-05-31"]].tolist() == [3, 3, 4, 4, 5]
+    found = seen(DAILY, pd.Series([1.0, 2, 3, 4, 5], dates), same_bar=None)
+    assert found[["2015-03-31", "2015-04-30", "2015-05-01", "2015-05-31", "2015-06-01"]].tolist() == [2, 3, 4, 4, 5]
 
 
 @pytest.mark.parametrize("dates", ["B", "W-TUE", "W-FRI", "ME", "WOM-2WED"])
-def test_other_dates_are_known_on_their_day(dates):
+def test_other_dates_are_known_on_their_day_if_the_user_says_so(dates):
     series = DAILY.reindex(pd.date_range("2015-01-01", "2017-12-31", freq=dates))
     pd.testing.assert_series_equal(seen(DAILY, series), series.reindex(DAILY.index).ffill())
 
@@ -69,7 +71,7 @@ def test_a_file_of_months_is_delayed_with_a_note(tmp_path):
     assert seen(DAILY, extra["d"])["2015-03-30"] == pytest.approx(DAILY["2015-02-28"])
     for run in (ll.invest, ll.backtest):
         assert "period's end" in run(DAILY, "hold", extra=extra).summary()["data"]["notes"][-1]
-        assert not run(DAILY, "hold", extra={"d": DAILY}).summary()["data"]["notes"]
+        assert not run(DAILY, "hold", extra={"d": DAILY}, same_bar=["d"]).summary()["data"]["notes"]
 
 
 @pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
@@ -85,9 +87,9 @@ def test_a_bar_at_midnight_does_not_see_its_days_close(zone, period):
 @pytest.mark.parametrize("period", ["D", "W", "MS", "QS"])
 def test_a_new_row_changes_nothing_that_earlier_bars_saw(prices, period):
     series, live = DAILY[:100].resample(period).last(), pd.Series([99.0], pd.to_datetime(["2015-04-13 15:59"]))
-    before = seen(prices, series).to_numpy()
-    np.testing.assert_array_equal(seen(pd.concat([prices, live]), series)[:-1], before)
-    np.testing.assert_array_equal(seen(prices, pd.concat([series, live])), before)
+    before = seen(prices, series, None).to_numpy()
+    np.testing.assert_array_equal(seen(pd.concat([prices, live]), series, None)[:-1], before)
+    np.testing.assert_array_equal(seen(prices, pd.concat([series, live]), None), before)
 
 
 @pytest.mark.parametrize(
@@ -145,12 +147,7 @@ def test_the_verdict_counts_an_assets_closures(rows, ending):
 
 @pytest.mark.parametrize("hour", ["0h", "16h"])
 @pytest.mark.parametrize(
-    ("zone", "other", "lag"),
-    [
-        ("Asia/Tokyo", "America/New_York", 1),
-        ("America/New_York", "Europe/London", 0),
-        ("Europe/Paris", "Europe/Rome", 0),
-    ],
+    ("zone", "other", "lag"), [("Asia/Tokyo", "America/New_York", 1), ("America/New_York", "Europe/London", 0)]
 )
 def test_daily_files_with_offsets_see_each_other_by_the_instant(tmp_path, zone, other, lag, hour):
     def saved(name, series, zone):

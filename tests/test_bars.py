@@ -49,13 +49,13 @@ def dated(stamps, zone=None):
 @pytest.mark.parametrize(
     ("prices", "other", "expected"),
     [
-        (dated(["02", "03", "04", "09"]), dated(["03", "05", "10"]), [np.nan, 1, 1, 2]),
-        (dated(["02", "03", "04"]), dated(["04", "03", "02"]).replace(2, np.nan), [3, 3, 1]),
+        (dated(["02", "03", "04", "09"]), dated(["03", "04", "05", "10"]), [np.nan, np.nan, 1, 3]),
+        (dated(["03", "04", "05"]), dated(["04", "03", "02", "01"]).replace(2, np.nan), [3, 3, 1]),
         (dated(["03 10:00", "03 15:00", "04 10:00"]), dated(["02", "03", "04"]), [1, 1, 2]),
         (dated(["03", "04"], "Asia/Tokyo"), dated(["02", "03", "04"], "America/New_York"), [1, 2]),
         (dated(["03 10:00", "03 11:00"], "America/New_York"), dated(["03 15:00", "03 16:30"], "UTC"), [1, 1]),
-        (dated(["03", "04"], "America/New_York"), dated(["02", "03", "04"]), [2, 3]),
-        ([5, 6, 7], [np.nan, 1, np.nan], [np.nan, 1, 1]),
+        (dated(["03", "04"], "America/New_York"), dated(["02", "03", "04"]), [1, 2]),
+        ([5, 6, 7], [1, np.nan, 2], [np.nan, 1, 1]),
     ],
 )
 def test_an_extra_series_gives_the_last_value_that_was_known(prices, other, expected):
@@ -114,7 +114,7 @@ def test_a_peek_at_any_column_is_refused(index_bars, column):
 
 
 def test_an_extra_series_that_holds_tomorrow_is_not_called_checked(dated_prices):
-    bars = Bars.of(dated_prices, {"forecast": dated_prices.shift(-1)})
+    bars = Bars.of(dated_prices, {"forecast": dated_prices.shift(-1)}, same_bar=["forecast"])
     assert "extra series" in check(lambda p, bars: np.sign(bars["forecast"] - p), bars).reason
 
 

@@ -89,7 +89,7 @@ def test_another_column_of_the_table_stays_with_its_rows(rows):
     table = table.reset_index(drop=True) if rows.step else table
     prices, expected = table[["Date", "Close"]], signs[rows].sort_index()[:-1].tolist()
     assert ll.backtest(prices, {"a": table["signal"]}).steps["position"].tolist() == expected
-    run = ll.backtest(prices, lambda _, bars: bars["x"], extra={"x": table["signal"]})
+    run = ll.backtest(prices, lambda _, bars: bars["x"], extra={"x": table["signal"]}, same_bar=["x"])
     assert run.steps["position"].tolist() == expected
     account = ll.invest(prices, {"a": table["signal"]}, risk=None)
     assert np.sign(account.shares.iloc[:-1, 0]).tolist() == expected
@@ -144,7 +144,7 @@ def test_offsets_in_a_table_keep_tokyo_from_seeing_new_yorks_close(tmp_path):
         account = ll.invest(prices, lambda _, bars: bars["x"].fillna(0), extra={"x": extra}, risk=None, band=False)
         held = np.sign(account.shares[1:-1])
         assert held["Asia/Tokyo"].tolist() == signs[:-2].tolist()
-        assert held["America/New_York"].tolist() == signs[1:-1].tolist()
+        assert held["America/New_York"].tolist() == signs[:-2].tolist()
     renamed = ll.read_assets(long).set_axis(["us", "jp"], axis=1)
     account = ll.invest(renamed, lambda _, bars: bars["x"].fillna(0), extra={"x": extra}, risk=None, band=False)
     assert np.sign(account.shares["jp"][1:-1]).tolist() == signs[:-2].tolist()

@@ -1,166 +1,225 @@
-"""When each value of another series became known, and so which bars may see it.
+"""When each value of another series became known, and so which bars may see it."""
 
-What a stamp stands for is told from the stamps before it, and for the first two from the first three. So a
-new row never changes what earlier bars saw.
-"""
-
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from leaderlab.core.arrays import Floats
+from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.markets import provenance
-from leaderlab.markets.inputs import as_table
+from leaderlab.markets.extras import Extras
+from leaderlab.markets.inputs import Table, as_table
 from leaderlab.markets.labels import in_zone, period_ends
+from leaderlab.markets.spans import DAY, Spans, shortest_steps, spans_of, wall_clock
 from leaderlab.markets.suspect import Findings, time_text
 
-_DAY = np.timedelta64(1, "D")
+_HOUR = np.timedelta64(1, "h")
+_LAGGED = (
+    "{name!r} counts from the bar after its date, since orders fill {when} and nothing shows that it is known by then."
+)
+_WAITING = "The dates of {name!r} do not show when its periods end, so each value counts only from the next date."
+_UNDATED = "{name!r} has no dates, so each value counts from the row after its own."
+_REMEDY = " If each value is known by the close of its date's bar, give --same-bar {name} (in Python, same_bar)."
+_AT_THE_END = (
+    "{name!r} is dated at the start of each period, so a value counts as known only at its period's end. "
+    "If it was known sooner, date it by that day and time."
+)
+_AFTER_ITS_BAR = "{name!r} has longer bars than the prices, so each value counts only when its bar must be over."
 
 
-def aligned(
-    name: str, series: Any, times: pd.Index, may_miss: bool = False, is_rate: bool = False, zone: str | None = None
-) -> Floats:
-    """The last value that was known at each of `times`, and NaN before the first.
+class Aligned(NamedTuple):
+    values: Floats
+    """The last that was known at each bar, and NaN before the first."""
+    note: str | None
+    """Why values count later than their dates say, if they do."""
 
-    A day's or a longer period's value is known when it closes. A rate holds from the first day of its period.
-    `zone` is the one that the reader left off daily `times`.
-    """
+
+class _Clock(NamedTuple):
+    """A series' spans, and its time zone if the other series has one too."""
+
+    spans: Spans
+    zone: Any
+
+    def instants(self, wall: Any) -> Any:
+        return wall if self.zone is None else _instants(in_zone(pd.DatetimeIndex(wall), self.zone))
+
+    @property
+    def closing_hours(self) -> tuple[Any, Any]:
+        """The earliest and the latest that a day's close is taken to be. UTC is no market's local time."""
+        return (0 * _HOUR, 24 * _HOUR) if str(self.zone) == "UTC" else (14 * _HOUR, 18 * _HOUR)
+
+
+def aligned_extra(name: str, series: Any, extras: Extras, times: pd.Index, zone: str | None, may_miss: bool) -> Aligned:
+    """`zone` is the one that the reader left off daily `times`. An asset that ended early `may_miss` the series."""
+    table, is_told = _one_column(name, series), name in extras.same_bar
+    if not _are_dated(table, times):
+        by_row = _by_row(name, table, times)
+        if is_told or extras.fills_later:
+            return Aligned(by_row, None)
+        return Aligned(np.append(np.nan, by_row[:-1]), (_UNDATED + _REMEDY).format(name=name))
+    known = ~np.isnan(table.values[:, 0])
+    if not known.any():
+        return Aligned(_latest(name, table.values[known, 0], np.zeros(0, np.int64), len(times), may_miss), None)
+    stamps, bars = _on_one_clock(name, table, times, zone)
+    pair = _Pair(stamps[known], period_ends(series)[known], bars)
+    if_told = pair.first_bars(is_told=True, fills_later=extras.fills_later)
+    first = if_told if is_told else pair.first_bars(is_told=False, fills_later=extras.fills_later)
+    note = pair.why_later(first, if_told)
+    when = "at the next open or later" if extras.fills_later else "at the close"
+    note = note and note.format(name=name, when=when)
+    return Aligned(_latest(name, table.values[known, 0], first, len(times), may_miss, note), note)
+
+
+def aligned(name: str, series: Any, times: pd.Index, is_rate: bool = True) -> Floats:
+    """The rate that holds at each of `times`, and NaN before the first. A rate holds from its date, however coarse."""
+    table = _one_column(name, series)
+    if not _are_dated(table, times):
+        return _by_row(name, table, times)
+    known = ~np.isnan(table.values[:, 0])
+    if pd.DatetimeIndex(table.index).is_normalized:  # it holds for its day wherever that is
+        stamps, bars = (pd.DatetimeIndex(wall_clock(each)) for each in (table.index, times))
+    else:
+        stamps, bars = _on_one_clock(name, table, times, None)
+    moments, is_day = _instants(bars), spans_of(bars).is_date
+    on_date = np.searchsorted(moments, _instants(stamps))
+    day_after = np.searchsorted(moments, _instants(stamps) + DAY * spans_of(stamps).is_date)
+    first = np.where(is_day[np.minimum(on_date, len(bars) - 1)], on_date, day_after)
+    return _latest(name, table.values[known, 0], first[known], len(times), may_miss=False)
+
+
+class _Pair:
+    """A dated series beside dated bars."""
+
+    def __init__(self, stamps: pd.DatetimeIndex, stated_ends: pd.Index, times: pd.DatetimeIndex) -> None:
+        self._rows, self._bars = _Clock(spans_of(stamps, stated_ends), stamps.tz), _Clock(spans_of(times), times.tz)
+        self._stamps, self._times = _instants(stamps), _instants(times)
+        self._is_in_step = self._in_step()
+
+    def _in_step(self) -> Any:
+        """Which rows stand for the very span of a bar, so that they end with it wherever in it both are dated."""
+        rows, bars = self._rows.spans, self._bars.spans
+        at = np.minimum(np.searchsorted(bars.days, rows.days), len(bars.starts) - 1)
+        has_date = (bars.days[at] == rows.days) & bars.is_coarse[at]
+        follows = has_date[1:] & has_date[:-1] & (np.diff(at) == 1)
+        by_date = np.append(follows[0] if len(follows) else False, follows)
+        at = np.minimum(np.searchsorted(self._times, self._stamps), len(self._times) - 1)
+        by_time = (self._times[at] == self._stamps) & (rows.ends - rows.starts <= shortest_steps(self._times)[at])
+        return np.where(rows.is_date, by_date, by_time)
+
+    def first_bars(self, is_told: bool, fills_later: bool) -> Ints:
+        """The first bar that may see each row. If `is_told`, a row is known by the close of the day that it ends on."""
+        rows, bars = self._rows.spans, self._bars.spans
+        ends = np.where(self._is_in_step, rows.starts + DAY * rows.is_date, rows.ends)
+        if is_told:
+            ends = np.where(rows.is_intraday, rows.starts, ends)
+        moments = np.where(rows.is_date, self._rows.instants(ends), self._stamps + (ends - rows.starts))
+        by_clock = np.searchsorted(self._times, moments)
+        if is_told:
+            by_day = np.searchsorted(bars.days, np.where(rows.is_date, ends - DAY, rows.days))
+        else:
+            by_day = np.where(
+                rows.is_date, self._after_close(ends, fills_later), self._after_time(moments, fills_later)
+            )
+        is_intraday = bars.is_intraday[np.minimum(by_day, len(self._times) - 1)]
+        first: Ints = np.where(is_intraday, by_clock, by_day)
+        if is_told:
+            return first
+        # Beside bars with its own dates, the next bar is the next date, and `first` is there unless orders fill later.
+        waits = rows.waits & (fills_later | ~self._is_in_step)
+        next_dates = self._rows.instants(rows.next_starts)
+        return np.where(waits, np.maximum(first, np.searchsorted(self._times, next_dates)), first)
+
+    def _after_close(self, ends: Any, fills_later: bool) -> Any:
+        """The first daily or longer bar whose orders fill after the close of the day before each of `ends`."""
+        bars, closes = self._bars.spans, self._rows.instants(ends - DAY + self._rows.closing_hours[1])
+        if fills_later:
+            return np.searchsorted(self._bars.instants(bars.days + 24 * _HOUR), closes)
+        # A week or a month that is dated on a weekend may have closed on the Friday.
+        days = np.where(bars.is_coarse, np.busday_offset(bars.days, 0, "backward"), bars.days)
+        fills = self._bars.instants(days + self._bars.closing_hours[0])
+        if self._bars.zone is not None:
+            fills = np.where(bars.is_date, fills, self._times)
+        return np.searchsorted(np.minimum.accumulate(fills[::-1])[::-1], closes)
+
+    def _after_time(self, moments: Any, fills_later: bool) -> Any:
+        """The first daily or longer bar whose orders fill after each of `moments`. Without zones only dates count."""
+        days = self._bars.spans.days
+        if fills_later:
+            return np.searchsorted(self._bars.instants(days + 24 * _HOUR), moments)
+        return np.searchsorted(days if self._bars.zone is None else self._times, moments)
+
+    def why_later(self, first: Ints, if_told: Ints) -> str | None:
+        """The note on what holds back most rows."""
+        rows, is_lagged = self._rows.spans, first > if_told
+        causes = {
+            _AT_THE_END: rows.opens_period & ~self._is_in_step,
+            _WAITING + _REMEDY: is_lagged & rows.waits,
+            _AFTER_ITS_BAR + _REMEDY: is_lagged & rows.is_intraday & self._bars.spans.is_intraday.any(),
+            _LAGGED + _REMEDY: is_lagged & ~rows.waits,
+        }
+        note = max(causes, key=lambda cause: np.count_nonzero(causes[cause]))
+        return note if causes[note].any() else None
+
+
+def _one_column(name: str, series: Any) -> Table:
     table = as_table(series, f"values of {name!r}")
     if len(table.names) > 1:
         raise InputError(f"The extra series {name!r} has {len(table.names)} columns. Pass one.")
-    values, stamps = table.values[:, 0], table.index
-    if not (isinstance(stamps, pd.DatetimeIndex) and isinstance(times, pd.DatetimeIndex)):
-        if not (stamps.equals(times) or stamps.equals(pd.RangeIndex(len(times)))):
-            raise InputError(f"Cannot align {name!r} to the prices. Give both dates, or both the same rows.")
-        return np.array(pd.Series(values).ffill(), dtype=np.float64)
-    if is_rate and stamps.is_normalized:  # it holds for its day wherever that is
-        stamps, times = stamps.tz_localize(None), times.tz_localize(None)
-    elif (times.tz or zone) and (own_zone := stamps.tz or provenance.zone(table.attrs, table.names[0], min)):
-        stamps, times = in_zone(stamps, own_zone), in_zone(times, zone)
-    if (stamps.tz is None) != (times.tz is None):
-        if not stamps.is_normalized:
-            raise InputError(f"Either {name!r} or the prices have a time zone, but not both. Give both one.")
-        stamps, times = stamps.tz_localize(None), times.tz_localize(None)
-    known = ~np.isnan(values)
-    starts, bars, clock = _wall(stamps)[known], _instants(times), stamps.tz
-    labels, ends = _instants(stamps)[known], _ends(starts, None if is_rate else _wall(period_ends(series))[known])
+    return table
 
-    def instants(wall: Any) -> Any:
-        return np.where(ends == starts, labels, _instants(in_zone(pd.DatetimeIndex(wall), clock)))
 
-    # A bar of the very same period closes with it, and a daily bar with the period's last day.
-    at = np.minimum(np.searchsorted(bars, labels), len(bars) - 1)
-    is_shared = (bars[at] == labels) & (_neighbours(bars)[at] == _neighbours(labels)) & (ends - starts != _DAY)
-    is_shared &= (len(labels) > 1) & _neighbours(is_shared)  # not by a halt alone
-    by_clock, by_day = instants(ends), instants(np.where(ends - starts >= _DAY, ends - _DAY, ends))
-    counts = [_known_by(bars, np.where(is_shared, labels, each)) for each in (by_day, by_clock)]
-    latest = np.where(_are_days(_wall(times)), *counts)
-    if not (latest.any() or may_miss):
-        raise InputError(f"The extra series {name!r} has no value at or before any of the prices. Check its dates.")
-    return np.asarray(np.append(np.nan, values[known])[latest], dtype=np.float64)
+def _are_dated(table: Table, times: pd.Index) -> bool:
+    return isinstance(table.index, pd.DatetimeIndex) and isinstance(times, pd.DatetimeIndex)
+
+
+def _by_row(name: str, table: Table, times: pd.Index) -> Floats:
+    if not (table.index.equals(times) or table.index.equals(pd.RangeIndex(len(times)))):
+        raise InputError(f"Cannot align {name!r} to the prices. Give both dates, or both the same rows.")
+    return np.array(pd.Series(table.values[:, 0]).ffill(), dtype=np.float64)
+
+
+def _on_one_clock(name: str, table: Table, times: Any, zone: str | None) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
+    """The series' stamps and the bars' times, both with a time zone or both without."""
+    stamps = pd.DatetimeIndex(table.index)
+    if (times.tz or zone) and (own_zone := stamps.tz or provenance.zone(table.attrs, table.names[0], min)):
+        return in_zone(stamps, own_zone), in_zone(times, zone)
+    if (stamps.tz is None) != (times.tz is None) and not stamps.is_normalized:
+        raise InputError(f"Either {name!r} or the prices have a time zone, but not both. Give both one.")
+    return stamps.tz_localize(None), times.tz_localize(None)
+
+
+def _latest(name: str, values: Floats, first_bars: Ints, bars: int, may_miss: bool, note: str | None = None) -> Floats:
+    """At each bar, the last of the values that it may see. A row may be known before an earlier one."""
+    counts = np.searchsorted(np.minimum.accumulate(first_bars[::-1])[::-1], np.arange(bars), side="right")
+    if not (counts.any() or may_miss):
+        remedy = note or "Check its dates."
+        raise InputError(f"The extra series {name!r} has no value at or before any of the prices. {remedy}")
+    return np.asarray(np.append(np.nan, values)[counts], dtype=np.float64)
 
 
 def findings_on(extra: Any, times: pd.Index, is_rate: bool = False) -> Findings:
-    """The series whose values count as known later than their dates say, and those that end before `times` do."""
+    """The series that end before `times` do."""
     findings, ended = Findings(), []
     for name, series in () if extra is None else extra.items():
         table = as_table(series, f"values of {name!r}")
         known = ~np.isnan(table.values[:, 0])
-        if not (isinstance(table.index, pd.DatetimeIndex) and isinstance(times, pd.DatetimeIndex) and known.any()):
+        if not (isinstance(table.index, pd.DatetimeIndex) and isinstance(times, pd.DatetimeIndex) and known.sum() > 1):
             continue
-        starts, stated = (_wall(each)[known] for each in (table.index, period_ends(series)))
-        ends = _ends(starts, stated)
-        if not is_rate and (ends - starts > _DAY).any():
-            findings.notes.append(
-                f"{str(name)!r} is dated at the start of each period, so a value counts as known only at its "
-                "period's end. If it was known sooner, date it by that day and time."
-            )
-        bars = _wall(times[-3:].tz_convert(table.index.tz) if times.tz and table.index.tz else times[-3:])
-        if len(starts) > 1:
-            # A day's bar needs that day's value. Other series may pause for as long as they lately have.
-            gaps, is_day = np.diff(starts[-20:]), times[-3:].is_normalized
-            due = ends[-1] + (_DAY if is_day and not is_rate and gaps.min() <= _DAY else gaps.max() + _DAY * is_day)
-            is_slow = len(bars) > 1 and np.diff(bars).min() > 4 * _DAY  # its label may fall on a weekend
-            if bars[-1] + _DAY * is_day - 3 * _DAY * is_slow >= due:
-                ended.append({"name": str(name), "last_time": time_text(table.index[known][-1])})
+        rows = spans_of(table.index[known], period_ends(series)[known])
+        bars = wall_clock(times[-3:].tz_convert(table.index.tz) if times.tz and table.index.tz else times[-3:])
+        # A day's bar needs that day's value. Other series may pause for as long as they lately have.
+        gaps, is_day = np.diff(rows.starts[-20:]), times[-3:].is_normalized
+        last_end = rows.starts[-1] if rows.is_intraday[-1] else rows.ends[-1]
+        due = last_end + (DAY if is_day and not is_rate and gaps.min() <= DAY else gaps.max() + DAY * is_day)
+        is_slow = len(bars) > 1 and np.diff(bars).min() > 4 * DAY  # its label may fall on a weekend
+        if bars[-1] + DAY * is_day - 3 * DAY * is_slow >= due:
+            ended.append({"name": str(name), "last_time": time_text(table.index[known][-1])})
     words = "{name!r} on {last_time}".format
     note = "A series ends before the prices do, so its last value stands from then on: {}."
     findings.add("ended_series", ended, note, words)
     return findings
 
 
-def _wall(index: Any) -> Any:
-    return index.tz_localize(None).to_numpy()
-
-
 def _instants(index: pd.DatetimeIndex) -> Any:
     return (index if index.tz is None else index.tz_convert(None)).to_numpy()
-
-
-def _neighbours(values: Any) -> Any:
-    """The one before each, and for the first the one after."""
-    return np.concatenate([values[1:2], values[:-1]]) if len(values) > 1 else values
-
-
-def _known_by(bars: Any, moments: Any) -> Any:
-    """The number of the last row that is known at each bar. A row may be known before an earlier one."""
-    return np.searchsorted(np.minimum.accumulate(moments[::-1])[::-1], bars, side="right")
-
-
-def _are_days(bars: Any) -> Any:
-    """Which are the labels of daily bars, unlike the 00:00 bars of a market that trades round the clock."""
-    days = bars.astype("M8[D]")
-    is_midnight = bars == days
-    return is_midnight & np.append(_neighbours(days)[0] != days[0] or len(days) == 1, is_midnight[:-1])
-
-
-def _ends(starts: Any, stated: Any) -> Any:
-    """When the span that each stamp stands for is over. A stamp with a time of day stands for its instant.
-
-    `stated` are the ends as the index gives them. With None, no stamp stands for more than its day.
-    """
-    days = starts.astype("M8[D]")
-    shares_day = (_neighbours(days) == days) & (len(days) > 1)
-    is_day = (starts == days) & ~np.append(shares_day[:1], shares_day[:-1])
-    ends = np.where(is_day, starts + _DAY, starts)
-    if stated is None:
-        return ends
-    mondays = np.busday_offset(days, 0, "backward", "Mon")
-    ends = np.where(_open_weeks(days, mondays, is_day), mondays + 7 * _DAY, ends)
-    lengths = _months_covered(days, is_day)
-    ends = np.where(lengths > 0, days.astype("M8[M]") + lengths.astype("m8[M]"), ends)
-    if len(days) > 2 and is_day[0]:  # the data may begin within a period
-        second = _ends(starts[1:3], stated[1:3])[0]
-        if second > ends[1] or (second - starts[1] > _DAY and ends[0] - starts[0] == _DAY):
-            ends[:2] = starts[1], second
-    return np.where(stated > starts, stated, ends)
-
-
-def _open_weeks(days: Any, mondays: Any, is_day: Any) -> Any:
-    """Which stamps stand for a week. Vendors date one by its Monday, or by the first day after a holiday."""
-    is_monday, apart = is_day & (days == mondays), np.abs(mondays - _neighbours(mondays)) // (7 * _DAY)
-    is_early = is_day & (days - mondays <= _DAY) & (apart >= 1) & (apart <= 3)
-    has_mondays = np.logical_or.accumulate(is_monday | _neighbours(is_monday))
-    count = np.cumsum(is_early) + (np.arange(len(days)) == 0) * _neighbours(is_early)
-    is_habit = has_mondays & (count >= np.maximum(0.6 * np.arange(1, len(days) + 1), 2))
-    return (is_habit & is_day & (apart >= 1)) | (is_early & is_monday & _neighbours(is_monday))
-
-
-def _months_covered(days: Any, is_day: Any) -> Any:
-    """1, 3, 6 or 12 for a stamp that opens a period of so many months, and otherwise 0.
-
-    Vendors date a month by its 1st or by its first trading day, which may follow a holiday or, at New Year or
-    once that habit is clear, a week of them.
-    """
-    months = days.astype("M8[M]")
-    if len(days) == 1:
-        return (is_day & (days == months)).astype(np.int64)
-    closed_days, before = np.busday_count(months.astype("M8[D]"), days), _neighbours(np.arange(len(days)))
-    opens = is_day & (closed_days <= np.where(months.astype(np.int64) % 12, 1, 3))
-    is_habit = np.cumsum(opens) - opens >= 0.6 * np.arange(len(days)) + 0.5
-    opens |= is_habit & is_day & (closed_days <= 9) & (months != months[before])
-    before = np.where(opens[before], before, before[before])  # one stray date does not end the pattern
-    gaps = np.abs(months - months[before]).astype(np.int64) * (opens & opens[before])
-    return np.where(gaps % 3, 1, np.gcd(gaps, 12)) * (gaps > 0)

@@ -11,7 +11,7 @@ import pandas as pd
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.markets import provenance, suspect
-from leaderlab.markets.alignment import aligned, findings_on
+from leaderlab.markets.alignment import aligned_extra, findings_on
 from leaderlab.markets.extras import Extras
 from leaderlab.markets.frames import ADJUSTED_CLOSE, FIELDS, field_key, one_asset
 from leaderlab.markets.inputs import Table, as_prices, as_table
@@ -53,6 +53,10 @@ class Bars:
 
     def since(self, bar: int) -> Self:
         return self._rebuilt(self.times[bar:], lambda _, values: values[bar:])
+
+    def taken(self, rows: Ints, times: pd.Index) -> Self:
+        """These rows, at those times."""
+        return self._rebuilt(times, lambda _, values: values[rows])
 
     def starting_with(self, first: "Bars") -> Self:
         """With other values on the first bars."""
@@ -182,8 +186,11 @@ def as_bars(
     else:
         closes = as_prices(prices, jumps, values)
         bars = Bars(closes.index, closes.values[:, 0])
-    bars = with_extra(replace(bars, given=given), extras, provenance.zone(closes.attrs, closes.names[0], max))
-    if (findings := findings_on(extras and extras.series, bars.times)).notes:
+    bars = replace(bars, given=given)
+    if extras is None:
+        return bars, closes
+    bars, notes = with_extra(bars, extras, provenance.zone(closes.attrs, closes.names[0], max))
+    if (findings := suspect.Findings(notes).joined(findings_on(extras.series, bars.times))).notes:
         closes = replace(closes, findings=closes.findings.joined(findings))
     return bars, closes
 
@@ -194,22 +201,21 @@ def checked_shape(bars: Bars, closes: Table, jumps: str, at_open: bool, is_read:
     shape = {name: values for name in used if (values := getattr(bars, name)) is not None}
     findings = closes.findings.joined(suspect.Findings())
     if (kept := suspect.check_shape(bars.close, shape, bars.times, jumps, findings)) is not None:
-        bars = bars._rebuilt(bars.times[kept], lambda _, values: values[kept])
+        bars = bars.taken(kept, bars.times[kept])
         closes = replace(closes, values=closes.values[kept], index=closes.index[kept])
     return bars, replace(closes, findings=findings)
 
 
-def with_extra(bars: Bars, extras: Extras | None, zone: str | None, may_miss: bool = False) -> Bars:
-    """An asset that ended before a series began `may_miss` all of it."""
-    if extras is None:
-        return bars
-    added = dict(bars.extra)
+def with_extra(bars: Bars, extras: Extras, zone: str | None, may_miss: bool = False) -> tuple[Bars, list[str]]:
+    """And the notes on series that count later than their dates. An asset that ended early `may_miss` all of one."""
+    added, notes = dict(bars.extra), []
     for name, series in extras.series.items():
-        if str(name) in (*FIELDS, *added):
+        if name in (*FIELDS, *added):
             raise InputError(f"The extra series {name!r} is named like a column of the bars. Rename it.")
         own = bars.given.beside(series, f"the extra series {name!r}") if bars.given else series
-        added[str(name)] = aligned(str(name), own, bars.times, may_miss, zone=zone)
-    return replace(bars, extra=added)
+        added[name], note = aligned_extra(name, own, extras, bars.times, zone, may_miss)
+        notes += [note] if note else []
+    return replace(bars, extra=added), notes
 
 
 def _from_frame(frame: pd.DataFrame, jumps: str, values: str | None) -> tuple[Bars, Table]:

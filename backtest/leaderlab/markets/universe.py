@@ -20,6 +20,7 @@ from leaderlab.core.text import shorten
 from leaderlab.markets import provenance
 from leaderlab.markets.alignment import findings_on
 from leaderlab.markets.bars import Bars, as_bars, checked_shape, with_extra
+from leaderlab.markets.coarse_assets import Redated, redated
 from leaderlab.markets.extras import Extras
 from leaderlab.markets.files.grid import RETURNS
 from leaderlab.markets.frames import FIELDS, by_symbol, field_key, has_close, one_asset
@@ -205,29 +206,43 @@ def as_universe(
         ends.append(last)
     if not found:
         raise InputError("There are no prices. Give at least two for one asset.")
-    names, assets, tables = [each.name for each in found], [], [each.table for each in found]
-    if len(set(names)) < len(names):
+    if len({each.name for each in found}) < len(found):
         raise InputError("Two assets have the same name. Give each its own.")
-    times, rows = _calendar([each.bars.times for each in found], tables)
+    times, rows = _calendar(found)
+    extra_findings = Findings()
+    if extras is not None:  # by each asset's own dates, which are never later than its prices
+        found, extra_findings = _with_extras(found, extras, times, rows)
+    if moves := redated([each.bars.times for each in found], times, rows):
+        found = [_moved(each, moves[place]) if place in moves else each for place, each in enumerate(found)]
+        found = [each for each in found if len(each.bars)]
+        times, rows = _calendar(found)
+    names, assets, tables = [each.name for each in found], [each.bars for each in found], [each.table for each in found]
     for each, own in zip(found, rows, strict=True):
         with naming(each.name, len(names)):
             _refuse_routine_closing(times, own)
-            assets.append(with_extra(each.bars, extras, each.zone, may_miss=own[-1] < len(times) - 1))
     if len(times) * len(names) > MAX_CELLS:
         raise InputError(f"{len(times):,} bars × {len(names):,} assets are past the limit of {MAX_CELLS:,}. Use fewer.")
     given = list(map(str, prices if isinstance(prices, Mapping) else [] if is_bars else sources[0]))
     left_out = [name for name in given if name not in names] if len(given) > len(names) else []
-    return Universe(
-        times,
-        names,
-        assets,
-        rows,
-        tables,
-        sources,
-        _later(ends, times),
-        left_out,
-        findings_on(extras and extras.series, times),
-    )
+    return Universe(times, names, assets, rows, tables, sources, _later(ends, times), left_out, extra_findings)
+
+
+def _with_extras(
+    found: list[_Asset], extras: Extras, times: pd.Index, rows: list[Ints]
+) -> tuple[list[_Asset], Findings]:
+    assets, notes = [], []
+    for each, own in zip(found, rows, strict=True):
+        with naming(each.name, len(found)):
+            bars, lagged = with_extra(each.bars, extras, each.zone, may_miss=own[-1] < len(times) - 1)
+        assets.append(each._replace(bars=bars))
+        notes += lagged
+    return assets, Findings(list(dict.fromkeys(notes))).joined(findings_on(extras.series, times))
+
+
+def _moved(asset: _Asset, move: Redated) -> _Asset:
+    findings = asset.table.findings.joined(Findings([move.note]))
+    table = replace(asset.table, values=asset.table.values[move.kept], index=move.times, findings=findings)
+    return asset._replace(bars=asset.bars.taken(move.kept, move.times), table=table)
 
 
 def _refuse_routine_closing(times: pd.Index, rows: Ints) -> None:
@@ -351,7 +366,8 @@ def _positive(table: Table) -> Table:
     return table
 
 
-def _calendar(indexes: list[pd.Index], tables: list[Table]) -> tuple[pd.Index, list[Ints]]:
+def _calendar(assets: list[_Asset]) -> tuple[pd.Index, list[Ints]]:
+    indexes = [each.bars.times for each in assets]
     first = indexes[0]
     if all(index is first or index.equals(first) for index in indexes):
         return first, [np.arange(len(first))] * len(indexes)
@@ -367,7 +383,7 @@ def _calendar(indexes: list[pd.Index], tables: list[Table]) -> tuple[pd.Index, l
         indexes = [index.tz_convert(zoned[0].tz) if index.tz else index for index in zoned]
         times = reduce(lambda a, b: a.union(b), indexes)
     else:
-        labels, *others = ((table.unchecked or table).index for table in tables)
+        labels, *others = ((each.table.unchecked or each.table).index for each in assets)
         if not labels.is_unique or not all(other.equals(labels) for other in others):
             raise InputError("The assets have no dates, and their rows have different labels. Give them dates.")
         times = labels[labels.isin(first.append(indexes[1:]))]

@@ -1,0 +1,155 @@
+"""What span of time each row of a series stands for, as far as its dates show.
+
+A row is read from its own date and those before it, and the first two rows from the first three dates. So a new row
+never changes how earlier ones are read.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from leaderlab.core.arrays import Floats, Ints
+
+DAY = np.timedelta64(1, "D")
+_RECENT_STEPS = 10
+_ABOUT_A_WEEK = 6  # days
+_HABIT = 0.6  # the share of dates that must lie on a period's edge, which holidays keep below 1
+_HOLIDAYS = 2  # weekdays by which a date may miss that edge
+
+
+class Spans(NamedTuple):
+    """Arrays with an entry for each row. Times are on the series' own clock."""
+
+    starts: Any
+    ends: Any
+    """When the row's span is over. For a row that `waits`, the earliest that this can be."""
+    is_date: Any
+    """Whether it stands for a day or more, and not for a time of day."""
+    is_intraday: Any
+    is_coarse: Any
+    """Whether rows come less often than daily."""
+    waits: Any
+    """Whether its date may open a span as well as close it, so that only the next date shows that it is over."""
+
+    @property
+    def days(self) -> Any:
+        return self.starts.astype("M8[D]")
+
+    @property
+    def opens_period(self) -> Any:
+        return self.is_date & (self.ends - self.starts > DAY)
+
+    @property
+    def next_starts(self) -> Any:
+        """NaT for the last row."""
+        return np.append(self.starts[1:], np.datetime64("NaT"))
+
+
+def wall_clock(index: Any) -> Any:
+    return index.tz_localize(None).to_numpy()
+
+
+def spans_of(index: pd.Index, stated_ends: pd.Index | None = None) -> Spans:
+    """`stated_ends` are those of an index of periods or intervals, where they lie after the starts."""
+    starts = wall_clock(index)
+    days = starts.astype("M8[D]")
+    steps = np.diff(days) / DAY
+    is_intraday = _recent_share(steps == 0) >= 0.4
+    is_date = (starts == days) & ~is_intraday
+    is_coarse = _are_coarse(steps) & ~is_intraday
+    ends = np.where(is_date, starts + DAY, starts)
+    if is_intraday.any():
+        ends = np.where(is_intraday, starts + _grid_steps(starts), ends)
+    waits = is_date & is_coarse
+    for periods in _calendar_periods(days) if waits.any() else ():
+        opens = waits & _keep_to_edge(periods.numbers, periods.weekdays_before)
+        closes = waits & _keep_to_edge(periods.numbers, periods.weekdays_after)
+        ends = np.where(opens, periods.ends, ends)
+        waits = waits & ~opens & ~closes
+    if stated_ends is not None:
+        is_stated = (stated := wall_clock(stated_ends)) > starts
+        ends, waits = np.where(is_stated, stated, ends), waits & ~is_stated
+    return Spans(starts, ends, is_date, is_intraday, is_coarse, waits)
+
+
+def shortest_steps(times: Any) -> Any:
+    """Among those that lead up to each row."""
+    return _as_durations(np.fmin.reduce(_recent_microseconds(times), axis=1))
+
+
+def _recent_microseconds(times: Any) -> Floats:
+    steps = np.diff(times) / np.timedelta64(1, "us")
+    return _recent(np.where(steps > 0, steps, np.nan))  # a clock goes back when summer time ends
+
+
+def _as_durations(microseconds: Floats) -> Any:
+    return np.nan_to_num(microseconds).astype("m8[us]")
+
+
+def _recent(steps: Any) -> Floats:
+    """Rows × the last few steps that lead up to each, the latest last. NaN where there are fewer."""
+    padded = np.append(np.full(_RECENT_STEPS, np.nan), steps)
+    recent: Floats = _first_two_as_third(sliding_window_view(padded, _RECENT_STEPS))
+    return recent
+
+
+def _first_two_as_third(by_row: Any) -> Any:
+    return by_row[np.clip(np.arange(len(by_row)), 2, len(by_row) - 1)]
+
+
+def _recent_share(steps: Any) -> Any:
+    recent = _recent(steps)
+    return np.nansum(recent, axis=1) / np.maximum(np.count_nonzero(~np.isnan(recent), axis=1), 1)
+
+
+def _are_coarse(steps: Floats) -> Any:
+    """Daily rows mostly follow one another by a day, whatever the holidays."""
+    is_long = steps >= _ABOUT_A_WEEK
+    is_long[:1] = True  # the data may begin late in a period
+    are_two_long = _recent(is_long)[:, -2:].sum(axis=1) == 2
+    return are_two_long | (_recent_share(steps == 1) < 0.25)
+
+
+def _grid_steps(times: Any) -> Any:
+    """The length of evenly spaced intraday bars, which may be dated by their start. 0 for single events."""
+    recent = _recent_microseconds(times)
+    shortest = np.fmin.reduce(recent, axis=1)
+    repeats = np.count_nonzero(recent == shortest[:, np.newaxis], axis=1)
+    return _as_durations(shortest * (repeats > 1))
+
+
+class _Periods(NamedTuple):
+    """The calendar period of each date, and how many of its weekdays lie on either side of the date."""
+
+    numbers: Ints
+    ends: Any
+    weekdays_before: Any
+    weekdays_after: Any
+
+
+def _calendar_periods(days: Any) -> Iterator[_Periods]:
+    """Weeks, months, quarters, half-years and years."""
+    mondays = np.busday_offset(days, 0, "backward", "Mon")
+    weekday = (days - mondays) / DAY
+    weekday[weekday > 4] = np.nan  # vendors let a weekend open the next week, and pandas lets it close the last
+    yield _Periods(mondays.astype(np.int64) // 7, mondays + 7 * DAY, weekday, 4 - weekday)
+    for months in (1, 3, 6, 12):
+        numbers = days.astype("M8[M]").astype(np.int64) // months
+        starts, ends = ((each * months).astype("M8[M]").astype("M8[D]") for each in (numbers, numbers + 1))
+        yield _Periods(numbers, ends, np.busday_count(starts, days), np.busday_count(days + DAY, ends))
+
+
+def _keep_to_edge(periods: Ints, distances: Any) -> Any:
+    """Which dates are those of a series with one date a period, at this edge of it. `distances` are from the edge."""
+    if len(periods) < 2:
+        return np.zeros(len(periods), dtype=bool)
+    follows = np.diff(periods) == 1
+    follows = np.append(follows[0], follows)
+    follows[:2] = follows[:3].all()
+    is_on_edge = follows & (distances == 0)
+    share_so_far = np.cumsum(is_on_edge) / np.arange(1, len(periods) + 1)
+    is_holiday = follows & (distances <= _HOLIDAYS) & np.append(True, is_on_edge[:-1])
+    return (is_on_edge | is_holiday) & (_first_two_as_third(share_so_far) >= _HABIT)
