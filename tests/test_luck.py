@@ -79,7 +79,9 @@ def test_a_copys_figures_are_those_of_a_whole_backtest_on_it(dated_prices, terms
         assert found == pytest.approx([summary[figure] for summary in again])
 
 
-def test_a_gain_without_risk_beats_every_copy():
+@pytest.mark.filterwarnings("error")
+def test_a_gain_without_risk_beats_every_copy_unless_it_is_only_held():
+    assert ll.backtest(np.arange(100.0, 200), "hold").luck(19)["timing_p_value"] == 1
     luck = ll.backtest([100.0, 101.0] * 50, "opposite:trend:lookback=1", jumps="keep").luck(19)
     assert (luck["p_value"], luck["timing_p_value"], luck["doubts"]) == (0.05, 0.05, ["same_close"])
 
@@ -120,13 +122,14 @@ def test_same_close_spares_lasting_trends_losses_later_fills_and_simulations():
 
     assert not doubted(ll.simulate(0.8, 1000, 1).to_numpy(), "trend:lookback=20")
     assert not doubted(untradable("bounce", 0))
+    assert not doubted([100, 103, 102], "hold")
     reverting = ll.simulate(0.3, 1000, 1)
     assert doubted(reverting.to_numpy(), LAST_MOVE) and not doubted(reverting, LAST_MOVE)
     assert not doubted(untradable("smoothed", 0).rolling(2).mean().dropna(), delay=1)
     closes = untradable("smoothed", 0)
     stale = pd.DataFrame({"open": closes.shift().bfill(), "close": closes})
-    assert doubted(stale, fill="next-open")
-    assert not doubted(stale.assign(open=0.9 * stale["open"] + 0.1 * closes), fill="next-open")
+    assert doubted(stale.assign(open=0.9 * stale["open"] + 0.1 * closes), fill="next-open")
+    assert not doubted(stale.assign(open=0.5 * stale["open"] + 0.5 * closes), fill="next-open")
 
 
 def test_each_doubt_alone_withdraws_the_claim():

@@ -165,12 +165,12 @@ def test_a_gain_from_a_larger_bet_is_shown_as_one():
     result = ll.backtest(prices, experts, "ftl")
     summary, text = result.summary(), said(result)
     assert summary["buy_and_hold_sharpe"] == pytest.approx(yearly_sharpe(prices.diff().dropna()))
-    assert summary["buy_and_hold_exposure"] == pytest.approx(prices[:-1].mean())
-    assert summary["equal_weights_exposure"] == pytest.approx(prices[:-1].mean() * 6.5 / 3)
-    times = (result.positions * prices).sum() / prices[:-1].sum()
-    assert times > 4.5 and f"with {times:.1f} times the mean exposure" in text
-    assert "exposure" not in said(ll.backtest(prices, "hold")).split("peak exposure")[0]
-    assert "with 50% of the mean exposure" in said(ll.backtest(prices, ["hold", "cash"], "uniform"))
+    assert summary["buy_and_hold_peak_exposure"] == pytest.approx(prices[:-1].max())
+    assert summary["equal_weights_peak_exposure"] == pytest.approx(prices[:-1].max() * 6.5 / 3)
+    times = (result.positions * prices).max() / prices[:-1].max()
+    assert times > 4.5 and f"with {times:.1f} times the peak exposure" in text
+    assert "the peak exposure" not in said(ll.backtest(prices, "hold"))
+    assert "with 50% of the peak exposure" in said(ll.backtest(prices, ["hold", "cash"], "uniform"))
 
 
 def test_a_bound_is_never_set_beside_a_larger_regret_without_the_costs_between_them(dated_prices):

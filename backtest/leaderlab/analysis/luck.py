@@ -26,6 +26,7 @@ from leaderlab.stats.significance import LEVEL
 _CELLS_TO_RERUN = 60_000_000
 _PRICES_AT_ONCE = 1 << 16
 _ROUNDING = 1e-9
+_STALE_GAP = 0.2  # of the move from close to close. From 1999 to 2018 the S&P 500's is 0.12, and the NASDAQ's 0.5
 # Holding does almost the same on every copy that keeps the drift, so a near tie counts against the strategy.
 _TIMING_TIE_IN_STANDARD_ERRORS = 0.1
 
@@ -75,7 +76,10 @@ class Score:
         trading, year, gains = summary.trading, summary.risk.periods_per_year, trades.run.step_gains
         assert trading and year
         sharpe = float(risk.sharpes(gains, year))
-        late = _late_sharpe(trades, year) if _fills_at_same_close(trades) and not summary.is_simulated else None
+        # Shares that are only held have no timing, yet their risk differs with the levels that a copy wanders to.
+        only_holds = np.ptp(trades.position[: len(gains)]) == 0
+        is_exempt = only_holds or summary.is_simulated or not _fills_at_same_close(trades)
+        late = None if is_exempt else _late_sharpe(trades, year)
         found = {
             Doubt.RUIN: summary.ruined_on is not None,
             Doubt.NO_GAIN: summary.standing.gain <= 0,
@@ -84,8 +88,6 @@ class Score:
             Doubt.NO_MEMORY: summary.memoryless,
             Doubt.SAME_CLOSE: late is not None and needs_same_close(sharpe, late),
         }
-        # Shares that are only held have no timing, yet their risk differs with the levels that a copy wanders to.
-        only_holds = np.ptp(trades.position[: len(gains)]) == 0
         return cls(
             gain=summary.standing.gain,
             sharpe=sharpe,
@@ -201,15 +203,14 @@ def needs_same_close(sharpe: float | None, late_sharpe: float | None) -> bool:
 
 
 def _fills_at_same_close(trades: Trades) -> bool:
-    """Some files give the last close as the open, and then a fill at the next open is no later."""
-    return not trades.strategy.delay and bool(np.mean(trades.fills == trades.prices[:-1]) > 0.5)
+    """An index's open is often little more than its last close, and then a fill there is no later."""
+    gaps, moves = trades.fills - trades.prices[:-1], np.diff(trades.prices)
+    return not trades.strategy.delay and bool(np.abs(gaps).sum() <= _STALE_GAP * np.abs(moves).sum())
 
 
-def _late_sharpe(trades: Trades, bars_a_year: float) -> float | None:
+def _late_sharpe(trades: Trades, bars_a_year: float) -> float:
     """Of the same run with a delay of 1, on the same bars. It misses the run's first step."""
     whole = trades.whole or trades
-    if len(whole.run.step_gains) < 2:
-        return None
     late = trade(replace(whole.orders, first_fill=whole.orders.first_fill + 1), replace(whole.strategy, delay=1))
     return float(risk.sharpes(late.run.step_gains[max(trades.skipped - 1, 0) :], bars_a_year))
 
@@ -326,7 +327,8 @@ def judge_learners(scores: Sequence[Score], no_edge: Floats, drifting: Floats, s
     """Each learner's tests, from its Sharpe ratios on the two kinds of copies: copies × learners."""
     sharpes, ties = np.array([each.sharpe for each in scores]), np.array([each.timing_tie for each in scores])
     chance = significance.p_values_of_several(no_edge, sharpes, np.full(len(scores), _ROUNDING))
-    timing = significance.p_values_of_several(drifting, sharpes, ties)
+    with np.errstate(invalid="ignore"):  # a Sharpe ratio and its tie may both be infinite, and then every copy counts
+        timing = significance.p_values_of_several(drifting, sharpes, ties)
     return [
         Luck(score, chance[i], timing[i], seed, len(scores), no_edge[:, i], drifting[:, i])
         for i, score in enumerate(scores)

@@ -138,9 +138,9 @@ def _apart(gains: Floats, starts: pd.Index, ends: pd.Index) -> tuple[list[Decisi
     return named, np.delete(gains, steps)
 
 
-def mean_exposure(shares: Floats, fills: Floats) -> float:
-    """The mean value held after a step's fill, long or short."""
-    return float(np.abs(shares[: len(fills)] * fills).mean())
+def peak_exposure(shares: Floats, fills: Floats) -> float:
+    """The largest value held after a step's fill, long or short."""
+    return float(np.abs(shares[: len(fills)] * fills).max())
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,6 @@ class Turnover:
     switching_paid: float
     value_traded: float
     peak_exposure: float
-    mean_exposure: float
 
     @classmethod
     def of(cls, trades: Trades) -> Self:
@@ -173,8 +172,7 @@ class Turnover:
             netting_saved=experts_costs - netted,
             switching_paid=float(trades.run.step_costs.sum()) - netted,
             value_traded=float(np.abs(np.diff(held, prepend=trades.carried) * prices).sum()),
-            peak_exposure=float(np.abs(held * prices).max()),
-            mean_exposure=mean_exposure(held, prices),
+            peak_exposure=peak_exposure(held, prices),
         )
 
 
@@ -188,8 +186,8 @@ class Trading:
     """With a stake, of a long position that is reset to `holding_size` at each close."""
     buy_and_hold_gain: float
     buy_and_hold_sharpe: float | None
-    buy_and_hold_exposure: float
-    equal_weights_exposure: float
+    buy_and_hold_peak_exposure: float
+    equal_weights_peak_exposure: float
     fees: float
     slippage: float
     stake: float | None

@@ -11,7 +11,7 @@ import pandas as pd
 from leaderlab.analysis import ledger, luck
 from leaderlab.analysis.fee_sweep import FeeSweep, sweep_fees
 from leaderlab.analysis.luck import Evidence, Luck, Untested
-from leaderlab.analysis.summary import OnCapital, Summary, Trading, Turnover, mean_exposure
+from leaderlab.analysis.summary import OnCapital, Summary, Trading, Turnover, peak_exposure
 from leaderlab.api.disclosures import Disclosures, expert_options
 from leaderlab.api.game import Game
 from leaderlab.api.hurst import hurst, rolling_hurst
@@ -277,8 +277,8 @@ class Backtest(Game):
             holding_gain=float(self._gains_holding(held).sum()),
             buy_and_hold_gain=float(bought_gains.sum()),
             buy_and_hold_sharpe=risk.sharpe(bought_gains, self.year.bars),
-            buy_and_hold_exposure=mean_exposure(bought, trades.fills),
-            equal_weights_exposure=mean_exposure(self._even_shares, trades.fills),
+            buy_and_hold_peak_exposure=peak_exposure(bought, trades.fills),
+            equal_weights_peak_exposure=peak_exposure(self._even_shares, trades.fills),
             fees=strategy.costs.fees,
             slippage=strategy.costs.slippage,
             stake=strategy.stake,

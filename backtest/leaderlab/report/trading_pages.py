@@ -53,7 +53,6 @@ def _risk(summary: Summary, trading: Trading) -> list[doc.Block]:
         ("Bars a year", f"{summary.risk.periods_per_year:,.6g}"),
         ("Largest drawdown", amount(summary.risk.max_drawdown)),
         ("Peak exposure", amount(trading.turnover.peak_exposure)),
-        ("Mean exposure", amount(trading.turnover.mean_exposure)),
         ("Value traded", amount(trading.turnover.value_traded)),
         ("Costs", amount(summary.costs)),
     ]

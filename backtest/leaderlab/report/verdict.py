@@ -366,7 +366,7 @@ class _Baseline(NamedTuple):
     name: str
     gain: float
     sharpe: float | None
-    exposure: float = 0.0
+    peak_exposure: float = 0.0
 
 
 def _baselines(summary: Summary) -> list[str]:
@@ -379,9 +379,10 @@ def _baselines(summary: Summary) -> list[str]:
         f"Buying {holding_text(trading)} and holding",
         trading.buy_and_hold_gain,
         trading.buy_and_hold_sharpe,
-        trading.buy_and_hold_exposure,
+        trading.buy_and_hold_peak_exposure,
     )
-    return [_against(summary, holding), _against(summary, even._replace(exposure=trading.equal_weights_exposure))]
+    even = even._replace(peak_exposure=trading.equal_weights_peak_exposure)
+    return [_against(summary, holding), _against(summary, even)]
 
 
 def _against_blends(forecasts: Forecasting) -> str:
@@ -405,12 +406,12 @@ def _against(summary: Summary, other: _Baseline) -> str:
         for_risk = _place(round(sharpe, 2), round(other.sharpe, 2))
         text += " and" if for_risk == place else f" but {for_risk}"
         text += f" on Sharpe ratio ({sharpe:z.2f} against {other.sharpe:z.2f})"
-    if summary.trading and other.exposure:
-        times = summary.trading.turnover.mean_exposure / other.exposure
+    if summary.trading and other.peak_exposure:
+        times = summary.trading.turnover.peak_exposure / other.peak_exposure
         if times >= _FAR_MORE_EXPOSED:
-            text += f", with {times:,.1f} times the mean exposure"
+            text += f", with {times:,.1f} times the peak exposure"
         elif times <= 1 / _FAR_MORE_EXPOSED:
-            text += f", with {percent(times)} of the mean exposure"
+            text += f", with {percent(times)} of the peak exposure"
     return f"{text}."
 
 
