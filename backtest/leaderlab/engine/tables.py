@@ -35,6 +35,7 @@ from leaderlab.kernels.compiled import COMPILES, by_pointer
 from leaderlab.kernels.lanes import Row, Value
 from leaderlab.kernels.rows import copy
 from leaderlab.learners.base import NO_FRICTIONS
+from leaderlab.learners.prior import among
 
 
 @step_kernel
@@ -72,7 +73,7 @@ class Lineup:
 
     @classmethod
     def of(cls, player: Player, game: Game, columns: Ints) -> Self:
-        return cls(player, game, Loop(player.learner, game, len(columns)), columns)
+        return cls(player, game, Loop(among(player.learner, columns), game, len(columns)), columns)
 
     @cached_property
     def state(self) -> Floats:
@@ -90,7 +91,7 @@ class Lineup:
             return self
         learner, (tally, totals, regrets, learned) = self.player.learner, self.accounts()
         wider = self.of(self.player, self.game, np.append(self.columns, np.flatnonzero(is_new)))
-        wider.state[:] = learner.widened_state(self.state, learned, count)
+        wider.state[:] = among(learner, wider.columns).widened_state(self.state, learned, count)
         credit = tally[GAIN] + (0 if is_late else tally[ALLOWANCE])
         rows = tally, np.append(totals, np.full(count, credit)), regrets, learned
         for new, old in zip(wider.accounts(), rows, strict=True):
@@ -140,7 +141,7 @@ def play_columns(
     weights, gains = np.zeros((max(steps + 1 + delay, len(awake)), experts)), np.zeros((steps, experts))
     record, marks = np.empty((OWN_GAIN + 1, steps)), np.arange(1, steps + 1)
     draws = _draws(player, joins, len(weights))
-    lineup = Lineup.of(player, game, np.flatnonzero(present[0]))
+    lineup = Lineup.of(replace(player, learner=among(player.learner, order)), game, np.flatnonzero(present[0]))
     # A step decides the row `delay` later. It gives a share to a newcomer who is awake there, as a live learner would.
     early = {max(join - back, 0) for join in set(joins[joins > 0].tolist()) for back in range(delay + 1) if delay}
     cuts = {*joins.tolist(), *early, *(step + 1 for step in early)}

@@ -17,6 +17,7 @@ from leaderlab.learners.ftl import Ftl
 from leaderlab.learners.hedge import Hedge
 from leaderlab.learners.mlpol import MlPol
 from leaderlab.learners.poly import Poly
+from leaderlab.learners.prior import with_prior
 from leaderlab.learners.tracker import Tracker
 from leaderlab.learners.uniform import Uniform
 
@@ -29,7 +30,7 @@ OWN_NAMES = ", and give learners of your own different values of `name`"
 def as_learner(learner: object) -> Learner:
     """The learner that an object, a spec, `FILE.py` or `FILE.py:Class` stands for."""
     if isinstance(learner, Learner):
-        return learner
+        return with_prior(learner, None)  # a result's learner must not take that game's prior into another
     if isclass(learner) and issubclass(learner, Learner):
         with user_code.blamed_on(f"The learner {learner.__name__}"):
             return learner()

@@ -12,7 +12,8 @@ from leaderlab.core.arrays import Floats
 from leaderlab.core.specs import Parameter
 from leaderlab.kernels import anywhere, larger, sqrt, step_kernel, where
 from leaderlab.kernels.lanes import Row, Value
-from leaderlab.learners.perturbation import ETA, OWN, Perturbed, absorb, decide, perturbed_state
+from leaderlab.learners.perturbation import ETA, OWN, Perturbed, absorb, decide, perturbed_state, with_logs_of_prior
+from leaderlab.learners.prior import TakesPrior
 
 _MU, _VOLUME, _MOVES, _CONCENTRATION = range(OWN, OWN + 4)  # the last is Σs²/V², which cannot overflow
 
@@ -34,7 +35,7 @@ def update(state: Row, frictions: Row, weights: Row, gains: Row, own_gain: Value
     return bound
 
 
-class Fpl(Perturbed):
+class Fpl(Perturbed, TakesPrior):
     """Follow the Perturbed Leader, with noise scaled by the game's volume."""
 
     name = "fpl"
@@ -45,4 +46,5 @@ class Fpl(Perturbed):
     kernels = (decide, update)
 
     def start(self, experts: int) -> Floats:
-        return perturbed_state(experts, 0.0, self.setting("mu") or 0.0)
+        state = perturbed_state(experts, 0.0, self.setting("mu") or 0.0)
+        return with_logs_of_prior(state, self.given_prior.logs()) if self.given_prior else state

@@ -3,6 +3,8 @@
 Every FPL variant is this, with its own non-decreasing η:
 
     regret <= (H_N − 1)·η_T + Σ_t min(r − η·(1 − exp(−r/η)), exp(r/η)·Var_p(g)/η)
+
+With a prior π it follows argmax(G + η·(ξ + ln π)), and H_N becomes E max(ξ + ln π) + ln(1/π_best).
 """
 
 import math
@@ -11,6 +13,7 @@ import numpy as np
 
 from leaderlab.core.arrays import Floats
 from leaderlab.kernels import (
+    exp,
     extremes,
     inlined,
     larger,
@@ -21,11 +24,13 @@ from leaderlab.kernels import (
 )
 from leaderlab.kernels.lanes import Row, Value, scratch
 from leaderlab.learners.base import CompiledLearner, advance_standings, fade, standings_with, variance_over
+from leaderlab.learners.prior import handicap, prior_of
 
-# The state: η, the bound's sum, H_N − 1, four places for the variant's own use, and G − max G.
+# The state: η, the bound's sum, H_N − 1, four places for the variant's own use, G − max G, and with a prior ln π.
 ETA, _CURVATURE, _HARMONIC, OWN, STANDINGS = 0, 1, 2, 3, 7
 
 _MOST_NODES, _EXPERTS_AT_ONCE = 24, 64
+_REACH = 40.0  # past u = 40/Σa, the product Π(1 − a·u) is below e^−39
 
 
 def _gauss_legendre_rules() -> Floats:
@@ -48,17 +53,44 @@ def perturbed_state(experts: int, eta: float, *own: float) -> Floats:
     return state
 
 
+def _expected_max(levels: Floats) -> float:
+    """E max(levels + ξ), which is max(levels) + ∫₀¹ (1 − Π(1 − a·u))/u du, with a = exp(levels − max(levels))."""
+    odds = np.exp(levels - levels.max())
+    reach = min(_REACH / odds.sum(), 1.0)
+    nodes, weights = _RULES[_MOST_NODES]
+    passed = -np.expm1(np.log1p(-np.outer(reach * nodes, odds)).sum(axis=1))
+    return float(levels.max() + weights @ (passed / nodes) - math.log(reach))
+
+
+def with_logs_of_prior(state: Floats, logs: Floats) -> Floats:
+    extended = np.append(state, logs)
+    extended[_HARMONIC] = _expected_max(logs) - 1
+    return extended
+
+
 @inlined
-def _many_probabilities(standings: Row, rate: Value, weights: Row) -> None:
-    """p_i = a_i·∫₀¹ Π_{j≠i}(1 − a_j·u) du, with a = exp((G − max G)/η)."""
+def _odds(standings: Row, logs: Row, rate: Value, odds: Row) -> None:
+    """a ∝ π·exp(G/η), with 1 for the largest."""
+    if not len(logs):
+        for i in range(len(odds)):
+            odds[i] = fade(standings[i], rate)
+        return
+    for i in range(len(odds)):
+        odds[i] = smaller(standings[i] * rate, 0.0) + logs[i]
+    _, top = extremes(odds)
+    for i in range(len(odds)):
+        odds[i] = exp(odds[i] - top)
+
+
+@inlined
+def _many_probabilities(weights: Row) -> None:
+    """Turn the odds a into p_i = a_i·∫₀¹ Π_{j≠i}(1 − a_j·u) du."""
     experts = len(weights)
-    for i in range(experts):
-        weights[i] = fade(standings[i], rate)
     total = weights[0]
     for i in range(1, experts):
         total += weights[i]
-    # Past 40/Σa the integrand is below e^−39. N/2 nodes are exact for its degree, N − 1. They go in pairs.
-    reach = smaller(40.0 / total, 1.0)
+    # N/2 nodes are exact for the integrand's degree, N − 1. They go in pairs.
+    reach = smaller(_REACH / total, 1.0)
     count = min(_MOST_NODES, (experts + 3) // 4 * 2)
     nodes, products = scratch(_MOST_NODES, weights), scratch(_MOST_NODES, weights)
     for k in range(count):
@@ -86,14 +118,15 @@ def _many_probabilities(standings: Row, rate: Value, weights: Row) -> None:
 
 @step_kernel
 def decide(state: Row, frictions: Row, weights: Row) -> None:
-    rate = 1.0 / state[ETA]
-    if len(weights) == 2:
+    rate, logs = 1.0 / state[ETA], state[STANDINGS + len(weights) :]
+    if len(weights) == 2 and not len(logs):
         lead = state[STANDINGS] - state[STANDINGS + 1]
         laggard = 0.5 * fade(-abs(lead), rate)
         weights[0] = where(lead > 0, 1.0 - laggard, laggard)
         weights[1] = where(lead > 0, laggard, 1.0 - laggard)
     else:
-        _many_probabilities(state[STANDINGS:], rate, weights)
+        _odds(state[STANDINGS:], logs, rate, weights)
+        _many_probabilities(weights)
 
 
 @inlined
@@ -104,11 +137,13 @@ def absorb(state: Row, weights: Row, gains: Row) -> tuple[Value, Value, Value]:
     """
     low, high = extremes(gains)
     spread, eta, rate = high - low, state[ETA], 1.0 / state[ETA]
-    shortfall = advance_standings(state[STANDINGS:], gains, high)
+    standings, logs = state[STANDINGS : STANDINGS + len(gains)], state[STANDINGS + len(gains) :]
+    shortfall = advance_standings(standings, gains, high)
     variance, decay = variance_over(weights, gains, spread, rate), fade(-spread, rate)
     # At η = 0 the variance form is NaN, and the other counts.
     state[_CURVATURE] += smaller(variance / decay, larger(spread + eta * (decay - 1.0), 0.0))
-    return state[_HARMONIC] * eta + state[_CURVATURE], spread, spread - shortfall
+    noise = state[_HARMONIC] + handicap(standings, logs) if len(logs) else state[_HARMONIC]
+    return noise * eta + state[_CURVATURE], spread, spread - shortfall
 
 
 class Perturbed(CompiledLearner):
@@ -116,6 +151,15 @@ class Perturbed(CompiledLearner):
 
     def widen(self, state: Floats, regrets: Floats, newcomers: int) -> Floats:
         head = state[:STANDINGS].copy()
+        if prior := prior_of(self):
+            logs = prior.logs()
+            wider = with_logs_of_prior(np.append(head, standings_with(regrets, newcomers)), logs)
+            if eta := state[ETA]:  # the bound grows by as much as the potential does
+                levels = (regrets - min(regrets.max(), 0.0)) / eta
+                before = _expected_max(levels + state[-len(regrets) :]) - state[_HARMONIC]
+                after = _expected_max(np.pad(levels, (0, newcomers)) + logs) - wider[_HARMONIC]
+                wider[_CURVATURE] += eta * max(after - before, 0.0)
+            return wider
         head[_HARMONIC] = perturbed_state(len(regrets) + newcomers, 0.0)[_HARMONIC]
         head[_CURVATURE] += (0.5 * newcomers - (head[_HARMONIC] - state[_HARMONIC])) * state[ETA]
         return np.append(head, standings_with(regrets, newcomers))
