@@ -21,6 +21,8 @@ _CALENDARS = (
     (360, 370, 1, "yearly"),
 )
 _BLOCK = 8
+_SIZE_BLOCK = 16
+_SIZE_EDGES = (0.75, 4.5, 20, 60, 200)  # days: between intraday, daily, weekly, monthly, quarterly and yearly bars
 _FEWEST_STEPS = 60
 
 
@@ -71,16 +73,31 @@ def bars_per_year_of_part(times: pd.Index, steps: int, given: float | None) -> Y
 def bars_per_year_so_far(times: pd.Index, given: float | None = None) -> Floats:
     """At each bar, as the bars until then tell it. It is judged anew whenever their number has doubled.
 
-    A halt leaves the other bars as long as they were, so the customary number stands unless it is far out.
+    Where the bars change from monthly to daily or the like, the count starts again.
     """
-    years, count = np.full(len(times), given or float(_TRADING_DAYS)), 2
-    while given is None and count <= len(times):
-        found = bars_per_year(known := times[:count])
-        if found.basis.startswith("from") and isinstance(known, pd.DatetimeIndex):
-            custom = _customary_year(known, days_between(known))
-            found = custom if custom and 0.7 < found.bars / custom.bars < 1.2 else found
-        years[count - 1 :], count = found.bars, 2 * count
+    years = np.full(len(times), given or float(_TRADING_DAYS))
+    if given is not None or not isinstance(times, pd.DatetimeIndex):
+        return years
+    gaps = days_between(times)
+    blocks = np.sort(gaps[: len(gaps) // _SIZE_BLOCK * _SIZE_BLOCK].reshape(-1, _SIZE_BLOCK))
+    sizes = np.searchsorted(_SIZE_EDGES, blocks[:, _SIZE_BLOCK // 2])
+    starts = [0, *(_SIZE_BLOCK * (np.flatnonzero(np.diff(sizes)) + 1)).tolist()]
+    for start, later in zip(starts, [*starts[1:], len(times)], strict=True):
+        count, stop = _SIZE_BLOCK + 1 if start else 2, min(later + _SIZE_BLOCK, len(times))
+        while start + count <= stop:
+            years[start + count - 1 : stop] = _year_without_halts(times[start : start + count])
+            count *= 2
     return years
+
+
+def _year_without_halts(times: pd.DatetimeIndex) -> float:
+    """A halt leaves the other bars as long as they were, so the customary number stands unless it is far out."""
+    found, gaps = bars_per_year(times), days_between(times)
+    if not found.basis.startswith("from") or len(gaps) == 1:
+        return found.bars
+    density = _YEAR_DAYS / np.delete(gaps, [gaps.argmax(), *long_gaps(gaps)]).mean()
+    custom = _customary_year(times, gaps)
+    return custom.bars if custom and density > 0.7 * custom.bars and found.bars < 1.2 * custom.bars else float(density)
 
 
 def years_between(times: pd.Index, given: float | None = None) -> Floats:
