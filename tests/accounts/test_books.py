@@ -14,7 +14,14 @@ from account_reference import RULES, market, ragged, with_opens
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"band": False, "fees": 0.002}, {"leverage": 3, "risk": 0.3}, {"long_only": True, "leverage": 0.4}]
+    "options",
+    [
+        {},
+        {"band": False, "fees": 0.002},
+        {"leverage": 3, "risk": 0.3},
+        {"long_only": True, "leverage": 0.4},
+        {"risk": None, "leverage": 0.3},
+    ],
 )
 def test_the_account_is_the_recipe_in_plain_pandas(options):
     closes = ragged(10 if not options else 4)
@@ -134,7 +141,7 @@ def test_a_mismatch_with_vectorbt_is_an_error(field):
 def test_an_order_fills_at_the_next_open():
     bars = pd.DataFrame({"open": [10, 11, 13, 12.0], "close": [10, 12, 12.5, 11.0]})
     account = ll.invest(
-        bars, {"half": lambda prices: 0 * prices + 0.5}, fees=0, risk=None, capital=1000, fill="next-open"
+        bars, {"half": lambda prices: 0 * prices + 0.5}, fees=0, risk=None, band=False, capital=1000, fill="next-open"
     )
     second = 0.5 * 1050 / 12
     assert_allclose(account.shares["asset"].iloc[:3], [0, 50, second])
@@ -194,10 +201,11 @@ def test_an_asset_without_prices_is_closed_after_ten_bars_and_no_sooner():
 
 def test_momentum_and_contrarian_are_of_the_usual_size_and_zero_sum():
     closes = market(1, 2000)
-    one, other = (ll.invest(closes, name, fees=0, leverage=9, risk=None) for name in ("momentum", "contrarian"))
+    terms = {"fees": 0, "leverage": 9, "risk": None, "band": False}
+    one, other = (ll.invest(closes, name, **terms) for name in ("momentum", "contrarian"))
     assert_allclose(one.returns, -other.returns, atol=1e-12)
     assert 0.3 < one.summary()["mean_leverage"] <= 1
-    assert_allclose(ll.invest(1000 * closes, "momentum", fees=0, leverage=9, risk=None).equity, one.equity)
+    assert_allclose(ll.invest(1000 * closes, "momentum", **terms).equity, one.equity)
 
 
 def test_the_rules_gains_are_what_the_targets_earned():

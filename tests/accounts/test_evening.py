@@ -256,12 +256,6 @@ def test_an_asset_that_would_be_closed_every_night_is_refused():
     assert ll.allocate(closes.dropna()).summary()["assets"]["A0"]["closed"] == []
 
 
-def test_an_asset_that_is_nearly_cash_is_named_for_crowding_out_the_rest():
-    closes = market(2, 900)
-    assert "so calm" not in ll.invest(closes, RULES)._repr_html_()
-    assert "bills is so calm" in ll.invest(closes.assign(bills=1.0001 ** np.arange(900)), RULES)._repr_html_()
-
-
 def test_nothing_is_sold_on_a_day_when_what_it_is_for_cannot_be_bought():
     closes = pd.DataFrame({"a": [100, 101, 90, 90, 91], "b": [100, 100, np.nan, 100, 100]})
     account = ll.allocate(closes, "ftl", fees=0)

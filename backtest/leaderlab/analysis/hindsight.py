@@ -53,6 +53,16 @@ def best_mix(relatives: Floats) -> Floats:
     return _descend(lambda growth: (-float(np.log(growth).sum()), -1 / growth), relatives, 2000)
 
 
+def is_best_mix(weights: Floats, relatives: Floats) -> bool:
+    """Whether no other mix can end 0.01% richer. Log wealth is concave, so its steepest slope limits what is left.
+
+    Where assets sleep it is not concave, and nothing is proved.
+    """
+    relatives = relatives[:, ~(is_absent := np.isnan(relatives).all(axis=0))]
+    slopes = (1 / (relatives @ weights[~is_absent])) @ relatives - len(relatives)
+    return bool(slopes.max() <= 1e-4)
+
+
 def _descend(judge: Callable[[Floats], tuple[float, Floats]], values: Floats, most_tries: int) -> Floats:
     """`judge` gives the total loss of the rows' blends, and its slope in each. Weights are free in scale."""
     from scipy.optimize import minimize

@@ -6,12 +6,12 @@ time that has a time zone into a Python object.
 
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from leaderlab.analysis.fills import Fills
 from leaderlab.analysis.performance import History
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError, LedgerError
@@ -199,52 +199,59 @@ def book_account(universe: Universe, history: History, terms: Terms) -> Any:
     """The account's shares as one `vectorbt.Portfolio` with shared cash, checked bar by bar.
 
     vectorbt neither lends nor pays interest. It starts with the capital and the most that the account ever borrowed,
-    and the check adds the interest to its value. An opening row buys a part's carried shares at no cost.
+    and the check works out the interest from its books. An opening row buys a part's carried shares at no cost.
     """
-    vectorbt = import_cached("vectorbt")
-
-    books, first = history.books, len(universe.times) - len(history.times)
-    capital, carried = books.equity[0], int(books.opening.any())
-    bars = len(history.times) if books.ruin is None else books.ruin
-    rows, shares = slice(first, first + bars), books.shares[:bars]
-    closes = np.where(universe.last_closes[rows] > 0, universe.last_closes[rows], 1.0)
-    fills = np.where(np.isnan(opens := universe.opens[rows]), closes, opens) if terms.fill != "close" else closes
-    changes = np.diff(shares, axis=0, prepend=books.opening[np.newaxis])
-    paid = terms.costs.of_trades(fills, changes)
+    books, fills = history.books, Fills.of(universe, history.books, terms)
+    bars, closes = len(fills.held), fills.closes
+    capital, financing = books.equity[0] + fills.refunds[0], books.financing[:bars]
     # The equity is taken before a close's trades, and after those of the open.
-    late = (paid if terms.fill == "close" else paid * np.isnan(opens)).sum(axis=1)
-    gain = books.equity[:bars] - late - np.cumsum(books.financing[:bars]) - capital
-    borrowed = ((shares * closes).sum(axis=1) - gain - capital).max()
-    borrowed = max(borrowed, books.opening @ closes[0] - capital)
+    late = (terms.costs.of_trades(fills.prices, fills.changes) * fills.at_close).sum(axis=1)
+    gain = books.equity[:bars] + fills.refunds - late - np.cumsum(financing) - capital
+    borrowed = max(((fills.held * closes).sum(axis=1) - gain).max(), fills.opening @ closes[0]) - capital
     size = np.maximum.accumulate(books.equity[:bars] * np.maximum(books.long + books.short, 1)[:bars])
     cash = capital + (borrowed if borrowed > 1e-12 * size[-1] else 0.0)
-    sizes, is_charged = np.where(changes != 0, shares, np.nan), np.arange(carried + bars)[:, np.newaxis] >= carried
-    table = partial(pd.DataFrame, index=_row_numbers(bars, bool(carried)), columns=universe.names)
-
-    def opened_with(first: Floats, rest: Floats) -> Floats:
-        return np.vstack([first, rest]) if carried else rest
-
-    shared = {"group_by": True, "cash_sharing": True, "call_seq": "auto", "allow_partial": True, "raise_reject": False}
-    portfolio = vectorbt.Portfolio.from_orders(
-        table(opened_with(closes[0], closes)),
-        size=opened_with(books.opening, sizes),
-        fees=terms.costs.fees * is_charged,
-        slippage=terms.costs.slippage * is_charged,
-        init_cash=cash,
-        freq=pd.Timedelta(days=365) / max(history.bars_a_year, 0.01),
-        max_orders=max(1, np.count_nonzero(changes) + np.count_nonzero(books.opening)),
-        **_TERMS | shared | {"price": opened_with(closes[0], fills)},
-    )
+    portfolio = _from_fills(fills, universe.names, terms.costs, cash, history.bars_a_year)
+    holdings, their_gain = portfolio.assets().to_numpy()[-bars:], portfolio.value().to_numpy()[-bars:] - cash
     # vectorbt drops an order within a part in 1e9 of the holding or 1e-12 shares, and the gap earns on.
     tolerance = 100 * (_RELATIVE * size + _ABSOLUTE * np.maximum.accumulate(closes.sum(axis=1)))
+
+    halted = holdings * ~universe.listed[len(universe.times) - len(history.times) :][:bars]  # these count as sold
+    values = (holdings - halted) * closes
+    spare = capital + their_gain + np.cumsum(financing) - values.sum(axis=1)
+    spare -= terms.costs.of_trades(closes, -halted).sum(axis=1) if halted.any() else 0.0
+    rates, fees = history.carry.interest[: bars - 1], terms.borrow * history.carry.years[: bars - 1]
+    interest = np.append(0.0, spare[:-1] * rates + np.minimum(values[:-1], 0).sum(axis=1) * fees)
     gaps = {
-        "holdings": (np.abs(portfolio.assets().to_numpy()[carried:] - shares) * closes).sum(axis=1),
-        "equity": np.abs(portfolio.value().to_numpy()[carried:] - cash - gain),
+        "holdings": ((np.abs(holdings - fills.held) * closes).sum(axis=1), tolerance),
+        "equity": (np.abs(their_gain - gain), tolerance),
+        "interest": (np.abs(interest - financing), tolerance * np.append(0.0, np.abs(rates) + fees)),
     }
-    for what, gap in gaps.items():
-        if (wrong := np.flatnonzero(~(gap <= tolerance))).size:
+    for what, (gap, allowed) in gaps.items():
+        if (wrong := np.flatnonzero(~(gap <= allowed))).size:
             raise LedgerError(
                 f"vectorbt's books differ from ours in the {what}, by {gap[wrong[0]]:.6g} at "
                 f"{time_text(history.times[wrong[0]])}. Do not trust this run, and please report it."
             )
     return portfolio
+
+
+def _from_fills(fills: Fills, names: list[str], costs: Costs, cash: float, bars_a_year: float) -> Any:
+    vectorbt = import_cached("vectorbt")
+
+    bars, carries_in = len(fills.held), bool(fills.opening.any())
+    is_charged = np.arange(carries_in + bars)[:, np.newaxis] >= carries_in
+
+    def opened_with(first: Floats, rest: Floats) -> Floats:
+        return np.vstack([first, rest]) if carries_in else rest
+
+    shared = {"group_by": True, "cash_sharing": True, "call_seq": "auto", "allow_partial": True, "raise_reject": False}
+    return vectorbt.Portfolio.from_orders(
+        pd.DataFrame(opened_with(fills.closes[0], fills.closes), _row_numbers(bars, carries_in), names),
+        size=opened_with(fills.opening, np.where(fills.changes != 0, fills.held, np.nan)),
+        fees=costs.fees * is_charged,
+        slippage=costs.slippage * is_charged,
+        init_cash=cash,
+        freq=pd.Timedelta(days=365) / max(bars_a_year, 0.01),
+        max_orders=max(1, np.count_nonzero(fills.changes) + np.count_nonzero(fills.opening)),
+        **_TERMS | shared | {"price": opened_with(fills.closes[0], fills.prices)},
+    )

@@ -147,7 +147,11 @@ class AssetGuarantee:
 class AssetFigures:
     gain: float
     """In money, after its costs."""
+    adjusted: bool
+    """Whether its prices are known to include dividends."""
     joined: str | None
+    steps_missed: int
+    """The scored steps before it joined, if it ever did."""
     last_time: str
     closed: list[str]
     """When it was closed for want of prices."""
@@ -171,6 +175,7 @@ class Investing:
 
     risk: float | None
     band: bool
+    prior_is_default: bool
     pool: str | None
     """If the rules are just those of a ready pool."""
     experts: dict[str, RuleFigures]
@@ -190,6 +195,16 @@ class Investing:
 
 
 @dataclass(frozen=True)
+class Alone:
+    """A stretch in which one asset was nearly all that was held."""
+
+    asset: str
+    start: str
+    end: str
+    steps: int
+
+
+@dataclass(frozen=True)
 class Allocating:
     """What one learner across the assets adds. Regret and its bound are in log wealth, before costs."""
 
@@ -198,12 +213,17 @@ class Allocating:
     best_mix_equity: float
     """The final equity of the best constant mix in hindsight, free of costs."""
     best_mix: dict[str, float]
+    best_mix_is_proved: bool
+    """Otherwise it is the best that a search found."""
     regret: float
+    bound_allowance: float
+    """How much further than `regret` the account ended below the best mix, because of bars with no price."""
     regret_bound: float | None
     bound_held: bool | None
     bound_withheld: bool
     """The learner had a bound, until an asset listed late."""
     has_sleepers: bool
+    longest_alone: Alone | None
     mean_weights: dict[str, float]
     next_weights: dict[str, float]
 
@@ -211,6 +231,7 @@ class Allocating:
 @dataclass(frozen=True)
 class AccountSummary:
     learner: str
+    prior: dict[str, float] | None
     capital: float
     start: str
     end: str
@@ -219,6 +240,8 @@ class AccountSummary:
     periods_per_year: float
     performance: Performance
     debt: float
+    order_count: int
+    median_order: float | None
     benchmarks: dict[str, Performance]
     assets: dict[str, AssetFigures]
     concentration: Concentration

@@ -13,7 +13,8 @@ import pandas as pd
 
 from leaderlab.analysis import ledger, luck
 from leaderlab.analysis.account_luck import Policy, in_sharpe_terms, judge_account
-from leaderlab.analysis.luck import Doubt, Luck, Untested
+from leaderlab.analysis.fills import Fills
+from leaderlab.analysis.luck import Doubt, Luck, Untested, needs_same_close
 from leaderlab.analysis.orders import NextOrders, next_orders, unpriced_assets
 from leaderlab.analysis.performance import AccountSummary, AssetFigures, History
 from leaderlab.analysis.summary import Concentration
@@ -21,9 +22,10 @@ from leaderlab.api.plotting import Plots, draw, tested
 from leaderlab.api.result import Result
 from leaderlab.core import checks, outputs
 from leaderlab.core.errors import InputError
-from leaderlab.engine.account import Carry, Targets, Terms, buy_and_hold, keep_books
+from leaderlab.engine.account import NEXT_CLOSE, Carry, Targets, Terms, buy_and_hold, keep_books
 from leaderlab.kernels.lanes import LANES
 from leaderlab.learners import Learner
+from leaderlab.learners.prior import prior_weights
 from leaderlab.markets import provenance
 from leaderlab.markets.alignment import findings_on
 from leaderlab.markets.inputs import time_text
@@ -89,6 +91,10 @@ class Account(Result):
     @abstractmethod
     def _equal_weights(self) -> Targets:
         """The targets of a learner that never learns."""
+
+    @abstractmethod
+    def _own_benchmarks(self) -> dict[str, History]:
+        """Those that only this kind of account has."""
 
     @abstractmethod
     def _policy(self) -> Policy: ...
@@ -162,7 +168,7 @@ class Account(Result):
 
     @cached_property
     def benchmarks(self) -> dict[str, History]:
-        """Other accounts, on the same bars and at the same costs.
+        """Other accounts, on the same bars and at the same costs. Only `allocate`'s best mix pays none.
 
         >>> import leaderlab as ll
         >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
@@ -172,11 +178,12 @@ class Account(Result):
         held = buy_and_hold(self.universe, self.targets.joined)
         holding = self._history(held, replace(self.terms, leverage=1.0))
         own, theirs = (history.books.returns.std() for history in (self.history, holding))
-        scaled = replace(held, weights=held.weights * (own / theirs if theirs else 1.0))
+        scaled = replace(held, weights=held.weights * min(own / theirs if theirs else 1.0, self.terms.leverage))
         return {
             "buy_and_hold": holding,
-            "hold_at_same_volatility": self._history(scaled, replace(self.terms, leverage=np.inf)),
+            "hold_at_same_volatility": self._history(scaled, self.terms),
             "equal_weights": self._history(self._equal_weights(), self.terms),
+            **self._own_benchmarks(),
         }
 
     def summary(self) -> dict[str, Any]:
@@ -206,16 +213,20 @@ class Account(Result):
         data, rates = universe.origin[0], {"rate": self.clock.rate} if self._rate_unit else None
         stops = universe.listed[:-1] & ~universe.listed[1:]
         stops[: self._since] = False
+        orders = Fills.of(universe, history.books, terms).sizes
         for place, (name, joined) in enumerate(zip(universe.names, self.targets.joined, strict=True)):
             assets[name] = AssetFigures(
                 gain=float(gains[place]),
+                adjusted=universe.tables[place].adjusted,
                 joined=time_text(times[joined]) if joined < len(times) else None,
+                steps_missed=max(len(self.times) - (len(times) - int(joined)), 0) if joined < len(times) else 0,
                 last_time=time_text(times[universe.rows[place][-1]]),
                 closed=[time_text(times[row + 1]) for row in np.flatnonzero(stops[:, place]).tolist() if row >= joined],
                 reopened=bool(stops[joined:, place].any() and universe.listed[-1, place]),
             )
         return AccountSummary(
             learner=self.learner.spec,
+            prior=prior_weights(self.learner),
             capital=float(history.books.equity[0]),
             start=time_text(self.times[0]),
             end=time_text(self.times[-1]),
@@ -224,6 +235,8 @@ class Account(Result):
             periods_per_year=self.year.bars,
             performance=history.performance(),
             debt=history.books.debt,
+            order_count=len(orders),
+            median_order=float(np.median(orders)) if len(orders) else None,
             benchmarks={name: each.performance() for name, each in self.benchmarks.items()},
             assets=assets,
             concentration=Concentration.of_returns(returns, self.times, float(history.books.equity[0])),
@@ -324,13 +337,19 @@ class Account(Result):
     def _doubts(self) -> dict[Doubt, object]:
         """Those that need no copies, and whether each applies."""
         figures, interest = self.figures, self.history.carry.interest
+        is_simulated = figures.data["source"] == "simulated"
         return {
             Doubt.RUIN: figures.performance.ruined_on is not None,
             Doubt.NO_GAIN: figures.performance.final_equity <= figures.capital * np.prod(1 + interest),
             Doubt.FEW_BARS: figures.concentration.decisive_steps,
             Doubt.LOOKAHEAD: figures.investing and figures.investing.lookahead_unchecked,
-            Doubt.NO_MEMORY: figures.data["source"] == "simulated" and figures.data.get("hurst") == 0.5,
+            Doubt.NO_MEMORY: is_simulated and figures.data.get("hurst") == 0.5,
+            Doubt.SAME_CLOSE: not is_simulated and self.terms.fill == "close" and self._needs_same_close(),
         }
+
+    def _needs_same_close(self) -> bool:
+        late = self._history(self.targets, replace(self.terms, fill=NEXT_CLOSE))
+        return needs_same_close(self.history.sharpe, late.sharpe)
 
     def _default_trials(self) -> int:
         return luck.default_trials(sum(map(len, self.universe.rows)) * self._policy().experts // LANES)
@@ -373,12 +392,12 @@ class Account(Result):
 
         >>> import leaderlab as ll
         >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.report_data(account.evidence(19), account.next_orders(), None).orders_booked
+        >>> account.report_data(account.evidence(19), account.next_orders(), None).summary.order_count
         1
         """
-        booked = len(self._book().orders.values) - int(np.count_nonzero(self.history.books.opening))
+        self._book()  # a report never shows books that vectorbt disputes
         histories: Mapping[str, History] = self.benchmarks
-        return AccountData(self.figures, self.history, histories, evidence, orders, booked, self.year.basis, command)
+        return AccountData(self.figures, self.history, histories, evidence, orders, self.year.basis, command)
 
     def report(self, path: outputs.PathLike, progress: bool = False) -> Path:
         """Write the tear sheet, a PDF, and return its path.

@@ -1,6 +1,6 @@
 """`leaderlab.allocate`: one learner that divides an account between assets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from leaderlab.analysis.account_luck import Policy, closes_late
-from leaderlab.analysis.hindsight import best_mix
+from leaderlab.analysis.hindsight import best_mix, is_best_mix
 from leaderlab.analysis.luck import Doubt, Luck, Untested
 from leaderlab.analysis.orders import NextOrders
-from leaderlab.analysis.performance import AccountSummary, Allocating, History
+from leaderlab.analysis.performance import AccountSummary, Allocating, Alone, History
 from leaderlab.api.account import Account, Clock
 from leaderlab.api.plotting import Plots
 from leaderlab.core import checks
@@ -23,11 +23,14 @@ from leaderlab.engine.allocation import Schedule, checked_every, require_common_
 from leaderlab.engine.loop import is_compiled
 from leaderlab.engine.trading import Costs
 from leaderlab.learners import Learner, as_learner
+from leaderlab.learners.prior import Prior, among, prior_of, prior_options, with_prior
+from leaderlab.markets.inputs import time_text
 from leaderlab.markets.universe import Universe, as_universe
 from leaderlab.report.run_data import AccountData, AllocationCourse, Timeline
 from leaderlab.stats.calendar import checked_periods
 
 _BARS_PAST_A_LAG = 10  # in a step that long, a lag of one bar hardly counts
+_NEARLY_ALL = 0.95
 
 
 class Allocation(Account):
@@ -50,10 +53,11 @@ class Allocation(Account):
 
     def _until(self, steps: int) -> Self:
         schedule = replace(self.schedule, universe=self.universe.until(self.targets.start + steps))
-        return type(self)(schedule, self.learner, self.terms, self.clock)
+        learner = among(self.learner, map(self.universe.names.index, schedule.universe.names))
+        return type(self)(schedule, learner, self.terms, self.clock)
 
     def _learned_by(self, learner: Learner) -> Self:
-        return type(self)(self.schedule, learner, self.terms, self.clock)
+        return type(self)(self.schedule, with_prior(learner, prior_of(self.learner)), self.terms, self.clock)
 
     def _held_weights(self) -> Floats:
         return self.schedule.drifted(self.run.weights)[self._since :]
@@ -77,8 +81,8 @@ class Allocation(Account):
 
         >>> import leaderlab as ll
         >>> account = ll.allocate({"a": [100, 120, 108], "b": [50, 50, 55]}, "uniform", fees=0)
-        >>> round(account.best_mix_equity.iloc[-1], -2).item()
-        110200.0
+        >>> round(account.best_mix_equity.iloc[-1])
+        110250
         """
         return pd.Series(self.benchmarks["best_mix"].books.equity, self.times, name="best_mix_equity", copy=True)
 
@@ -93,8 +97,11 @@ class Allocation(Account):
 
     @cached_property
     def _best_mix(self) -> Floats:
+        return best_mix(self._relatives_of_mix())
+
+    def _relatives_of_mix(self) -> Floats:
         schedule = self._mix_schedule
-        return best_mix(schedule.relatives[np.searchsorted(schedule.edges, self._since) :])
+        return schedule.relatives_in_hindsight()[np.searchsorted(schedule.edges, self._since) :]
 
     @cached_property
     def _equity_before_costs(self) -> Floats:
@@ -104,16 +111,9 @@ class Allocation(Account):
     def _step_ends(self) -> Ints:
         return np.asarray(self.schedule.edges[self.schedule.edges > self._since] - self._since)
 
-    @cached_property
-    def benchmarks(self) -> dict[str, History]:
-        """Other accounts on the same bars and at the same costs, and the best mix, which pays none.
-
-        >>> import leaderlab as ll
-        >>> list(ll.allocate({"a": [100, 120, 108], "b": [50, 50, 55]}).benchmarks)
-        ['buy_and_hold', 'hold_at_same_volatility', 'equal_weights', 'best_mix']
-        """
+    def _own_benchmarks(self) -> dict[str, History]:
         targets = self._mix_schedule.targets(self._mix_schedule.fixed(self._best_mix))
-        return super().benchmarks | {"best_mix": self._history(targets, replace(self.terms, costs=Costs()))}
+        return {"best_mix": self._history(targets, replace(self.terms, costs=Costs()))}
 
     def _equal_weights(self) -> Targets:
         return self.schedule.targets(self.schedule.fixed(np.ones(len(self.universe.names))))
@@ -131,7 +131,7 @@ class Allocation(Account):
         return super()._doubts() | {Doubt.LATE_CLOSES: closes_late(steps.relatives)}
 
     def _options(self) -> list[str]:
-        return [f"--every={self.schedule.every}"] * (self.schedule.every != "bar")
+        return [f"--every={self.schedule.every}"] * (self.schedule.every != "bar") + prior_options(self.learner)
 
     @cached_property
     def _regrets(self) -> Floats:
@@ -139,9 +139,25 @@ class Allocation(Account):
         held as the learner holds its own. The run's gains are each asset's growth over the learner's.
         """
         if self._since:  # no bound applies, so the rival is simply the benchmark
-            return np.log(self.benchmarks["best_mix"].books.equity / self._equity_before_costs)[self._step_ends]
+            return self._below_best_mix()[self._step_ends]
         rival = self._best_mix if self.schedule.awake.all() else best_mix(self.run.gains)
         return np.cumsum(np.log(self.run.gains @ rival))
+
+    def _below_best_mix(self) -> Floats:
+        """At each bar, in log wealth before costs."""
+        with np.errstate(all="ignore"):
+            return np.asarray(np.log(self.benchmarks["best_mix"].books.equity / self._equity_before_costs))
+
+    def _longest_alone(self) -> Alone | None:
+        weights = self._held_weights()[:-1]
+        sole = np.where(weights.max(axis=1) >= _NEARLY_ALL, weights.argmax(axis=1), -1)
+        edges = np.flatnonzero(np.diff(sole, prepend=-2, append=-2))
+        lengths = np.diff(edges) * (sole[edges[:-1]] >= 0)
+        if not lengths.any() or len(self.universe.names) == 1:
+            return None
+        first, steps = int(edges[lengths.argmax()]), int(lengths.max())
+        start, end = (time_text(self.times[bar]) for bar in (first, first + steps))
+        return Alone(self.universe.names[sole[first]], start, end, steps)
 
     def _summarise(self) -> AccountSummary:
         summary, run, names = super()._summarise(), self.run, self.universe.names
@@ -151,11 +167,14 @@ class Allocation(Account):
             equity_before_costs=float(self._equity_before_costs[-1]),
             best_mix_equity=summary.benchmarks["best_mix"].final_equity,
             best_mix=dict(zip(names, self._best_mix.tolist(), strict=True)),
+            best_mix_is_proved=is_best_mix(self._best_mix, self._relatives_of_mix()),
             regret=float(self._regrets[-1]),
+            bound_allowance=float(self._below_best_mix()[-1]) - float(self._regrets[-1]),
             regret_bound=bound,
             bound_held=False if run.breach[-1] > 0 else None if bound is None else True,
             bound_withheld=bound is None and not self._since and not np.isnan(run.regret_bound[0]),
             has_sleepers=not self.schedule.awake.all(),
+            longest_alone=self._longest_alone(),
             mean_weights=self.weights.mean().to_dict(),  # type: ignore[arg-type]
             next_weights=self.weights.iloc[-1].to_dict(),  # type: ignore[arg-type]
         )
@@ -186,6 +205,7 @@ def allocate(
     capital: float = 100_000,
     *,
     every: str | int = "bar",
+    prior: Mapping[str, float] | str | None = None,
     slippage: float = 0.0,
     periods_per_year: float | None = None,
     jumps: str = "refuse",
@@ -198,6 +218,7 @@ def allocate(
     fees, slippage: shares of the value traded.
     capital: the equity at the start.
     every: how often to trade: "bar", "day", "week", "month", "quarter", "year", or a number of bars.
+    prior: the assets that `hedge` or `fpl` favours from the start, such as {"SPY": 0.6}. The rest is shared evenly.
     periods_per_year, jumps, values: as in `backtest`.
 
     >>> import leaderlab as ll
@@ -213,4 +234,4 @@ def allocate(
     if len(universe.times) < 2:
         raise InputError("An account needs at least two rows of prices, and there is one. Pass more.")
     require_common_bars(universe)
-    return Allocation(Schedule(universe, period), rule, terms, clock)
+    return Allocation(Schedule(universe, period), with_prior(rule, Prior.checked(prior, universe.names)), terms, clock)

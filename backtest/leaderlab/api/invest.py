@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from leaderlab.analysis.account_luck import Policy
-from leaderlab.analysis.performance import AccountSummary, AssetGuarantee, Investing, Performance, RuleFigures
+from leaderlab.analysis.performance import AccountSummary, AssetGuarantee, History, Investing, Performance, RuleFigures
 from leaderlab.api.account import Account, Clock
 from leaderlab.api.disclosures import Disclosures, expert_options
 from leaderlab.api.plotting import Plots
@@ -22,11 +22,15 @@ from leaderlab.experts import as_pool
 from leaderlab.experts.lookahead import check_assets
 from leaderlab.experts.own import Shortened, refuse_finished_positions
 from leaderlab.learners import Learner, as_learner
+from leaderlab.learners.fpl import Fpl
+from leaderlab.learners.prior import EVEN, Prior, prior_of, prior_options, with_prior
 from leaderlab.markets.extras import Extras
 from leaderlab.markets.files import read_prices
 from leaderlab.markets.inputs import check_size
 from leaderlab.markets.universe import Universe, as_universe, naming
 from leaderlab.stats.calendar import checked_periods
+
+_TREND_PRIOR = {"hold": 0.5}
 
 
 class Investment(Account):
@@ -43,7 +47,7 @@ class Investment(Account):
     def __init__(self, universe: Universe, recipe: Recipe, clock: Clock, told: Disclosures, in_full: list[str]) -> None:
         self.recipe, self._told, self._checked_in_full = recipe, told, in_full
         desk = Desk(universe, recipe)
-        [targets], self._years = desk.wishes([universe]), desk.years
+        [(targets, self._scales)], self._years = desk.sized([universe]), desk.years
         if targets.start >= len(universe.times) - 1:
             sizing = f", and sizing by volatility takes {VOLATILITY_WARM_UP}" if recipe.risk else ""
             raise InputError(
@@ -51,16 +55,15 @@ class Investment(Account):
                 f"warm-up takes them all. The trend pool's takes 250 bars{sizing}. Give more prices, or rules with "
                 "shorter lookbacks, such as --expert trend:lookback=3,6,12."
             )
-        self._scales, self._scales_with_no_cap = desk.scale(universe, targets)
         super().__init__(universe, recipe.learner, targets, recipe.terms, clock)
 
     def _until(self, steps: int) -> Self:
         row = self.targets.start + steps
         cut, universe, targets = self._fresh_copy(), self.universe.until(row), self.targets
         kept = [place for place, rows in enumerate(self.universe.rows) if rows[0] <= row]
-        assert targets.bands is not None
-        weights, bands = (table[: row + 1].take(kept, axis=1) for table in (targets.weights, targets.bands))
-        cut._scales, cut._scales_with_no_cap = self._scales[: row + 1], self._scales_with_no_cap[: row + 1]
+        weights = targets.weights[: row + 1].take(kept, axis=1)
+        bands = None if targets.bands is None else targets.bands[: row + 1].take(kept, axis=1)
+        cut._scales = self._scales[: row + 1]
         cut.recipe = replace(self.recipe, pool=Shortened.pool(self.recipe.pool, self.universe.assets))
         lengths = [*map(len, universe.rows), row + 1]
         cut._years = [self._years[place][:length] for place, length in zip([*kept, -1], lengths, strict=True)]
@@ -69,7 +72,7 @@ class Investment(Account):
         return cut
 
     def _learned_by(self, learner: Learner) -> Self:
-        recipe = replace(self.recipe, learner=learner)
+        recipe = replace(self.recipe, learner=_primed(learner, self.recipe, self._told.pool))
         return type(self)(self.universe, recipe, self.clock, self._told, self._checked_in_full)
 
     def _plots(self) -> Plots:
@@ -82,6 +85,11 @@ class Investment(Account):
 
     def _equal_weights(self) -> Targets:
         return self._desk(learner=as_learner("uniform")).targets([self.universe])[0]
+
+    def _own_benchmarks(self) -> dict[str, History]:
+        holder = self._desk(pool=as_pool("hold"), learner=as_learner("uniform"))
+        [(targets, _)] = holder.sized([self.universe], self.targets.joined)
+        return {"hold_at_equal_risk": self._history(targets, self.terms)}
 
     def _policy(self) -> Policy:
         rules = self.recipe.pool.values()
@@ -96,7 +104,8 @@ class Investment(Account):
             experts.append("--pool=pair")  # which only `run` takes for granted
         flags = {"--long-only": terms.long_only, "--no-band": not recipe.band, f"--borrow={terms.borrow}": terms.borrow}
         sizing = [f"--risk={recipe.risk or 'none'}", f"--leverage={terms.leverage:.15g}"]
-        return [*experts, *sizing, *(flag for flag, is_set in flags.items() if is_set)]
+        priors = [f"--prior={EVEN}"] * (recipe.prior == EVEN) + prior_options(self.learner) * bool(recipe.prior)
+        return [*experts, *priors, *sizing, *(flag for flag, is_set in flags.items() if is_set)]
 
     def _summarise(self) -> AccountSummary:
         summary, recipe, books, names = super()._summarise(), self.recipe, self.history.books, list(self.recipe.pool)
@@ -109,11 +118,9 @@ class Investment(Account):
                 weights += game.weight_sums
                 wins[game.totals.argmax()] += 1
         held = [asset.guarantee.bound_held for asset in assets.values() if asset.guarantee]
-        targets, lifted = self.targets, (self._scales_with_no_cap / self._scales)[:, np.newaxis]
-        assert targets.bands is not None
-        free = replace(targets, weights=lifted * targets.weights, bands=lifted * targets.bands)
+        targets, uncapped = self.targets, replace(self.terms, leverage=np.inf)
         no_band = self._history(replace(targets, bands=None), self.terms).performance()
-        no_cap = self._history(free, replace(self.terms, leverage=np.inf)).performance()
+        no_cap = self._history(self._desk(terms=uncapped).targets([self.universe])[0], uncapped).performance()
         rules = map(RuleFigures, gains.tolist(), (weights / (weights.sum() or 1.0)).tolist(), map(int, wins))
 
         def cost(without: Performance) -> float | None:
@@ -123,7 +130,8 @@ class Investment(Account):
         asked = np.nansum(np.abs(targets.weights[self._since :]), axis=0)
         investing = Investing(
             risk=recipe.risk,
-            band=recipe.band and recipe.risk is not None,
+            band=recipe.band,
+            prior_is_default=recipe.prior is None and prior_of(self.learner) is not None,
             pool=self._told.pool if len(as_pool(None, self._told.pool)) == len(names) else None,
             experts=dict(zip(names, rules, strict=True)),
             unattributed_gain=float(books.gains.sum() + books.costs.sum() - gains.sum()),
@@ -138,6 +146,12 @@ class Investment(Account):
             lookahead_checked_in_full=self._checked_in_full,
         )
         return replace(summary, assets=assets, investing=investing)
+
+
+def _primed(learner: Learner, recipe: Recipe, pool: str | None) -> Learner:
+    """With the prior that the user gave, or else with the default of this learner and pool."""
+    is_default = recipe.prior is None and pool == "trend" and type(learner) is Fpl
+    return with_prior(learner, Prior.checked(_TREND_PRIOR if is_default else recipe.prior, list(recipe.pool)))
 
 
 def _guarantee(game: AssetGame, names: list[str]) -> AssetGuarantee:
@@ -165,6 +179,7 @@ def invest(
     rate: Any = 0,
     *,
     pool: str | None = None,
+    prior: Mapping[str, float] | str | None = None,
     slippage: float = 0.0,
     borrow: float = 0.0,
     fill: str = "close",
@@ -182,11 +197,12 @@ def invest(
     experts, pool: the rules, as in `backtest`. By default, the trend pool. A rule's signal of 1 is a whole position.
     fees, slippage: shares of the value traded.
     learner: as in `backtest`. Each asset gets its own.
+    prior: as in `backtest`. With the trend pool and `fpl` the default is {"hold": 0.5}, and "even" favours no rule.
     capital: the equity at the start.
     risk: the yearly volatility to aim at. With None, a signal is a share of the asset's part of the equity.
     leverage: the cap on gross exposure, as a multiple of the equity.
     long_only: clip each rule's signal at 0.
-    band: leave a holding alone while it is near its target.
+    band: leave a holding alone while it is near its target. Where the rules agree, it follows them at once.
     rate: what cash earns and borrowing costs: a fraction a year, a Series or a file.
     rate_unit: "fraction" or "percent", for rates that could be either.
     borrow: the yearly fee on the value of shorts.
@@ -216,9 +232,11 @@ def invest(
     if isinstance(rate, str | PathLike):
         rate = read_prices(rate, values="prices", keep_zeros=True)
     clock = Clock(rate, rate_unit, checked_periods(periods_per_year))
-    recipe = Recipe(
-        as_pool(experts, pool), as_learner(learner), terms, risk, _switch("band", band), clock.periods_per_year
-    )
+    rules, band = as_pool(experts, pool), _switch("band", band)
+    if prior is not None:
+        prior = checked.given if (checked := Prior.checked(prior, list(rules))) else EVEN
+    recipe = Recipe(rules, as_learner(learner), prior, terms, risk, band, clock.periods_per_year)
+    recipe = replace(recipe, learner=_primed(recipe.learner, recipe, pool))
     are_read = any(rule.reads_bars for rule in recipe.pool.values())
     extras = Extras.checked(extra, same_bar, fills_later=fill != "close")
     universe = as_universe(prices, extras, jumps, values, fill != "close", are_read)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from leaderlab.cli import file_options, game_options, output_options
+from leaderlab.cli.game_options import share
 from leaderlab.core import checks, outputs
 from leaderlab.core.limits import MAX_TRIALS
 from leaderlab.core.text import columns, wrapped
@@ -16,11 +17,6 @@ if TYPE_CHECKING:
     from leaderlab.learners import Learner
 
 _ORDERS_SHOWN = 25
-
-
-def share(text: str) -> float:
-    """0.05, or 5%."""
-    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
 def add(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -49,7 +45,8 @@ def add(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
 
 def terms(options: argparse.Namespace) -> dict[str, Any]:
     names = ("capital", "fees", "slippage", "periods_per_year")
-    return {name: getattr(options, name) for name in names} | file_options.checks(options)
+    given = {name: getattr(options, name) for name in names} | {"prior": game_options.prior(options)}
+    return given | file_options.checks(options)
 
 
 def run(

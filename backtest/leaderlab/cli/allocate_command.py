@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from leaderlab.cli import account_options, file_options
+from leaderlab.cli import account_options, file_options, game_options
 
 if TYPE_CHECKING:
     from leaderlab.api.account import Account
@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SPEC",
         help=f"default: {_LEARNER}; repeat it to compare. See `leaderlab list`",
     )
+    game_options.add_prior(parser)
     account_options.add(parser).add_argument(
         "--every",
         type=lambda text: int(text) if text.isdecimal() else text.lower(),

@@ -3,8 +3,8 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from leaderlab.cli import account_options, file_options, rule_options
-from leaderlab.cli.account_options import share
+from leaderlab.cli import account_options, file_options, game_options, rule_options
+from leaderlab.cli.game_options import share
 
 if TYPE_CHECKING:
     from leaderlab.api.account import Account
@@ -30,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--learner", action="append", metavar="SPEC", help="default: fpl; repeat it to compare. See `leaderlab list`"
     )
+    game_options.add_prior(group, "hold=0.5 with fpl and the trend pool, and otherwise even")
 
     group = account_options.add(parser)
     group.add_argument("--risk", type=risk, default=0.1, help="the yearly volatility to aim at, or none (default: 0.1)")

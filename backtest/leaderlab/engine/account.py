@@ -11,15 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaderlab.core.arrays import Floats, Ints
+from leaderlab.engine.band import band_orders, fit_cap
 from leaderlab.engine.loop import NO_ROWS
 from leaderlab.engine.trading import Costs
-from leaderlab.kernels import inlined, larger, smaller, step_kernel, where
+from leaderlab.kernels import inlined, larger, step_kernel, where
 from leaderlab.kernels.compiled import kernel
 from leaderlab.learners.base import trading_cost
 from leaderlab.markets.universe import Universe
 
+NEXT_CLOSE = "next-close"
+"""A fill that makes every decision one bar late."""
+_NO_BANDS = np.empty((0, 0, 0))
 _DUST = 1e-13  # of the equity: a smaller trade is rounding
 _EQUITY, _COSTS, _FINANCING, _TRADED, _LONG, _SHORT, _FIGURES = range(7)
+_Limits = tuple[float, bool, Floats]  # the leverage, long_only and the rates of costs
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,10 @@ class Terms:
     long_only: bool = False
     borrow: float = 0.0
     fill: str = "close"
+
+    @property
+    def limits(self) -> _Limits:
+        return self.leverage, self.long_only, self.costs.rates
 
 
 class Carry(NamedTuple):
@@ -52,7 +61,7 @@ class Targets:
     joined: Ints
     """The row from which each asset may be held. Past the last row if it never may."""
     bands: Floats | None = None
-    """How far a holding may stray to either side before it is traded."""
+    """Times × assets × (how far a holding may stray to either side, the least order). None trades to the weights."""
 
     @property
     def start(self) -> int:
@@ -66,7 +75,7 @@ class Targets:
         picked = [rows == place for place in range(len(several))]
         bands = [each.bands for each in several if each.bands is not None]
         weights = np.select(picked, [each.weights for each in several])
-        return Targets(weights, first.joined, np.select(picked, bands) if bands else None)
+        return Targets(weights, first.joined, np.select([each[..., None] for each in picked], bands) if bands else None)
 
 
 @dataclass(frozen=True)
@@ -92,9 +101,11 @@ class Books:
     """What was owed beyond the capital at ruin."""
     opening: Floats
     """The shares before the first close's trades, which only a later part of an account has."""
+    opening_halted: Floats
+    """Those that it had closed by then for want of prices."""
 
     def scaled(self, factor: float) -> "Books":
-        amounts = ("equity", "costs", "financing", "traded", "shares", "gains", "debt", "opening")
+        amounts = ("equity", "costs", "financing", "traded", "shares", "gains", "debt", "opening", "opening_halted")
         return replace(self, **{name: factor * getattr(self, name) for name in amounts})
 
     @property
@@ -110,24 +121,24 @@ class Books:
 
 @step_kernel
 def _rebalance(
-    held: Floats, low: Floats, high: Floats, unit: float, equity: float, leverage: float, rates: Floats, out: Floats
+    held: Floats, goals: Floats, unit: float, equity: float, leverage: float, rates: Floats, out: Floats
 ) -> None:
-    """The values to hold: each moved to the nearest edge of its band, and all scaled down to the cap.
+    """The values to hold: the goals, all scaled down to the cap. A holding whose goal is NaN stays as it is.
 
-    The edges are shares of the equity after costs, or with a `unit` of 1, money. A NaN edge cannot trade.
+    The goals are shares of the equity after costs, or with a `unit` of 1, money.
     """
     after, before, last_miss = equity, 0.0, 0.0
     for _ in range(200):
         size, fixed, free, cost = unit or after, 0.0, 0.0, 0.0
         for i in range(len(held)):
-            stays = np.isnan(low[i])
-            out[i] = smaller(size * high[i], larger(size * low[i], held[i]))
+            stays = np.isnan(goals[i])
+            out[i] = where(stays, held[i], size * goals[i])
             fixed, free = fixed + where(stays, abs(out[i]), 0.0), free + where(stays, 0.0, abs(out[i]))
         room = max(leverage * after - fixed, 0.0)
         scale = room / free if free > room else 1.0
         for i in range(len(held)):
             is_dust = (abs(scale * out[i] - held[i]) <= _DUST * equity) & (out[i] != 0)
-            out[i] = where(np.isnan(low[i]) | is_dust, held[i], scale * out[i])
+            out[i] = where(np.isnan(goals[i]) | is_dust, held[i], scale * out[i])
             cost += trading_cost(out[i] - held[i], rates[0], rates[1])
         miss = equity - cost - after
         if abs(miss) <= 1e-15 * equity:
@@ -138,8 +149,55 @@ def _rebalance(
 
 
 @inlined
-def _edges(weight: float, band: float, long_only: bool) -> tuple[float, float]:
-    return (0.0 if long_only and weight < band else weight - band), weight + band
+def _goals_of_orders(held: Floats, wanted: Floats, unit: float, goals: Floats) -> bool:
+    """NaN where there is no order. Returns whether there is any."""
+    has_orders = False
+    for i in range(len(held)):
+        goals[i] = where(wanted[i] == held[i], np.nan, wanted[i] / unit)
+        has_orders |= wanted[i] != held[i]
+    return has_orders
+
+
+@step_kernel
+def _decide(
+    held: Floats, weights: Floats, bands: Floats, equity: float, terms: _Limits, goals: Floats, wanted: Floats
+) -> None:
+    """The values to hold after a close. An asset whose weight is NaN cannot be traded. `goals` is working space."""
+    leverage, long_only, rates = terms
+    if not len(bands):
+        _rebalance(held, weights, 0.0, equity, leverage, rates, wanted)
+        return
+    band_orders(held, weights, bands, equity, leverage, long_only, wanted)
+    if _goals_of_orders(held, wanted, equity, goals):
+        _rebalance(held, goals, 0.0, equity, leverage, rates, wanted)
+
+
+@step_kernel
+def _fit_orders(held: Floats, goals: Floats, bands: Floats, equity: float, terms: _Limits, wanted: Floats) -> None:
+    """A gap may have put orders for the values `goals` past the cap, and then they fill in part."""
+    leverage, _, rates = terms
+    if len(bands):
+        for i in range(len(held)):
+            wanted[i] = where(np.isnan(goals[i]), held[i], goals[i])
+        fit_cap(held, goals, bands, equity, leverage, wanted)
+        _goals_of_orders(held, wanted, 1.0, goals)
+    _rebalance(held, goals, 1.0, equity, leverage, rates, wanted)
+
+
+@step_kernel
+def _reopen(
+    prices: Floats, marks: Floats, rates: Floats, halted: Floats, shares: Floats, gains: Floats, figures: Floats
+) -> float:
+    """Where prices return, nobody could have sold at the last one. Undo the sale. Returns the cash that it takes."""
+    spent = 0.0
+    for i in range(len(shares)):
+        if halted[i] and not np.isnan(prices[i]):
+            refund = trading_cost(-halted[i] * marks[i], rates[0], rates[1])
+            figures[_COSTS] -= refund
+            gains[i] += refund
+            spent += halted[i] * marks[i] - refund
+            shares[i], halted[i] = halted[i], 0.0
+    return spent
 
 
 @step_kernel
@@ -187,29 +245,34 @@ def _keep(
     weights: Floats,
     bands: Floats,
     carry: tuple[Floats, Floats],
-    terms: tuple[float, float, bool, Floats],
+    cash: float,
+    terms: _Limits,
     skipped: int,
     out: tuple[Floats, Floats, Floats, Floats, Floats],
 ) -> float:
-    (closes, opens, listed), (interest, borrowing), (cash, leverage, long_only, rates) = market, carry, terms
+    (closes, opens, listed), (interest, borrowing), rates = market, carry, terms[2]
     figures, peaks, all_shares, all_gains, opening = out
     bars, assets = closes.shape
     rows = np.zeros((8, assets))
-    shares, marks, held, low, high, wanted, spare = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
-    ordered, short_value = np.full(assets, np.nan), 0.0
+    shares, marks, held, halted = rows[0], rows[1], rows[2], rows[3]
+    tradable, goals, wanted, spare = rows[4], rows[5], rows[6], rows[7]
+    ordered, short_value, has_halts = np.full(assets, np.nan), 0.0, False
+    no_band = np.empty((0, 2))
     for t in range(bars):
         gains, now = all_gains[t] if len(all_gains) else spare, figures[t]
         if t:
             now[_FINANCING] = cash * interest[t - 1] - short_value * borrowing[t - 1]
             cash += now[_FINANCING]
+        if has_halts:
+            cash -= _reopen(closes[t], marks, rates, halted, shares, gains, now)
         if len(opens):
             equity, is_due = cash + _mark(opens[t], shares, marks, held, gains), False
             for i in range(assets):
-                low[i] = ordered[i] * opens[t, i]
-                if not np.isnan(low[i]):
-                    is_due, ordered[i] = is_due or low[i] != held[i], np.nan
-            if is_due and equity > 0:  # a gap may have put the orders past the cap, and then they fill in part
-                _rebalance(held, low, low, 1.0, equity, leverage, rates, wanted)
+                goals[i] = ordered[i] * opens[t, i]
+                if not np.isnan(goals[i]):
+                    is_due, ordered[i] = is_due or goals[i] != held[i], np.nan
+            if is_due and equity > 0:
+                _fit_orders(held, goals, bands[t - 1] if len(bands) else no_band, equity, terms, wanted)
                 cash -= _fill(wanted, marks, rates, shares, held, gains, now)
                 peaks[t] = sum(_exposure(held, cash))
         equity = cash + _mark(closes[t], shares, marks, held, gains)
@@ -218,21 +281,23 @@ def _keep(
         if t == skipped:  # all until now belongs to the step that ends here
             now[:], gains[:], peaks[t] = 0.0, 0.0, 0.0
             for i in range(assets):
-                opening[i] = shares[i]
+                opening[0, i], opening[1, i] = shares[i], halted[i]
         now[_EQUITY] = equity
         if t < bars - 1:
+            paid, is_closing = now[_COSTS], False
             for i in range(assets):
-                wanted[i] = held[i] if listed[t, i] else 0.0
-                ordered[i] = ordered[i] if listed[t, i] else np.nan
-                weight = np.nan if np.isnan(closes[t, i]) else weights[t, i]
-                low[i], high[i] = _edges(weight, bands[t, i] if len(bands) else 0.0, long_only)
-            paid = now[_COSTS]
-            cash -= _fill(wanted, marks, rates, shares, held, gains, now)
-            traded = now[_TRADED]
-            _rebalance(held, low, high, 0.0, equity - (now[_COSTS] - paid), leverage, rates, wanted)
+                tradable[i], wanted[i] = where(np.isnan(closes[t, i]), np.nan, weights[t, i]), held[i]
+                if not listed[t, i]:
+                    ordered[i] = np.nan
+                    if shares[i]:
+                        wanted[i], halted[i], is_closing, has_halts = 0.0, shares[i], True, True
+            if is_closing:
+                cash -= _fill(wanted, marks, rates, shares, held, gains, now)
+            traded, equity = now[_TRADED], equity - (now[_COSTS] - paid)
+            _decide(held, tradable, bands[t] if len(bands) else no_band, equity, terms, goals, wanted)
             if len(opens):
                 for i in range(assets):
-                    if not np.isnan(low[i]):
+                    if not np.isnan(tradable[i]):
                         ordered[i] = shares[i] if wanted[i] == held[i] else wanted[i] / marks[i]
             else:
                 cash -= _fill(wanted, marks, rates, shares, held, gains, now)
@@ -254,33 +319,33 @@ def keep_books(
     closes = universe.closes[part]
     figures, peaks = np.zeros((len(closes), _FIGURES)), np.zeros(len(closes))
     shares, gains = (np.zeros(closes.shape) if detailed else NO_ROWS for _ in range(2))
+    opens = NO_ROWS if terms.fill == "close" else closes if terms.fill == NEXT_CLOSE else universe.opens[part]
     debt = _keep(
-        (closes, universe.opens[part] if terms.fill == "next-open" else NO_ROWS, universe.listed[part]),
+        (closes, opens, universe.listed[part]),
         targets.weights[part],
-        NO_ROWS if targets.bands is None else targets.bands[part],
+        _NO_BANDS if targets.bands is None else targets.bands[part],
         (carry.interest, terms.borrow * carry.years),
-        (terms.capital, terms.leverage, terms.long_only, terms.costs.rates),
+        terms.capital,
+        terms.limits,
         skipped,
-        (figures, peaks, shares, gains, opening := np.zeros(len(universe.names))),
+        (figures, peaks, shares, gains, opening := np.zeros((2, len(universe.names)))),
     )
     peaks[np.abs(peaks / terms.leverage - 1) < 1e-11] = terms.leverage  # the rest is rounding
     equity, costs, financing, traded, long, short = np.ascontiguousarray(figures[skipped:].T)
-    return Books(
-        equity, costs, financing, traded, long, short, peaks[skipped:], shares[skipped:], gains[skipped:], debt, opening
-    )
+    by_asset = shares[skipped:], gains[skipped:]
+    return Books(equity, costs, financing, traded, long, short, peaks[skipped:], *by_asset, debt, *opening)
 
 
 def next_shares(
     universe: Universe, targets: Targets, terms: Terms, shares: Floats, equity: float, lot: float | None
 ) -> Floats:
     """What to hold after the last close, in place of `shares`. An asset with no price there stays as it is."""
-    prices, rates, listed = universe.last_closes[-1], terms.costs.rates, universe.listed[-1]
+    prices, listed = universe.last_closes[-1], universe.listed[-1]
     equity -= terms.costs.of_trades(prices, -shares * ~listed).sum()
-    shares, wanted = shares * listed, np.empty(len(shares))
+    shares, (goals, wanted) = shares * listed, np.empty((2, len(shares)))
     weights = np.where(np.isnan(universe.closes[-1]), np.nan, targets.weights[-1])
-    bands = np.zeros(len(shares)) if targets.bands is None else targets.bands[-1]
-    low, high = np.array([_edges(*pair, terms.long_only) for pair in zip(weights, bands, strict=True)]).T.copy()
-    _rebalance(held := shares * prices, low, high, 0.0, equity, terms.leverage, rates, wanted)
+    bands = NO_ROWS if targets.bands is None else targets.bands[-1]
+    _decide(held := shares * prices, weights, bands, equity, terms.limits, goals, wanted)
     exact = np.where(wanted == held, shares, wanted / prices)
     if lot is None:
         return np.asarray(exact)
@@ -298,19 +363,26 @@ def next_shares(
 
 @kernel
 def _drift(closes: Floats, live: Any) -> Floats:
-    weights, values = np.zeros(closes.shape), np.zeros(closes.shape[1])
+    weights, shares, usual = np.zeros(closes.shape), np.zeros(closes.shape[1]), 1.0
     for t in range(len(closes)):
-        total, kept, count = 0.0, 0, 0
-        for i in range(len(values)):
-            values[i] = values[i] * closes[t, i] / closes[t - 1, i] if live[t, i] and values[i] else 0.0
-            total, kept, count = total + values[i], kept + (values[i] > 0), count + live[t, i]
-        for i in range(len(values)):
+        total, count = 0.0, 0
+        for i in range(len(shares)):
+            if live[t, i] and shares[i]:
+                total, count = total + shares[i] * closes[t, i], count + 1
+        usual = total / count if count else usual
+        for i in range(len(shares)):
+            if live[t, i] and not shares[i]:
+                shares[i], total = usual / closes[t, i], total + usual
+        for i in range(len(shares)):
             if live[t, i]:
-                values[i] = weights[t, i] = values[i] / total * kept / count if values[i] else 1 / count
+                weights[t, i] = shares[i] * closes[t, i] / total
     return weights
 
 
 def buy_and_hold(universe: Universe, joined: Ints) -> Targets:
-    """Equal money in each asset, left to drift. One that joins gets an equal part, and one that stops is shared out."""
+    """Equal money in each asset, left to drift. One that joins gets an equal part.
+
+    One that stops is shared out. If it returns, its shares stand to the others' as they did before.
+    """
     live = universe.listed & (np.arange(len(universe.times))[:, np.newaxis] >= joined)
     return Targets(_drift(universe.last_closes, live), joined)

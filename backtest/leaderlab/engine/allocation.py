@@ -83,11 +83,11 @@ class Schedule:
 
     @cached_property
     def decisions(self) -> Ints:
-        """The rows that are due, and those where an asset is closed, since its money must go somewhere."""
+        """The rows that are due, and those where an asset is closed or reopens, since money must then move."""
         listed, is_due = self.universe.listed, _is_due(self.universe.times, self.every)
         is_due[self.extra_row] = True
         if not is_due.all():
-            is_due[1:] |= (listed[:-1] & ~listed[1:]).any(axis=1)
+            is_due[1:] |= ((listed[:-1] != listed[1:]) & (self.universe.last_closes[:-1] > 0)).any(axis=1)
         return np.flatnonzero(is_due)
 
     @cached_property
@@ -110,6 +110,14 @@ class Schedule:
         with np.errstate(all="ignore"):
             relatives: Floats = closes[1:] / closes[:-1]
         relatives[~self.awake[:steps]] = np.nan
+        return relatives
+
+    def relatives_in_hindsight(self) -> Floats:
+        """The same, but the last step before a halt has the move that its holder bore when prices returned."""
+        relatives, listed, closes = self.relatives.copy(), self.universe.listed, self.universe.last_closes
+        for row, asset in np.argwhere(~listed[:-1] & listed[1:] & (closes[:-1] > 0)).tolist():
+            if (held := np.flatnonzero(self.awake[: self._latest[row], asset])).size:
+                relatives[held[-1], asset] *= closes[row + 1, asset] / closes[row, asset]
         return relatives
 
     def play(self, learner: Learner) -> Run:

@@ -6,9 +6,9 @@ of an equity of 1 holds u·s/price shares, and its gain is a return. docs/invest
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,14 +16,16 @@ import numpy as np
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine import loop
 from leaderlab.engine.account import Targets, Terms
-from leaderlab.engine.loop import Loop, is_compiled
+from leaderlab.engine.band import HALF_WIDTH, LEAST_ORDER
+from leaderlab.engine.loop import Game, Loop, is_compiled
 from leaderlab.engine.replays import MOST_CELLS_IN_LANES
 from leaderlab.engine.trading import trading_game, warm_up_of
 from leaderlab.experts import Expert
-from leaderlab.kernels import exp, inlined, larger, log, sqrt, step_kernel, where
+from leaderlab.kernels import exp, inlined, larger, log, smaller, sqrt, step_kernel, where
 from leaderlab.kernels.compiled import kernel
 from leaderlab.kernels.lanes import LANES, Row, Table, Value, in_lanes, table_of_lanes
 from leaderlab.learners import Learner
+from leaderlab.learners.base import POSITIONS
 from leaderlab.markets.bars import Bars
 from leaderlab.markets.universe import Universe, naming
 from leaderlab.stats.calendar import bars_per_year_so_far
@@ -31,12 +33,15 @@ from leaderlab.stats.calendar import bars_per_year_so_far
 VOLATILITY_WARM_UP = 20  # returns: a size from fewer may be absurd, and the learner would never forget its gains
 _FAST_SPAN, _SLOW_SPAN, _BOOK_SPAN, _BOOK_WARM_UP = 60.0, 2520.0, 250.0, 60.0  # daily bars
 _FEWEST_BARS = 12.0
+_BAND, _WIDEST_BAND, _LEAST_ORDER = 0.7, 0.5, 0.15
 
 
 @dataclass(frozen=True)
 class Recipe:
     pool: dict[str, Expert]
     learner: Learner
+    prior: Mapping[str, float] | str | None
+    """As the user gave it. The learner has the one that it plays with."""
     terms: Terms
     risk: float | None
     band: bool
@@ -68,18 +73,21 @@ def _decay(days: float, year: Value) -> Value:
 
 
 @step_kernel
-def _size(closes: Row, years: Row, risk: float, band: float, units: Row, bands: Row) -> None:
-    """The shares that a signal of 1 holds, and half the width of the no-trade band."""
+def _size(closes: Row, years: Row, risk: float, cap: float, cost: float, units: Row, widths: Row) -> None:
+    """The shares that a signal of 1 holds, and half the band's width for each unit of the rules' disagreement."""
     fast, fast_weight, slow, slow_weight = 0.0, 0.0, 0.0, 0.0
-    units[0], bands[0] = 0.0, 0.0
+    units[0], widths[0], width = (0.0 if risk else 1.0) / closes[0], 0.0, _BAND * cost ** (1 / 3)
     for t in range(1, len(closes)):
         move = closes[t] / closes[t - 1] - 1.0
         quick, lasting = _decay(_FAST_SPAN, years[t]), _decay(_SLOW_SPAN, years[t])
         fast, fast_weight = quick * fast + move * move, quick * fast_weight + 1.0
         slow, slow_weight = lasting * slow + move * move, lasting * slow_weight + 1.0
         sigma = 0.7 * sqrt(fast / fast_weight) + 0.3 * sqrt(slow / slow_weight)
-        size = where(sigma > 0, risk / (sqrt(years[t]) * sigma), 0.0)
-        units[t], bands[t] = size / closes[t], where(sigma > 0, band * exp(log(sigma) / -3.0) * size, 0.0)
+        size = where(sigma > 0, smaller(risk / (sqrt(years[t]) * sigma), cap), 0.0) if risk else 1.0
+        units[t] = size / closes[t]
+        widths[t] = where(sigma > 0, smaller(width * exp(log(sigma) / -3.0), _WIDEST_BAND), 0.0)
+    for t in range(min(VOLATILITY_WARM_UP, len(closes))):
+        widths[t] = 0.0
 
 
 @inlined
@@ -88,16 +96,50 @@ def _sized(prices: Row, rules: tuple[Table, Row, float], rule: int, bar: int) ->
     return larger(signals[rule, np.uint64(bar)], least) * units[np.uint64(bar)]
 
 
+@cache
+def _sizing_game(at_open: bool) -> Game:
+    """Its data: the trading game's, and a row that gets each step's variance of the rules' shares under the weights."""
+    trading = trading_game(False, _sized, at_open)
+    prepare_trade, settle_trade = trading.prepare, trading.settle
+
+    @step_kernel
+    def prepare(data: Any, t: int, frictions: Row) -> None:
+        prepare_trade(data[0], t, frictions)
+
+    @step_kernel
+    def settle(
+        data: Any, t: int, frictions: Row, weights: Row, held: Row, gains: Row, feedback: Row, tally: Row
+    ) -> Value:
+        own = settle_trade(data[0], t, frictions, weights, held, gains, feedback, tally)
+        variance = 0.0
+        for i in range(len(weights)):
+            gap = (frictions[POSITIONS + i] - tally[loop.POSITION]) * data[0][0][t]
+            variance += weights[i] * gap * gap
+        data[1][t] = variance
+        return own
+
+    return Game(prepare, settle, trades=True)
+
+
+@kernel
+def _note_wishes(
+    rows: Ints, place: int, own: tuple[Floats, ...], weights: Floats, bands: Floats, wholes: Floats
+) -> None:
+    closes, units, widths, positions, variances = own
+    for step, row in enumerate(rows):
+        weight = weights[row, place] = positions[step] * closes[step]
+        wholes[row, place] = units[step] * closes[step]
+        bands[row, place, HALF_WIDTH] = widths[step] * np.sqrt(variances[step])
+        bands[row, place, LEAST_ORDER] = _LEAST_ORDER * np.sqrt(variances[step] + weight * weight)
+
+
 @kernel
 def _scale_book(
-    closes: Floats, listed: Any, years: Floats, risk: float, cap: float, weights: Floats, bands: Floats
+    closes: Floats, listed: Any, years: Floats, risk: float, cap: float, weights: Floats, bands: Floats, wholes: Floats
 ) -> Floats:
-    """Share the targets and bands among the live assets, and scale them to the risk and cap.
-
-    Returns two rows: the factor at each bar, and what it would be with no cap.
-    """
+    """Share the targets and bands among the live assets, and scale them to the risk and cap. Returns the factors."""
     bars, assets = closes.shape
-    scales, wanted, last = np.zeros((2, bars)), np.full(assets, np.nan), np.ones(assets)
+    scales, wanted, last = np.zeros(bars), np.full(assets, np.nan), np.ones(assets)
     squares, weight, seen, count = 0.0, 0.0, 0, 0
     for t in range(bars):
         gain, gross, live = 0.0, 0.0, 0
@@ -115,12 +157,28 @@ def _scale_book(
         count, factor = live, 1.0
         if risk and squares > 0 and seen >= _in_bars(_BOOK_WARM_UP, years[t]):
             factor = risk / np.sqrt(years[t] * squares / weight)
-        scales[1, t] = factor / max(live, 1)
-        scale = scales[0, t] = min(scales[1, t], cap / gross) if gross else scales[1, t]
+        scale = scales[t] = min(factor / max(live, 1), cap / gross if gross else np.inf)
         for i in range(assets):
             weights[t, i] = 0.0 if np.isnan(wanted[i]) else weights[t, i] * scale
-            bands[t, i] *= scale
+            of_band = min(scale, cap / wholes[t, i]) if wholes[t, i] and not np.isnan(wanted[i]) else 0.0
+            bands[t, i, HALF_WIDTH] *= of_band
+            bands[t, i, LEAST_ORDER] *= of_band
     return scales
+
+
+class _Wishes(NamedTuple):
+    """Times × assets: what each asset's learner would hold if it had the whole account to itself."""
+
+    weights: Floats
+    bands: Floats
+    wholes: Floats
+    """The weight of a signal of 1."""
+
+
+class Sized(NamedTuple):
+    targets: Targets
+    scales: Floats
+    """At each bar, the account's weight in an asset over what that asset's learner wished for."""
 
 
 class _Played(NamedTuple):
@@ -129,7 +187,8 @@ class _Played(NamedTuple):
     start: int
     closes: Floats
     units: Floats
-    bands: Floats
+    widths: Floats
+    variances: Floats
     signals: Floats
     record: Floats
     weights: Floats
@@ -147,7 +206,7 @@ class Desk:
         self.width = LANES if fits and is_compiled(recipe.learner) else 1
         self._at_open = recipe.terms.fill == "next-open"
         self._least = 0.0 if recipe.terms.long_only else -np.inf
-        self._loop = Loop(recipe.learner, trading_game(False, _sized, self._at_open), experts, self.width)
+        self._loop = Loop(recipe.learner, _sizing_game(self._at_open), experts, self.width)
         self._space: dict[str, Floats] = {}
         if years:
             self.years = years
@@ -200,18 +259,15 @@ class Desk:
         closes = self._lanes("closes", [each.close for each in assets], bars)
         opens = self._lanes("opens", [each.open for each in assets], bars) if self._at_open else closes[:0]
         signals, starts = self._signals(places, assets, closes)
-        units, bands = self._table("units", bars), self._table("bands", bars)
-        if recipe.risk:
-            years = self._lanes("years", [self.years[place] for place in places], bars)
-            band = 0.5 * (costs.fees + costs.slippage) ** (1 / 3) * recipe.band
-            _size(in_lanes(closes), in_lanes(years), recipe.risk, band, in_lanes(units), in_lanes(bands))
-        else:
-            units[:], bands[:] = 1 / closes, 0.0
+        units, widths, variances = (self._table(name, bars) for name in ("units", "widths", "variances"))
+        years = self._lanes("years", [self.years[place] for place in places], bars)
+        aims = recipe.risk or 0.0, recipe.terms.leverage, costs.fees + costs.slippage
+        _size(in_lanes(closes), in_lanes(years), *aims, in_lanes(units), in_lanes(widths))
         counts = np.maximum(lengths - starts, 0)
         signals[..., np.flatnonzero(counts == 0)] = 0.0
         first = min(int(starts.min()), bars - 2)
         for lane in np.flatnonzero((starts > first) & (counts > 0)).tolist():  # all lanes must start at one step
-            for table in (closes, opens, units, bands, *signals):
+            for table in (closes, opens, units, widths, *signals):
                 table[first : first + counts[lane], lane] = table[starts[lane] : lengths[lane], lane]
         steps = max(int(counts.max()), 1)  # one past the last bar, whose position is the next target
         figures = loop.POSITION + 1 if explain else 1  # the last is the position
@@ -224,7 +280,7 @@ class Desk:
         data = in_lanes(closes[first:]), (in_lanes(signals), in_lanes(units), self._least), first, in_lanes(rates)
         self._loop.restart()
         self._loop.advance(
-            (*data, in_lanes(opens[first:])) if self._at_open else data,
+            ((*data, in_lanes(opens[first:])) if self._at_open else data, in_lanes(variances)),
             np.arange(1, steps + 1),
             in_lanes(record),
             all_weights=in_lanes(weights),
@@ -234,7 +290,8 @@ class Desk:
         for lane, count in enumerate(counts.tolist()):
             own = slice(first, first + count), lane
             learned = record[:, :count, lane], weights[:count, :, lane], gains[:count, :, lane]
-            yield _Played(starts.item(lane), closes[own], units[own], bands[own], signals[:, *own].T, *learned)
+            sizes = closes[own], units[own], widths[own], variances[:count, lane]
+            yield _Played(starts.item(lane), *sizes, signals[:, *own].T, *learned)
 
     def _each(self, universes: Sequence[Universe], explain: bool) -> Iterator[tuple[int, int, _Played]]:
         jobs = [(copy, place) for copy in range(len(universes)) for place in range(len(self.universe.names))]
@@ -244,30 +301,26 @@ class Desk:
             for job, played in zip(some, self._play([place for _, place in some], assets, explain), strict=True):
                 yield *job, played
 
-    def wishes(self, universes: Sequence[Universe]) -> list[Targets]:
-        """What each asset's learner would hold if it had the whole account to itself."""
-        shape = len(self.universe.times), len(self.universe.names)
-        found = [Targets(np.full(shape, np.nan), np.full(shape[1], shape[0]), np.zeros(shape)) for _ in universes]
+    def sized(self, universes: Sequence[Universe], earliest: Ints | None = None) -> list[Sized]:
+        """No asset joins before its row in `earliest`."""
+        shape, recipe = (len(self.universe.times), len(self.universe.names)), self.recipe
+        wishes = [_Wishes(np.full(shape, np.nan), np.zeros((*shape, 2)), np.zeros(shape)) for _ in universes]
+        joined = np.full((len(universes), shape[1]), shape[0])
         for copy, place, played in self._each(universes, False):
-            targets, rows = found[copy], self.universe.rows[place][played.start :]
-            assert targets.bands is not None
-            if len(rows):
-                targets.joined[place] = rows[0]
-                targets.weights[:, place][rows] = played.record[-1] * played.closes
-                targets.bands[:, place][rows] = played.bands
+            rows = self.universe.rows[place][played.start :]
+            first = 0 if earliest is None else int(np.searchsorted(rows, earliest[place]))
+            if first < len(rows):
+                joined[copy, place] = rows[first]
+                own = played.closes, played.units, played.widths, played.record[-1], played.variances
+                _note_wishes(rows[first:], place, tuple(each[first:] for each in own), *wishes[copy])
+        found, aims = [], (recipe.risk or 0.0, recipe.terms.leverage)
+        for universe, wished, rows in zip(universes, wishes, joined, strict=True):
+            scales = _scale_book(universe.closes, universe.listed, self.years[-1], *aims, *wished)
+            found.append(Sized(Targets(wished.weights, rows, wished.bands if recipe.band else None), scales))
         return found
-
-    def scale(self, universe: Universe, wishes: Targets) -> Floats:
-        """Turn `wishes` into the account's targets, in place. Returns `_scale_book`'s factors."""
-        assert wishes.bands is not None
-        risk, cap = self.recipe.risk or 0.0, self.recipe.terms.leverage
-        return _scale_book(universe.closes, universe.listed, self.years[-1], risk, cap, wishes.weights, wishes.bands)
 
     def targets(self, universes: Sequence[Universe]) -> list[Targets]:
-        found = self.wishes(universes)
-        for universe, wishes in zip(universes, found, strict=True):
-            self.scale(universe, wishes)
-        return found
+        return [each.targets for each in self.sized(universes)]
 
     def games(self, since: int = 0) -> Iterator[AssetGame | None]:
         """Each asset's game over the steps that end after row `since`, or None if it has had none.

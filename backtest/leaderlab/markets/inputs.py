@@ -64,6 +64,7 @@ class Table:
     findings: Findings = field(default_factory=Findings)
     options: dict[str, str] = field(default_factory=dict)  # `jumps` and `values`, where they were given
     unchecked: "Table | None" = None  # the numbers as they came
+    adjusted: bool = False  # whether they are named as an adjusted close, and so include dividends
 
     def refuse(self, faulty: Any, fault: str, remedy: str) -> None:
         """Raise for the first cell that the mask `faulty` marks, if any."""
@@ -198,6 +199,7 @@ def checked_prices(table: Table, jumps: str, values: str | None, timing: suspect
         findings=findings,
         options=({} if jumps == "refuse" else {"jumps": jumps}) | ({"values": values} if values else {}),
         unchecked=table,
+        adjusted=bool(known.get("adjusted") or is_adjusted),
     )
 
 

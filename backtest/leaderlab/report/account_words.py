@@ -13,17 +13,44 @@ from leaderlab.report.luck_words import tested
 from leaderlab.report.run_data import Rivals
 from leaderlab.report.verdict import FEW_BARS, OUT_OF_DATE, moment, old_series, scope, walked
 
-_LABELS = {"buy_and_hold": "Buy and hold", "hold_at_same_volatility": "Hold, at the same volatility"}
-_CROWDING = 0.7
+_LABELS = {
+    "buy_and_hold": "Buy and hold",
+    "hold_at_same_volatility": "Hold, at the same volatility",
+    "hold_at_equal_risk": "Hold, at equal risk",
+    "equal_weights": "Equal weights",
+    "best_mix": "Best mix, no costs",
+}
 _SHORTEST_YEARS = 0.5  # a rate a year from less than this would be a forecast
+_DEFAULT_PRIOR = (
+    "By default the learner favours simply holding, with half of its prior. That saves orders, but deepens falls and "
+    "flatters assets that are known to have survived. --prior even favours no rule."
+)
+
+
+def with_prior(prior: dict[str, float] | None) -> str:
+    if not prior:
+        return ""
+    return f" with a prior of {some([f'{100 * weight:.4g}% on {name}' for name, weight in prior.items()], 3)}"
+
+
+def without_dividends(which: str = "These prices") -> str:
+    return (
+        f"{which} are not known to include dividends or interest. "
+        "If any were paid, holding earned more than is shown here, and selling short less."
+    )
 
 
 def label(summary: AccountSummary, benchmark: str) -> str:
     if benchmark == "equal_weights" and summary.investing:
         return "Equal weights on the rules"
-    if benchmark == "best_mix":
-        return "Best mix, no costs"
-    return _LABELS.get(benchmark, benchmark.replace("_", " ").capitalize())
+    if benchmark == "hold_at_same_volatility" and _cannot_match_volatility(summary):
+        return "Hold, at the cap on exposure"
+    return _LABELS[benchmark]
+
+
+def _cannot_match_volatility(summary: AccountSummary) -> bool:
+    scaled, own = summary.benchmarks["hold_at_same_volatility"], summary.performance.volatility or 0
+    return scaled.peak_leverage >= summary.leverage and own > 1.02 * (scaled.volatility or 0)
 
 
 def ratio(value: float | None) -> str:
@@ -89,12 +116,12 @@ def settings(summary: AccountSummary) -> str:
     if how := summary.investing:
         rules = f"{counted(len(how.experts), 'rule')} ({some(list(how.experts), 3)})"
         parts.append(f"the {how.pool} pool" if how.pool else rules)
-        parts.append(f"{summary.learner} on each asset")
+        parts.append(f"{summary.learner} on each asset{with_prior(summary.prior)}")
         parts.append(f"a target of {100 * how.risk:.4g}% volatility" if how.risk else "signals as shares of equity")
         parts.append("a no-trade band" if how.band else "no band")
     elif mixing := summary.allocating:
         every = counted(mixing.every, "bar") if isinstance(mixing.every, int) else mixing.every
-        parts.append(f"{summary.learner} across the assets, trading every {every}")
+        parts.append(f"{summary.learner} across the assets{with_prior(summary.prior)}, trading every {every}")
     parts.append(f"fees of {basis_points(summary.fees)}")
     parts += [f"slippage of {basis_points(summary.slippage)}"] * bool(summary.slippage)
     cap = f"gross exposure of at most {100 * summary.leverage:,.6g}% of equity"
@@ -120,12 +147,15 @@ def sentences(summary: AccountSummary, evidence: Luck | Untested | None, rivals:
         _few_steps(summary),
         _benchmarks(summary),
         summary.allocating and against_best_mix(summary.allocating),
+        _what_was_held(summary),
         _luck(summary, evidence),
         how and _unchecked(how),
+        how and how.prior_is_default and _DEFAULT_PRIOR,
         how and _under_target(summary, how),
         how and bound(summary, how),
         summary.allocating and mix_bound(summary, summary.allocating),
         _closed(summary),
+        _dividends(summary),
         None if summary.unpriced_end else stale(summary),
     ]
     return [sentence for sentence in said if isinstance(sentence, str)]
@@ -182,8 +212,13 @@ def _result(summary: AccountSummary) -> str:
     if abs(own.financing) > 1e-9 * summary.capital:
         text += f" and with {amount(abs(own.financing))} of interest {'earned' if own.financing > 0 else 'paid'}"
     if own.final_equity < summary.capital:
-        return f"The account lost money: {text}."
-    return f"{text}." + " That is less than cash would have earned." * (summary.rate > 0 and (own.sharpe or 0) < 0)
+        text = f"The account lost money: {text}"
+    elif summary.rate > 0 and (own.sharpe or 0) < 0:
+        text += ". That is less than cash would have earned"
+    if summary.order_count:
+        size = "of" if summary.order_count == 1 else "with a median size of"
+        text += f". It made {counted(summary.order_count, 'order')}, {size} {amount(summary.median_order)}"
+    return f"{text}."
 
 
 def _few_steps(summary: AccountSummary) -> str | None:
@@ -200,18 +235,53 @@ def _benchmarks(summary: AccountSummary) -> str | None:
     if own.ruined_on:
         return None
 
-    def against(key: str) -> str:
-        lead = own.final_equity - others[key].final_equity
-        return "matched" if abs(lead) <= 1e-9 * own.final_equity else "beat" if lead > 0 else "trailed"
+    def against(key: str, name: str) -> str:
+        other = others[key]
+        lead = own.final_equity - other.final_equity
+        if abs(lead) <= 1e-9 * own.final_equity:
+            return f"It matched {name}, which also ended with {amount(other.final_equity)}."
+        text = f"It {'beat' if lead > 0 else 'trailed'} {name}, which ended with {amount(other.final_equity)}"
+        if own.sharpe is None or other.sharpe is None:
+            return f"{text}."
+        if (mine := ratio(own.sharpe)) == (theirs := ratio(other.sharpe)):
+            return f"{text}, with the same Sharpe ratio."
+        is_higher = own.sharpe > other.sharpe
+        joint, side = "and" if is_higher == (lead > 0) else "but", "higher" if is_higher else "lower"
+        return f"{text}, {joint} its Sharpe ratio was {side} ({mine} against {theirs})."
 
-    held, scaled, even = (amount(others[key].final_equity) for key in (*_LABELS, "equal_weights"))
-    text = f"It {against('buy_and_hold')} buying and holding, which ended with {held}."
-    if own.turnover or own.mean_leverage:
-        text += f" It {against('hold_at_same_volatility')} holding at the same volatility ({scaled})"
-        if summary.investing is None or len(summary.investing.experts) > 1:
-            text += f", and {against('equal_weights')} {label(summary, 'equal_weights').lower()} ({even})"
-        text += "."
-    return text
+    said, how = [against("buy_and_hold", "buying and holding")], summary.investing
+    if (own.turnover or own.mean_leverage) and not (how and list(how.experts) == ["hold"]):
+        if how:
+            said.append("The fair rival is holding at equal risk: this same account, with holding as its only rule.")
+            said.append(against("hold_at_equal_risk", "that rival"))
+        elif not _cannot_match_volatility(summary):
+            said.append(against("hold_at_same_volatility", "holding at the same volatility"))
+        if not how or len(how.experts) > 1:
+            said.append(against("equal_weights", label(summary, "equal_weights").lower()))
+    return " ".join(said)
+
+
+def _what_was_held(summary: AccountSummary) -> str | None:
+    """Only what covers a twentieth of the period or more."""
+    said, alone = [], summary.allocating and summary.allocating.longest_alone
+    if alone and 20 * alone.steps >= summary.steps:
+        span = f"From {moment(alone.start)} to {moment(alone.end)}"
+        said.append(f"{span} it held one asset, {shorten(alone.asset, 30)}, and next to nothing else.")
+    late = {name: each for name, each in summary.assets.items() if 20 * each.steps_missed >= summary.steps}
+    if late:
+        first, *others = sorted(late, key=lambda name: -late[name].steps_missed)
+        which = f"{len(late):,} of the {len(summary.assets):,} assets joined late. The last, {shorten(first, 30)},"
+        said.append(
+            f"{which if others else shorten(first, 30)} could be held only from {moment(late[first].joined or '')}."
+        )
+    return " ".join(said) or None
+
+
+def _dividends(summary: AccountSummary) -> str | None:
+    names = [name for name, asset in summary.assets.items() if not asset.adjusted]
+    if not names or summary.data["source"] == "simulated":
+        return None
+    return without_dividends("These prices" if len(names) == len(summary.assets) else f"The prices of {some(names, 3)}")
 
 
 def _luck(summary: AccountSummary, evidence: Luck | Untested | None) -> str | None:
@@ -234,14 +304,7 @@ def _under_target(summary: AccountSummary, how: Investing) -> str | None:
     own, free = summary.performance.volatility, how.without_cap.volatility
     if not (how.risk and own and free) or summary.performance.ruined_on or own > 0.8 * min(how.risk, free):
         return None
-    text = f"The cap on exposure held the volatility to {rate(own)}, below its target of {100 * how.risk:.4g}%."
-    name, share = max(how.target_shares.items(), key=lambda item: item[1])
-    if len(how.target_shares) > 1 and share > _CROWDING:
-        text += (
-            f" {shorten(name, 30)} is so calm that its target was {rate(share, 0)} of all the exposure. "
-            "If it stands for cash, leave it out and give its yield as --rate."
-        )
-    return text
+    return f"The cap on exposure held the volatility to {rate(own)}, below its target of {100 * how.risk:.4g}%."
 
 
 def bound(summary: AccountSummary, how: Investing) -> str:
@@ -258,9 +321,10 @@ def bound(summary: AccountSummary, how: Investing) -> str:
 
 
 def against_best_mix(how: Allocating) -> str:
+    which = ", which only hindsight could pick," if how.best_mix_is_proved else " that a search found in hindsight"
     return (
-        f"Before costs it would have ended with {amount(how.equity_before_costs)}, and the best constant mix, which "
-        f"only hindsight could pick, with {amount(how.best_mix_equity)}."
+        f"Before costs it would have ended with {amount(how.equity_before_costs)}, and the best constant mix{which} "
+        f"with {amount(how.best_mix_equity)}."
     )
 
 
@@ -274,17 +338,25 @@ def mix_bound(summary: AccountSummary, how: Allocating) -> str:
     if how.regret_bound is None:
         return "This learner has no regret bound, so nothing limited how far it could fall behind the best mix."
     held = f"The regret bound on log wealth held ({how.regret:z.3g} against {how.regret_bound:.3g})"
-    rival = "any constant mix that follows the learner in place of an unlisted asset"
-    rival = rival if how.has_sleepers else "the best mix"
-    if (kept := math.exp(-how.regret_bound)) < 0.01:
+    if math.exp(-how.regret_bound) < 0.01:
         return f"{held}, but it is too loose to mean anything here: it allowed a shortfall of over 99%."
-    return f"{held}: before costs it assured {rate(kept, 0)} of the wealth of {rival}. It promises no profit."
+    if summary.performance.ruined_on:
+        return f"{held}, but it is no guard against ruin."
+    kept = math.floor(100 * math.exp(-how.regret_bound - max(how.bound_allowance, 0))) / 100
+    if how.bound_allowance > 1e-6:
+        held += (
+            f". Outside the theorem, it fell {how.bound_allowance:.3g} further behind, as assets at times had no price"
+        )
+        return (
+            f"{held}. Counting that, it assured {rate(kept, 0)} of the best mix's wealth before costs, and no profit."
+        )
+    return f"{held}: before costs it assured {rate(kept, 0)} of the wealth of the best mix. It promises no profit."
 
 
 def _closures(asset: AssetFigures) -> str:
     first, last, count = moment(asset.closed[0]), moment(asset.closed[-1]), len(asset.closed)
     if count == 1:
-        return f"on {first}" + " (it reopened when prices returned)" * asset.reopened
+        return f"on {first}" + " (it reopened)" * asset.reopened
     return f"{count:,} times from {first} to {last} (it reopened each time{' but the last' * (not asset.reopened)})"
 
 
@@ -292,6 +364,8 @@ def _closed(summary: AccountSummary) -> str | None:
     closed = [f"{shorten(name, 30)} {_closures(each)}" for name, each in summary.assets.items() if each.closed]
     late = [name for name, each in summary.assets.items() if each.joined is None]
     said = [f"Closed at the last price, after {IDLE_BARS} bars without one: {some(closed, 3, 150)}."] * bool(closed)
+    if any(each.reopened or len(each.closed) > 1 for each in summary.assets.values()):
+        said.append("Where prices returned, that sale was undone, and the move was booked on the shares held.")
     return " ".join(said + [f"Never traded, for want of enough prices: {some(late, 3)}."] * bool(late)) or None
 
 

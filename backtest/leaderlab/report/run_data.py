@@ -114,8 +114,6 @@ class Rivals:
 class AccountData(AccountCourse):
     evidence: Luck | Untested
     orders: NextOrders
-    orders_booked: int
-    """By vectorbt, whose books agreed."""
     year_basis: str
     command: str | None
     allocation: AllocationCourse | None = None

@@ -1,6 +1,7 @@
 """An account's PDF."""
 
 import calendar
+import re
 
 import numpy as np
 import pandas as pd
@@ -145,8 +146,7 @@ def _risk_page(data: AccountData) -> doc.Section:
         for each in words.accounts(data.summary).values()
     ]
     names = [
-        name.split(" on ")[0].split(", no ")[0].replace("Hold, at the same", "Same")
-        for name in words.accounts(data.summary)
+        re.sub(r"^Hold, at (the )?| on .*|, no .*", "", name).capitalize() for name in words.accounts(data.summary)
     ]
     return doc.section(
         "Risk",
@@ -168,7 +168,7 @@ def _trading_page(data: AccountData) -> doc.Section:
     walk = [
         ("Equity at the start" if summary.part else "Capital", summary.capital),
         ("Gain of the holdings, before costs", sum(asset.gain for asset in summary.assets.values()) + own.costs),
-        (f"Fees and slippage, on {counted(data.orders_booked, 'order')}", -own.costs),
+        (f"Fees and slippage, on {counted(summary.order_count, 'order')}", -own.costs),
         ("Interest earned, less interest and borrowing fees paid", own.financing),
         *([("Owed beyond the capital at ruin", summary.debt)] if summary.debt else []),
         ("Final equity", own.final_equity),
@@ -365,19 +365,20 @@ def _method(summary: AccountSummary, data: AccountData) -> list[tuple[str, str]]
             "Each trades only on its own bars, from "
             f"{'its first price' if summary.allocating else 'the end of its own warm-up'}. "
             "One that has had no price for "
-            f"{IDLE_BARS} of the account's bars is closed at its last price, which a real delisting may not pay.",
+            f"{IDLE_BARS} of the account's bars is closed at its last price, which a real delisting may not pay. "
+            "If prices return, the sale is undone, and the move is booked on the shares that were held.",
         ),
         ("Fills", f"An order uses prices up to a bar's close, and fills at {fill}. The last close has no trade."),
         (
             "Benchmarks",
             f"They pay the same costs{', but for the best mix' * bool(summary.allocating)}. "
             "Buying and holding gives each asset an equal part when it joins, and lets it "
-            "drift. At the same volatility, that is scaled in hindsight, with the rest in cash."
-            + " They too ran before this part, and are scaled to its starting equity."
-            * words.is_later_part(summary),
+            "drift. At the same volatility, that is scaled in hindsight, within the account's cap on exposure."
+            + " At equal risk, this same account has holding as its only rule." * bool(summary.investing)
+            + " They too ran before this part, and are scaled to its starting equity." * words.is_later_part(summary),
         ),
         ("Bars a year", f"{summary.periods_per_year:,.6g}: {data.year_basis}. The ratios are net of interest."),
-        ("Ledger", f"vectorbt booked the same {counted(data.orders_booked, 'order')} with shared cash, and agreed."),
+        ("Ledger", f"vectorbt booked the same {counted(summary.order_count, 'order')} with shared cash, and agreed."),
     ]
     if how := summary.investing:
         if how.lookahead_unchecked:

@@ -1,0 +1,62 @@
+"""The orders that an account really filled.
+
+An asset with no price for long is closed at its last one. If prices return, that sale is undone, and so it is no fill.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from leaderlab.core.arrays import Floats
+from leaderlab.engine.account import Books, Terms
+from leaderlab.markets.universe import Universe
+
+
+@dataclass(frozen=True)
+class Fills:
+    """Bars × assets, until any ruin."""
+
+    held: Floats
+    """The shares from each close, those of a halted asset included."""
+    opening: Floats
+    closes: Floats
+    prices: Floats
+    """At which each bar's orders filled."""
+    at_close: Floats
+    """Whether that was its close."""
+    refunds: Floats
+    """At each close before its trades: what sales had cost that would later be undone."""
+
+    @classmethod
+    def of(cls, universe: Universe, books: Books, terms: Terms) -> Self:
+        first = len(universe.times) - len(books.equity)
+        rows = slice(first, first + len(books.equity[: books.ruin]))
+        listed, closes = (
+            universe.listed[rows],
+            np.where(universe.last_closes[rows] > 0, universe.last_closes[rows], 1.0),
+        )
+        held = np.vstack([books.opening, books.shares[: books.ruin]])  # a row ahead of the bars
+        refunds = np.zeros(len(closes))
+        for before, asset in np.argwhere(~listed[:-1] & listed[1:]).tolist():
+            earlier = np.flatnonzero(listed[:before, asset])
+            closed = int(earlier[-1]) + 1 if len(earlier) else 0
+            was_halted = not closed and books.opening_halted[asset]
+            shares = books.opening_halted[asset] if was_halted else held[closed, asset]
+            held[closed : before + 2, asset] = shares
+            refunds[0 if was_halted else closed + 1 : before + 1] += terms.costs.of_trades(
+                closes[before, asset], -shares
+            )
+        opens = np.nan if terms.fill == "close" else universe.opens[rows]
+        return cls(held[1:], held[0], closes, np.where(np.isnan(opens), closes, opens), np.isnan(opens), refunds)
+
+    @cached_property
+    def changes(self) -> Floats:
+        return np.diff(self.held, axis=0, prepend=self.opening[np.newaxis])
+
+    @property
+    def sizes(self) -> Floats:
+        """Each order's, in money."""
+        is_order = self.changes != 0
+        return np.asarray(np.abs(self.changes[is_order] * self.prices[is_order]))

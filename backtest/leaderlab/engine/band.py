@@ -1,0 +1,83 @@
+"""Which orders are worth placing: the no-trade band, and what gives way at the cap. Amounts are in money."""
+
+import numpy as np
+
+from leaderlab.core.arrays import Floats
+from leaderlab.kernels import inlined, larger, smaller, step_kernel, where
+
+HALF_WIDTH, LEAST_ORDER = range(2)
+"""The columns of a bar's bands, in shares of the equity."""
+_DEEPEST_CUT = 2.0  # in least orders
+_SLACKS = (1.0, 0.5, 0.25, 0.125, 0.0)
+_ROUNDING = 1e-12
+
+
+@inlined
+def _kept(held: float, wanted: float) -> float:
+    """What is left of a holding before its order adds any exposure."""
+    return min(max(wanted, min(held, 0.0)), max(held, 0.0))
+
+
+@inlined
+def _exposures(held: Floats, wanted: Floats) -> tuple[float, float]:
+    """The gross value that is kept, and that which the orders add."""
+    kept, added = 0.0, 0.0
+    for i in range(len(held)):
+        base = _kept(held[i], wanted[i])
+        kept, added = kept + abs(base), added + abs(wanted[i] - base)
+    return kept, added
+
+
+@step_kernel
+def fit_cap(held: Floats, weights: Floats, bands: Floats, equity: float, leverage: float, wanted: Floats) -> None:
+    """Cut the orders that add exposure, and if that is not enough, every holding whose weight is not NaN."""
+    kept, added = _exposures(held, wanted)
+    room = leverage * equity - kept
+    if added <= room + _ROUNDING * equity:
+        return
+    free = 0.0
+    for i in range(len(held)):
+        base = _kept(held[i], wanted[i])
+        cut = base + (wanted[i] - base) * (room / added if room > 0 else 0.0)
+        wanted[i] = where(abs(cut - held[i]) < equity * bands[i, LEAST_ORDER], base, cut)
+        free += where(np.isnan(weights[i]), 0.0, abs(base))
+    if room < -_ROUNDING * equity:
+        for i in range(len(held)):
+            wanted[i] *= where(np.isnan(weights[i]), 1.0, larger(1.0 + room / free, 0.0))
+
+
+@inlined
+def _is_crowded_out(held: Floats, bands: Floats, equity: float, leverage: float, wanted: Floats) -> bool:
+    """Whether the holdings pass the cap, or it would take so much from an order that the rules are not followed."""
+    kept, added = _exposures(held, wanted)
+    room = leverage * equity - kept
+    if added <= room + _ROUNDING * equity:
+        return False
+    if room < -_ROUNDING * equity:
+        return True
+    lost, is_deep = 1.0 - room / added, False
+    for i in range(len(held)):
+        is_deep |= lost * abs(wanted[i] - _kept(held[i], wanted[i])) > _DEEPEST_CUT * equity * bands[i, LEAST_ORDER]
+    return is_deep
+
+
+@step_kernel
+def band_orders(
+    held: Floats, weights: Floats, bands: Floats, equity: float, leverage: float, long_only: bool, wanted: Floats
+) -> None:
+    """The values to hold, before costs. An asset whose weight is NaN cannot be traded.
+
+    Holdings a little above their targets can use up the cap between them. Their bands then narrow until there is room.
+    """
+    for slack in _SLACKS:
+        for i in range(len(held)):
+            target = equity * weights[i]
+            unit = equity * where(abs(held[i]) > abs(target), slack, 1.0)
+            half, least = unit * bands[i, HALF_WIDTH], unit * bands[i, LEAST_ORDER]
+            edge = smaller(target + half, larger(target - half, held[i]))
+            if long_only and held[i] < 0:
+                edge, least = larger(edge, 0.0), 0.0
+            wanted[i] = where(np.isnan(target) | (abs(edge - held[i]) < least), held[i], edge)
+        if not _is_crowded_out(held, bands, equity, leverage, wanted):
+            break
+    fit_cap(held, weights, bands, equity, leverage, wanted)
