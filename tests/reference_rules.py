@@ -17,19 +17,27 @@ def perturbed_weights(totals, eta):
 def perturbed(gains, etas):
     before = np.cumsum(gains, axis=0) - gains
     weights = np.array([perturbed_weights(totals, eta) for totals, eta in zip(before, etas, strict=True)])
+    return weights, sum(1 / k for k in range(2, gains.shape[1] + 1)) * etas[-1] + curvature(weights, gains, etas)
+
+
+def curvature(weights, gains, etas):
     terms = []
     for p, g, eta in zip(weights, gains, etas, strict=True):
         r, variance = np.ptp(g), p @ np.subtract.outer(g, g) ** 2 @ p / 2
         by_variance = np.exp(r / eta) * variance / eta if r < 590 * eta else np.inf
         terms.append(min(r - eta * (1 - np.exp(-r / eta)), by_variance) if eta else r)
-    return weights, sum(1 / k for k in range(2, gains.shape[1] + 1)) * etas[-1] + sum(terms)
+    return sum(terms)
 
 
-def fpl(gains, mu=None):
+def fpl_etas(gains, mu=None):
     halves = np.append(0, np.ptp(gains, axis=1)[:-1]) / 2
     volumes = np.cumsum(halves)
     shrinking = np.maximum(volumes / np.sqrt(np.cumsum(halves > 0) + 1), np.sqrt(np.cumsum(halves**2)) / 2)
-    return perturbed(gains, mu * volumes if mu else np.maximum.accumulate(shrinking))
+    return mu * volumes if mu else np.maximum.accumulate(shrinking)
+
+
+def fpl(gains, mu=None):
+    return perturbed(gains, fpl_etas(gains, mu))
 
 
 def fpl_leader(gains, mu=0.5, start=1):
@@ -149,14 +157,14 @@ def tracker(gains, prices=None, shares=None, fee=0.0):
     return np.einsum("tr,tri->ti", trust, plans), fpl_bound + hedge_bound + np.sum(trust * costs) - costs[:, 0].sum()
 
 
-def hedge(gains, rate, share):
-    count = gains.shape[1]
-    weights, bound = [np.full(count, 1 / count)], (np.log(count) - len(gains) * np.log(1 - share)) / rate
+def hedge(gains, rate, share, prior=None):
+    prior = np.full(gains.shape[1], 1 / gains.shape[1]) if prior is None else prior
+    weights, bound = [prior], -(np.log(prior[gains.sum(axis=0).argmax()]) + len(gains) * np.log(1 - share)) / rate
     for row in gains:
         p, spread = weights[-1], np.ptp(row)
         bound += min(spread, rate * spread**2 / 8, rate * np.exp(rate * spread) * (p @ (row - p @ row) ** 2) / 2)
         moved = p * np.exp(rate * row)
-        weights.append(share / count + (1 - share) * moved / moved.sum())
+        weights.append(share * prior + (1 - share) * moved / moved.sum())
     return np.array(weights[:-1]), bound
 
 

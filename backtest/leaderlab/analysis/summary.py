@@ -188,6 +188,8 @@ class Trading:
     buy_and_hold_sharpe: float | None
     buy_and_hold_peak_exposure: float
     equal_weights_peak_exposure: float
+    adjusted: bool
+    """Whether the prices are known to include dividends."""
     fees: float
     slippage: float
     stake: float | None
@@ -243,6 +245,7 @@ class Forecasting:
 @dataclass(frozen=True)
 class Summary:
     learner: str
+    prior: dict[str, float] | None
     mode: str
     seed: int | None
     steps: int

@@ -279,6 +279,7 @@ class Backtest(Game):
             buy_and_hold_sharpe=risk.sharpe(bought_gains, self.year.bars),
             buy_and_hold_peak_exposure=peak_exposure(bought, trades.fills),
             equal_weights_peak_exposure=peak_exposure(self._even_shares, trades.fills),
+            adjusted=self.source.adjusted,
             fees=strategy.costs.fees,
             slippage=strategy.costs.slippage,
             stake=strategy.stake,
@@ -353,6 +354,7 @@ def backtest(
     slippage: float = 0.0,
     *,
     pool: str | None = None,
+    prior: Mapping[str, float] | str | None = None,
     mode: str = "mix",
     seed: int | None = None,
     stake: float | None = None,
@@ -374,6 +376,7 @@ def backtest(
     learner: a spec such as "fpl" or "hedge:rate=0.5", or a `Learner`. `leaderlab list` names them all.
     fees, slippage: shares of the value traded: 0.001 is 10 basis points.
     pool: a ready set of experts, "pair" or "trend". `experts` are added to it.
+    prior: the experts that `fpl` or `hedge` favours from the start, such as {"hold": 0.5}. The others share the rest.
     mode: "mix" blends the experts. "sample" follows one, drawn anew at each step, and "lazy" draws its noise once.
     seed: for those draws. By default one is drawn, and recorded.
     stake: a position of 1 is this much money. By default, it is 1 share.
@@ -394,8 +397,8 @@ def backtest(
     (2.5, 'hold')
     """
     strategy = Strategy(
-        as_pool(experts, pool),
-        Player.checked(learner, mode, seed),
+        rules := as_pool(experts, pool),
+        Player.checked(learner, mode, seed).favouring(prior, list(rules)),
         Costs.checked(fees, slippage),
         None if stake is None else checks.number("stake", stake, above=0),
         checks.whole("delay", delay, 0, MAX_STEPS),

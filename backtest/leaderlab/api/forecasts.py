@@ -166,6 +166,7 @@ def combine(
     loss: str | LossFunction = "square",
     learner: str | Learner = "fpl",
     *,
+    prior: Mapping[str, float] | str | None = None,
     gradient: bool | LossFunction = True,
     horizon: int = 1,
     mode: str = "mix",
@@ -179,7 +180,7 @@ def combine(
     gradient: compete with the best fixed blend, and not only the best forecaster. For a loss of your own it may be
         the derivative, also of (forecast, outcome). The modes that follow one forecaster have no use for it.
     horizon: how many rows later an outcome can first be used. At 1 it is known before the next row is forecast.
-    learner, mode, seed: as in `play`.
+    learner, prior, mode, seed: as in `play`.
 
     >>> import leaderlab as ll
     >>> ll.combine({"low": [0, 0, 0], "high": [4, 4, None]}, [1, 1], learner="uniform").predictions.tolist()
@@ -205,7 +206,7 @@ def combine(
     table.refuse(
         ~np.isfinite(gains) & ~np.isnan(past[0]), "a loss that is not finite", "Rescale the numbers, or mend the loss."
     )
-    run = play_forecasts(player, scoring, gains, *past, awake, horizon)
+    run = play_forecasts(player.favouring(prior, table.names), scoring, gains, *past, awake, horizon)
     return Forecast(run, source, table, truth, scoring, horizon)
 
 

@@ -23,6 +23,7 @@ from leaderlab.engine.loop import ALL_AWAKE
 from leaderlab.engine.run import Player, Run
 from leaderlab.engine.tables import play_table
 from leaderlab.learners import Learner
+from leaderlab.learners.prior import prior_of, prior_weights, with_prior
 from leaderlab.markets.inputs import Table, time_text
 from leaderlab.report import notebook, verdict
 from leaderlab.report.run_data import Course, RunData, Timeline
@@ -63,7 +64,7 @@ class Game(Result):
             )
 
     def _learned_by(self, learner: Learner) -> Self:
-        return self._played_by(replace(self.player, learner=learner))
+        return self._played_by(replace(self.player, learner=with_prior(learner, prior_of(self.player.learner))))
 
     def _played_by(self, player: Player) -> Self:
         run = play_table(player, self.run.gains, self._awake_until(len(self.index)))
@@ -243,6 +244,7 @@ class Game(Result):
         even = next(iter(self._baselines.values()))
         return Summary(
             learner=player.learner.spec,
+            prior=prior_weights(player.learner),
             mode=player.mode,
             seed=player.seed,
             steps=count,

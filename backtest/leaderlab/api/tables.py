@@ -1,6 +1,6 @@
 """Playing a table of per-step gains."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -31,6 +31,7 @@ def play(
     gains: Any,
     learner: str | Learner = "fpl",
     *,
+    prior: Mapping[str, float] | str | None = None,
     losses: bool = False,
     mode: str = "mix",
     seed: int | None = None,
@@ -42,6 +43,7 @@ def play(
 
     gains: a DataFrame, a dict of columns, or an array. A column that is the sum of the others is left out.
     learner: a spec such as "fpl" or "hedge:rate=0.5", or a `Learner`. `leaderlab list` names them all.
+    prior: the experts that `fpl` or `hedge` favours from the start, such as {"a": 0.5}. The others share the rest.
     losses: the numbers are losses, so less is better.
     mode: "mix" blends the experts. "sample" follows one, drawn anew at each step, and "lazy" draws its noise once.
     seed: for those draws. By default one is drawn, and recorded.
@@ -57,5 +59,5 @@ def play(
     """
     player = Player.checked(learner, mode, seed)
     table = as_gains(gains, losses, values, missing)
-    run = play_table(player, -table.values if losses else table.values, table.awake())
+    run = play_table(player.favouring(prior, table.names), -table.values if losses else table.values, table.awake())
     return (GameOfLosses if losses else Game)(run, table, table.names, table.index, checked_periods(periods_per_year))

@@ -54,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
     terms = {"losses": options.losses, "periods_per_year": options.periods_per_year, "values": options.table_values}
     terms["missing"] = options.missing or "refuse"
     scoring = {key: given for key in ("gradient", "horizon") if (given := getattr(options, key)) is not None}
-    draws = {"mode": options.mode, "seed": checks.seed_or_fresh(options.seed)}
+    player = {"mode": options.mode, "seed": checks.seed_or_fresh(options.seed), "prior": game_options.prior(options)}
     with output_options.working(options.out, "combine", inputs=[options.table]) as folder:
         from leaderlab.api.comparison import compare
         from leaderlab.api.forecasts import combine
@@ -64,9 +64,9 @@ def run(options: argparse.Namespace) -> int:
         first, *others = game_options.learners(options)
         table = read_table(options.table, **{"keep_column": options.outcome} | file_options.chosen(options))
         if options.outcome is None:
-            whole = play(table, first, **terms, **draws)
+            whole = play(table, first, **terms, **player)
         else:
-            whole = combine(table, options.outcome, options.loss or "square", first, **scoring, **draws)
+            whole = combine(table, options.outcome, options.loss or "square", first, **scoring, **player)
         comparison = compare(output_options.scored(options, whole), *others)
         game_options.write(options, folder, comparison)
     game_options.show(options, folder, comparison)

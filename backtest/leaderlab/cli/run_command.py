@@ -61,7 +61,7 @@ def run(options: argparse.Namespace) -> int:
         terms = {key: getattr(options, key) for key in _TRADING} | file_options.checks(options)
         terms |= {"fill": options.fill, "extra": rule_options.extra(options), "same_bar": options.same_bar}
         prices = _prices(options, seed, rule_options.need_bars(options, experts))
-        whole = backtest(prices, experts, first, seed=seed, **terms)
+        whole = backtest(prices, experts, first, prior=game_options.prior(options), seed=seed, **terms)
         comparison = compare(output_options.scored(options, whole), *others, luck=options.luck, trials=trials)
         game_options.write(options, folder, comparison)
     game_options.show(options, folder, comparison)

@@ -1,6 +1,7 @@
 """One played game, step by step."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from leaderlab.engine.loop import ALL_AWAKE, NO_ROWS, Game, Loop, parts, race
 from leaderlab.kernels import mix
 from leaderlab.kernels.compiled import kernel
 from leaderlab.learners import Learner, as_learner
+from leaderlab.learners.prior import Prior, prior_options, with_prior
 
 MODES = ("mix", "sample", "lazy")
 
@@ -33,8 +35,12 @@ class Player:
         rule, known, drawn = as_learner(learner), checks.one_of("mode", mode, MODES), checks.seed_or_fresh(seed)
         return cls(rule, known, None if known == "mix" else drawn)
 
+    def favouring(self, prior: object, experts: Sequence[str]) -> Self:
+        return replace(self, learner=with_prior(self.learner, Prior.checked(prior, experts)))
+
     def options(self) -> list[str]:
-        return [] if self.mode == "mix" else [f"--mode={self.mode}", f"--seed={self.seed}"]
+        drawn = [] if self.mode == "mix" else [f"--mode={self.mode}", f"--seed={self.seed}"]
+        return drawn + prior_options(self.learner)
 
     def draws(self, steps: int, experts: int, first_step: int = 0) -> Floats:
         """The race's exponentials. A step's depend only on the seed and the step."""

@@ -1,7 +1,6 @@
 """An account's result in plain sentences and short tables, for the terminal and the PDF alike."""
 
 import math
-from collections.abc import Sequence
 
 from leaderlab.analysis.luck import Luck, Untested
 from leaderlab.analysis.orders import NextOrders
@@ -11,7 +10,17 @@ from leaderlab.markets.universe import IDLE_BARS
 from leaderlab.report.bound_words import NONE_FOR_A_PART
 from leaderlab.report.luck_words import tested
 from leaderlab.report.run_data import Rivals
-from leaderlab.report.verdict import FEW_BARS, OUT_OF_DATE, moment, old_series, scope, walked
+from leaderlab.report.verdict import (
+    FEW_BARS,
+    OUT_OF_DATE,
+    moment,
+    old_series,
+    scope,
+    some,
+    walked,
+    with_prior,
+    without_dividends,
+)
 
 _LABELS = {
     "buy_and_hold": "Buy and hold",
@@ -25,19 +34,6 @@ _DEFAULT_PRIOR = (
     "By default the learner favours simply holding, with half of its prior. That saves orders, but deepens falls and "
     "flatters assets that are known to have survived. --prior even favours no rule."
 )
-
-
-def with_prior(prior: dict[str, float] | None) -> str:
-    if not prior:
-        return ""
-    return f" with a prior of {some([f'{100 * weight:.4g}% on {name}' for name, weight in prior.items()], 3)}"
-
-
-def without_dividends(which: str = "These prices") -> str:
-    return (
-        f"{which} are not known to include dividends or interest. "
-        "If any were paid, holding earned more than is shown here, and selling short less."
-    )
 
 
 def label(summary: AccountSummary, benchmark: str) -> str:
@@ -63,11 +59,6 @@ def rate(value: float | None, digits: int = 1) -> str:
 
 def basis_points(fee: float) -> str:
     return f"{fee * 1e4:,.4g} bp"
-
-
-def some(names: Sequence[str], most: int = 4, width: int = 60) -> str:
-    shown = ", ".join(shorten(name, width) for name in names[:most])
-    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def subject(summary: AccountSummary) -> str:

@@ -28,7 +28,26 @@ def subject(summary: Summary) -> str:
             what += f", {shorten(data['first_time'], 30)} to {shorten(data['last_time'], 30)}"
     if part := summary.part:
         what += f", scored from {_span(part, 'bar' if summary.trading else 'row')}"
-    return f"{what}. {counted(len(summary.standing.experts), 'expert')}, {counted(summary.steps, 'step')}."
+    experts = counted(len(summary.standing.experts), "expert") + with_prior(summary.prior)
+    return f"{what}. {experts}, {counted(summary.steps, 'step')}."
+
+
+def some(names: Sequence[str], most: int = 4, width: int = 60) -> str:
+    shown = ", ".join(shorten(name, width) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def with_prior(prior: Mapping[str, float] | None) -> str:
+    if not prior:
+        return ""
+    return f" with a prior of {some([f'{100 * weight:.4g}% on {name}' for name, weight in prior.items()], 3)}"
+
+
+def without_dividends(which: str = "These prices") -> str:
+    return (
+        f"{which} are not known to include dividends or interest. "
+        "If any were paid, holding earned more than is shown here, and selling short less."
+    )
 
 
 def _span(part: Part, unit: str) -> str:
@@ -159,6 +178,7 @@ def sentences(summary: Summary, evidence: Evidence = None) -> list[str]:
         *_baselines(summary),
         summary.forecasting and _timing(summary.forecasting),
         trading and _exposure(summary, trading),
+        trading and not (trading.adjusted or summary.is_simulated) and without_dividends(),
     ]
     return [sentence for sentence in said if isinstance(sentence, str)]
 
