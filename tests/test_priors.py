@@ -24,6 +24,11 @@ def game(seed, steps=60, experts=4):
     return pd.DataFrame(gains).add_prefix("e"), {f"e{i}": weight for i, weight in enumerate(prior)}
 
 
+def expected_max(levels):
+    top = levels.max()
+    return top + quad(lambda x: 1 - np.prod(1 - np.exp(levels - x)), top, top + 50)[0]
+
+
 @pytest.mark.parametrize("experts", [2, 3, 7])
 def test_fpl_follows_the_leader_of_the_totals_and_the_perturbed_log_prior(experts):
     gains, prior = game(experts, experts=experts)
@@ -34,9 +39,7 @@ def test_fpl_follows_the_leader_of_the_totals_and_the_perturbed_log_prior(expert
     assert_allclose(played.weights, weights, atol=1e-11)
     leaders = (levels[9] + np.random.default_rng(0).exponential(size=(40_000, experts))).argmax(axis=1)
     assert_allclose(played.weights.iloc[9], np.bincount(leaders, minlength=experts) / 40_000, atol=0.01)
-    top = logs.max()
-    c = top + quad(lambda x: 1 - np.prod(1 - np.exp(logs - x)), top, top + 50)[0]
-    first_term = etas[-1] * (c - 1 - logs[gains.sum().argmax()])
+    first_term = etas[-1] * (expected_max(logs) - 1 - logs[gains.sum().argmax()])
     assert played.summary()["regret_bound"] == pytest.approx(
         first_term + reference.curvature(weights, gains.to_numpy(), etas)
     )
@@ -75,11 +78,18 @@ def test_the_bound_holds_with_sleepers_and_late_joiners_and_comes_near(learner):
     assert 0.6 < nearest <= 1
 
 
-@pytest.mark.parametrize("learner", TAKERS)
-def test_a_favourite_that_joins_late_is_paid_for_in_the_bound(learner):
-    """Two experts that are as good as sure of their weights lose nearly all of their prior to the third."""
-    gains = pd.DataFrame({"a": [1.0] * 60, "b": [0.0] * 60, "favourite": [np.nan] * 3 + [0.0] * 57})
-    assert ll.play(gains, learner, prior={"favourite": 0.999}, values="gains", missing="asleep").summary()["bound_held"]
+@pytest.mark.parametrize("learner", ["fpl:mu=0.3", "hedge:rate=0.7"])
+def test_a_late_joiner_adds_the_rise_of_the_potential_to_the_bound(learner):
+    """The last two steps have no gains, so the bound moves only because `c` joins."""
+    gains = pd.DataFrame({"a": [1.0] * 6 + [0, 0], "b": 0.0, "c": [np.nan] * 7 + [0]})
+    played = ll.play(gains, learner, prior={"a": 0.5}, values="gains", missing="asleep")
+    regrets = np.append(np.array([6.0, 0.0]) - played.summary()["gain"], 0.0)
+    old, new = np.log([0.5, 0.5]), np.log([0.5, 0.25, 0.25])
+    if learner.startswith("fpl"):  # η = 0.3·V. What c′ − c takes from the potential, it adds to the first term
+        expected = 0.9 * (expected_max(regrets / 0.9 + new) - expected_max(regrets[:2] / 0.9 + old))
+    else:
+        expected = np.log(played.weights.iloc[6, :2] @ np.exp(new[:2] - old) + 0.25) / 0.7
+    assert expected > 0.01 and played.steps["regret_bound"].diff().iloc[-1] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("learner", ["fpl", "hedge:rate=2"])

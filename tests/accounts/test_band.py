@@ -56,8 +56,9 @@ def test_the_rule_cash_sells_all_that_is_held(risk):
 
 
 def test_a_long_only_account_covers_even_a_small_short():
-    orders = ll.invest(market(), RULES, long_only=True, prior={"cash": 0.9999}).orders({"A0": -0.001}, equity=1e5)
-    assert orders.loc["A0", "target"] >= 0
+    mostly_cash = {"hold": "hold"} | {f"cash {i}": "cash" for i in range(99)}  # so that the band reaches below 0
+    orders = ll.invest(market(), mostly_cash, "uniform", risk=None, long_only=True).orders({"A0": -0.001}, equity=1e5)
+    assert orders.loc["A0", "target"] == 0
 
 
 @pytest.mark.parametrize("size", [1, 0.1, 0.001])
@@ -82,9 +83,9 @@ def test_the_cap_cuts_an_order_before_it_touches_a_holding():
     assert_allclose(orders["order"], [0, 45])
 
 
-def test_an_account_at_its_cap_makes_no_crumbs_of_orders():
-    summary = ll.invest(market(20, 1500, volatility=0.004), ["hold", "opposite:hold", "trend:lookback=60"]).summary()
-    assert summary["mean_leverage"] > 0.8 and summary["median_order"] > 0.05 * 100_000 / 20
+def test_an_account_with_shorts_at_its_cap_makes_no_crumbs_of_orders(root):
+    summary = ll.invest(ll.read_assets(root / "data" / "ecb.csv")).summary()
+    assert summary["mean_leverage"] > 0.95 and summary["median_order"] > 0.05 * 100_000 / len(summary["assets"])
 
 
 def test_with_no_band_the_holdings_are_the_signals():

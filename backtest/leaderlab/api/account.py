@@ -178,7 +178,7 @@ class Account(Result):
         held = buy_and_hold(self.universe, self.targets.joined)
         holding = self._history(held, replace(self.terms, leverage=1.0))
         own, theirs = (history.books.returns.std() for history in (self.history, holding))
-        scaled = replace(held, weights=held.weights * min(own / theirs if theirs else 1.0, self.terms.leverage))
+        scaled = replace(held, weights=held.weights * (own / theirs if theirs else 1.0))
         return {
             "buy_and_hold": holding,
             "hold_at_same_volatility": self._history(scaled, self.terms),
