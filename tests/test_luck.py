@@ -121,7 +121,7 @@ def test_same_close_spares_lasting_trends_losses_later_fills_and_simulations():
         return "same_close" in ll.backtest(prices, experts, **terms).luck(1)["doubts"]
 
     assert not doubted(ll.simulate(0.8, 1000, 1).to_numpy(), "trend:lookback=20")
-    assert not doubted(untradable("bounce", 0))
+    assert not doubted(ll.simulate(0.8, 1000, 1).to_numpy(), "opposite:trend:lookback=20")
     assert not doubted([100, 103, 102], "hold")
     reverting = ll.simulate(0.3, 1000, 1)
     assert doubted(reverting.to_numpy(), LAST_MOVE) and not doubted(reverting, LAST_MOVE)

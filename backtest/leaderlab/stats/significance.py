@@ -16,7 +16,7 @@ _HANDFUL = 10
 _OUTSIZE = 5
 # Chosen on simulated accounts. benchmarks/calibration.py measures the coverage that they give.
 _SLOWEST_COSINES = 8
-_LEAST_WIDENING = 1.25
+_LEAST_WIDENING = 1.15
 _WIDENING_BY_GAIN = 0.75
 
 
