@@ -39,6 +39,10 @@ class Expert(Specified, ABC):
         """Whether it is seen to keep a series of at least this length, besides the prices that it is given."""
         return False
 
+    def untouched(self) -> "Expert":
+        """A copy that shares no memory with it."""
+        return self
+
 
 class Opposite(Expert):
     """Holds minus what another expert holds."""
@@ -74,3 +78,6 @@ class Opposite(Expert):
 
     def holds_data(self, rows: int) -> bool:
         return self.inner.holds_data(rows)
+
+    def untouched(self) -> Expert:
+        return Opposite(self.inner.untouched())

@@ -7,13 +7,15 @@ depend only on the bars and on the expert's answers, so every machine comes to t
 import warnings
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError, LookAheadError
 from leaderlab.experts.base import Expert
+from leaderlab.experts.fitted import fitted_to_assets, fitted_to_prices
+from leaderlab.experts.foresight import beyond_chance_among, foresight, knowledge_of
 from leaderlab.experts.outside_data import outside_data
 from leaderlab.experts.own import Forgetful, is_precomputed
 from leaderlab.experts.reruns import Reruns
@@ -61,29 +63,70 @@ def check_pool(pool: Mapping[str, Expert], bars: Bars, skip: bool = False) -> di
 def check_assets(
     pool: Mapping[str, Expert], universe: Universe, skip: bool = False
 ) -> tuple[dict[str, LookAheadCheck], list[str]]:
-    """Each own expert's weakest result, and the assets that had the whole check.
+    """Each own expert's weakest result, and the assets on which all of them had the whole check.
 
     A rule is the same code on every asset, so the longest few with each set of columns get the whole check. On each
-    of the others, the future is cut off at a few bars.
+    of the others, the future is cut off at a few bars, and positions that foretell the prices are looked into.
     """
-    found: dict[str, LookAheadCheck] = {}
-    in_full, counts = [], Counter[tuple[str, ...]]()
     own = {name: expert for name, expert in pool.items() if not expert.is_built_in}
-    for asset, bars in sorted(zip(universe.names, universe.assets, strict=True), key=lambda pair: -len(pair[1])):
-        if not own or len(bars) < 2:
-            break
-        counts[kind := tuple(bars.columns())] += 1
-        with naming(asset, len(universe.names)), warnings.catch_warnings():
-            if counts[kind] <= _ASSETS_IN_FULL:
-                in_full.append(asset)
-                for name, check in check_pool(own, bars, skip).items():
-                    found[name] = check if found.get(name, True) else found[name]
-            elif not skip:
+    places = [place for place, bars in enumerate(universe.assets) if own and len(bars) > 1]
+    places.sort(key=lambda place: -len(universe.assets[place]))
+    if skip or not places:
+        return check_pool(own, universe.assets[0], skip) if places else {}, []
+    in_full, counts = [], Counter[tuple[str, ...]]()
+    for place in places:
+        counts[kind := tuple(universe.assets[place].columns())] += 1
+        if counts[kind] <= _ASSETS_IN_FULL:
+            in_full.append(place)
+    found = {name: _AssetsCheck(name, expert, universe).make(places, in_full) for name, expert in own.items()}
+    return found, [universe.names[place] for place in in_full]
+
+
+class _AssetsCheck:
+    """One expert on the assets of an account, which go by their places in it."""
+
+    def __init__(self, name: str, expert: Expert, universe: Universe) -> None:
+        self._name, self._expert, self._universe = name, expert, universe
+
+    def make(self, places: list[int], in_full: list[int]) -> LookAheadCheck:
+        # A rule may keep what it first saw of each asset. This copy will first see each with the future cut off.
+        unaware = self._expert.untouched() if len(places) > 1 else self._expert
+        checks = [self._whole(place) for place in in_full]
+        if len(places) > 1 and not is_precomputed(self._expert):
+            with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                for name, expert in own.items():
-                    if not is_precomputed(expert):
-                        _Cuts(Reruns(name, expert, bars)).glance()
-    return found, [] if skip else in_full
+                reruns = {place: self._glance(place, unaware) for place in places}
+                suspects = _foretold({place: reruns[place] for place in places if place not in in_full})
+                checks += [self._whole(place) for place in suspects[:_ASSETS_IN_FULL]]
+                if all(checks):
+                    checks.append(replace(checks[-1], reason=self._fitted(reruns, suspects[_ASSETS_IN_FULL:])))
+        return next((check for check in checks if not check), checks[-1])
+
+    def _whole(self, place: int) -> LookAheadCheck:
+        with naming(self._universe.names[place], len(self._universe.names)):
+            return check_lookahead(self._name, self._expert, self._universe.assets[place])
+
+    def _glance(self, place: int, unaware: Expert) -> Reruns:
+        with naming(self._universe.names[place], len(self._universe.names)):
+            reruns = Reruns(self._name, self._expert, self._universe.assets[place], stand_in=unaware)
+            _Cuts(reruns).glance()
+        return reruns
+
+    def _fitted(self, reruns: dict[int, Reruns], suspects: list[int]) -> str | None:
+        for place in suspects:
+            if reason := fitted_to_prices(reruns[place]):
+                return reason
+        return fitted_to_assets(list(reruns.values()), [self._universe.rows[place] for place in reruns])
+
+
+def _foretold(reruns: dict[int, Reruns]) -> list[int]:
+    """The assets whose moves the expert foretells better than chance would on any of so many, the clearest first."""
+    deviations = {}
+    for place, each in reruns.items():
+        found = knowledge_of(each.positions, each.bars.close) or foresight(each.positions, each.bars.close, 1)
+        if found.deviations > beyond_chance_among(len(reruns)):
+            deviations[place] = found.deviations
+    return sorted(deviations, key=lambda place: -deviations[place])
 
 
 def check_lookahead(name: str, expert: Expert, bars: Bars) -> LookAheadCheck:
@@ -129,9 +172,9 @@ class _Cuts:
         self._trades = np.diff(np.nan_to_num(reruns.positions[:-1], posinf=0.0, neginf=0.0), prepend=0.0)
 
     def glance(self) -> None:
-        """Cut only at the first position, and where the trades paid most."""
+        """Cut only where the trades paid most, and at the first position."""
         best = np.argsort(-self._trades * np.diff(self._bars.close), kind="stable")[:_CUTS_OF_EACH_KIND]
-        for cut in [*np.flatnonzero(~np.isnan(self._reruns.positions[:-1]))[:1], *best]:
+        for cut in [*best, *np.flatnonzero(~np.isnan(self._reruns.positions[:-1]))[:1]]:
             self._truncate(cut)
 
     def make(self) -> int:

@@ -68,6 +68,9 @@ class OwnExpert(Expert):
         stored = (value for value in user_code.values_used(self.source) if hasattr(value, "__array__"))
         return any(np.ndim(value) and len(value) >= rows for value in stored if not isinstance(value, type))
 
+    def untouched(self) -> "OwnExpert":
+        return OwnExpert(user_code.untouched_copy(self.source, {}), self._name)
+
     def _from_signals(self, parts: tuple[Any, ...], bars: Bars) -> Floats:
         signals = np.zeros((4, len(bars)))
         signals[: len(parts)] = [self._series(part, bars) for part in parts]
@@ -109,8 +112,7 @@ class Forgetful(OwnExpert):
     """A function that comes to each call as it was before its first."""
 
     def _call(self, bars: Bars) -> Any:
-        twin = OwnExpert(user_code.untouched_copy(self.source, {}), self._name)
-        return twin._call(bars)
+        return self.untouched()._call(bars)
 
 
 class Shortened(Expert):
@@ -166,17 +168,19 @@ def is_precomputed(expert: Expert) -> bool:
 
 
 def refuse_finished_positions(pool: Mapping[str, Expert], assets: Sequence[str]) -> None:
-    """An account plays each rule on every asset, and finished positions were made for one."""
+    """An account plays each expert on every asset, so none may be meant for just one."""
     finished = [name for name, expert in pool.items() if is_precomputed(expert)]
-    if not finished or len(assets) == 1:
+    if len(assets) == 1:
         return
-    if named_as_assets := [name for name in finished if name in assets]:
-        cause = f"The experts are named like the assets ({shorten(', '.join(named_as_assets), 60)}), as weights are"
+    if len(pool) > 1 and set(pool) <= set(assets):
+        cause = f"The experts are named like the assets ({shorten(', '.join(pool), 60)}), as a table of weights is"
+    elif finished:
+        cause = f"The expert {finished[0]!r} is finished positions or weights, which were made for one asset"
     else:
-        cause = f"The expert {finished[0]!r} is finished positions, which were made for one asset"
+        return
     raise InputError(
-        f"{cause}. invest plays each expert as a rule on every asset, so all {len(assets):,} would get the same "
-        "positions. Give a function from one asset's prices to its positions, or invest in one asset at a time."
+        f"{cause}. But invest plays every expert as a rule on every asset, and cannot give each asset its own "
+        "weights. Give a function from an asset's prices to its positions, or invest in one asset at a time."
     )
 
 

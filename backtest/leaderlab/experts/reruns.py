@@ -13,8 +13,9 @@ _ROUNDING = 1e-9
 
 
 class Reruns:
-    def __init__(self, name: str, expert: Expert, bars: Bars) -> None:
-        self.name, self.expert, self.bars = name, expert, bars
+    def __init__(self, name: str, expert: Expert, bars: Bars, stand_in: Expert | None = None) -> None:
+        """A `stand_in` answers for the expert on all bars but the real ones."""
+        self.name, self.expert, self.bars = name, stand_in or expert, bars
         self.positions = expert.positions(bars)
         self.fixed_length = False
         """Whether it has answered other bars with one position for each real bar."""

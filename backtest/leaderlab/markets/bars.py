@@ -18,6 +18,8 @@ from leaderlab.markets.inputs import Table, as_prices, as_table
 from leaderlab.markets.labels import GivenRows
 
 _SHAPE = FIELDS[:3]
+_PRICES = (*_SHAPE, "close")
+_MOST_CODES = 20  # a column with no more values than this holds flags or ratings, which noise would make invalid
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +164,23 @@ class Bars:
 
         return self._rebuilt(self.times, shuffled)
 
+    def blurred(self, generator: np.random.Generator) -> Self:
+        """With noise in every column that is about half as large as its moves. The first bar is as it was."""
+        around = self.with_closes(_blurred(self.close, generator))
+        return around._rebuilt(
+            self.times, lambda name, values: values if name in _PRICES else _blurred(values, generator)
+        )
+
+    def upside_down(self) -> Self:
+        """The prices and the extra series, all mirrored about the first close. Volume stays."""
+        first, in_logs = self.close[0], self.close.min() > 0
+
+        def mirrored(values: Floats) -> Floats:
+            return np.asarray(first * (first / values) if in_logs and not (values <= 0).any() else -values)
+
+        extra = {name: mirrored(values) for name, values in self.extra.items()}
+        return replace(self.with_closes(mirrored(self.close)), extra=extra)
+
     def _rebuilt(self, times: pd.Index, change: Callable[[str, Floats], Floats]) -> Self:
         columns = {name: change(name, values) for name, values in self.columns().items()}
         extra = {name: columns.pop(name) for name in self.extra}
@@ -259,6 +278,16 @@ def _reversed(values: Floats) -> Floats:
     small, usual, large = np.quantile(np.abs(moves[moves != 0]), [0.05, 0.5, 0.99]) if moves.any() else (1.0,) * 3
     levels = levels - moves - np.copysign(np.where(np.abs(moves) > usual, small, large), moves)
     return np.asarray(np.exp(levels) if in_logs else levels if (values < 0).any() else np.maximum(levels, 0))
+
+
+def _blurred(values: Floats, generator: np.random.Generator) -> Floats:
+    known = values[np.isfinite(values)]
+    if len(np.unique(known)) <= _MOST_CODES:
+        return values
+    in_logs = known.min() > 0
+    usual_move = np.median(np.abs(np.diff(np.log(known) if in_logs else known)))
+    noise = np.append(0.0, generator.normal(0, usual_move / 2, len(values) - 1))
+    return np.asarray(values * np.exp(noise) if in_logs else np.maximum(values + noise, known.min()))
 
 
 def _moved(values: Floats, bar: int, shock: Floats) -> Floats:
