@@ -160,3 +160,9 @@ def test_a_command_runs_a_rule_file_once(command, words):
     code, _, complaint = command(*words, *experts, "--no-report")
     assert code == 0, complaint
     assert complaint.count("running") == 1
+
+
+def test_a_pool_runs_a_rule_file_once(tmp_path, capsys):
+    (file := tmp_path / "rules.py").write_text("print('running')\nup = lambda p: p > 1\ndown = lambda p: p < 1\n")
+    as_pool({"a": f"{file}:up", "b": f"{file}:down"})
+    assert capsys.readouterr().out == "running\n"

@@ -40,7 +40,6 @@ def add(group: argparse._ArgumentGroup, default: str) -> None:
 
 
 def experts(options: argparse.Namespace) -> "list[Expert] | None":
-    """Those of --expert. Call it once, as it runs the users' files."""
     from leaderlab.experts import as_experts
 
     return None if options.expert is None else as_experts(options.expert)

@@ -10,7 +10,7 @@ from leaderlab.core.specs import expand
 from leaderlab.experts.base import PREFIX, Expert, Opposite
 from leaderlab.experts.built_in import Breakout, Cash, Contrarian, Crossover, Hold, Momentum, Reversion, Trend
 from leaderlab.experts.own import OwnExpert, is_signal
-from leaderlab.experts.rule_files import RuleFiles
+from leaderlab.experts.rule_files import rules_in_file
 from leaderlab.markets.inputs import distinct_names
 
 EXPERTS: dict[str, type[Expert]] = {
@@ -34,14 +34,14 @@ POOLS = {
 }
 
 
+@user_code.each_file_once()
 def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
     """The named `pool` and then `experts`: one expert, a list, or a dict from names. By default, the pair."""
     ready = POOLS[checks.one_of("pool", pool or "pair", POOLS)] if pool or experts is None else ()
     named = [(expert.spec, expert) for expert in as_experts(ready)]
     if isinstance(experts, Mapping) or hasattr(experts, "columns"):
-        files = RuleFiles()
         for name, rule in experts.items():
-            found = _expand(rule, files, str(name))
+            found = _expand(rule, str(name))
             named += [(f"{name}:{expert.spec}" if len(found) > 1 else name, expert) for expert in found]
     elif isinstance(experts, tuple) and len(experts) in (2, 4) and all(map(is_signal, experts)):
         named.append(("signals", OwnExpert(experts, "signals")))
@@ -57,8 +57,7 @@ def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
 
 def as_experts(rules: Iterable[Any]) -> list[Expert]:
     """The experts that these specs, files and functions stand for."""
-    files = RuleFiles()
-    return [expert for rule in rules for expert in _expand(rule, files)]
+    return [expert for rule in rules for expert in _expand(rule)]
 
 
 def opposite(expert: Any) -> Expert:
@@ -76,7 +75,7 @@ def opposite(expert: Any) -> Expert:
     return Opposite(found[0])
 
 
-def _expand(rule: Any, files: RuleFiles, name: str | None = None) -> list[Expert]:
+def _expand(rule: Any, name: str | None = None) -> list[Expert]:
     if isinstance(rule, Expert):
         return [rule]
     if not isinstance(rule, str):
@@ -89,10 +88,10 @@ def _expand(rule: Any, files: RuleFiles, name: str | None = None) -> list[Expert
             raise InputError("This expert has no name. Pass it in a dict, as in experts={'mine': rule}.")
         return [OwnExpert(rule, str(name))]
     if rule.startswith(PREFIX):
-        return [Opposite(inner) for inner in _expand(rule.removeprefix(PREFIX), files)]
+        return [Opposite(inner) for inner in _expand(rule.removeprefix(PREFIX))]
     if source := user_code.file_and_name(rule):
         found: list[Expert] = []
-        for key, function in files.rules(*source).items():
+        for key, function in rules_in_file(*source).items():
             found.append(OwnExpert(function, key))
             found[-1].came_from(source[0], key)
         return found

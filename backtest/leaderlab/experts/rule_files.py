@@ -9,20 +9,9 @@ from leaderlab.core.errors import InputError
 from leaderlab.experts.own import bars_parameter
 
 
-class RuleFiles:
-    """Runs each file once, however many of its experts are asked for."""
-
-    def __init__(self) -> None:
-        self._members: dict[Path, dict[str, Any]] = {}
-
-    def rules(self, path: Path, name: str | None) -> dict[str, Any]:
-        if (file := path.resolve()) not in self._members:
-            self._members[file] = vars(user_code.load(path))
-        return _rules_among(self._members[file], path, name)
-
-
-def _rules_among(members: dict[str, Any], path: Path, name: str | None) -> dict[str, Any]:
+def rules_in_file(path: Path, name: str | None) -> dict[str, Any]:
     """The file's EXPERTS dict or, without one, its public functions that need only the prices, or those and `bars`."""
+    members = vars(user_code.load(path))
     listed = members.get("EXPERTS")
     if listed is not None and not isinstance(listed, dict):
         raise InputError(f"EXPERTS in {path} must be a dict from names to functions.")
