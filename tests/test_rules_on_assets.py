@@ -100,6 +100,12 @@ def test_what_a_rule_keeps_from_its_first_sight_of_a_short_asset_is_cut_off():
         doubt(rule, assets, news)
 
 
+def test_a_rule_that_cannot_be_copied_faithfully_is_not_refused():
+    side = object()
+    sides = {id(side): 1}
+    assert doubt(lambda prices: np.sign(prices.diff()) * sides.get(id(side), -1), *market(5)) is None
+
+
 EDGES = {
     "memory": (lambda move, volume, news: 0.2 * move, lambda prices, bars: np.sign(prices.diff())),
     "news": (lambda move, volume, news: 0.3 * news, lambda prices, bars: bars["news"] > 0),

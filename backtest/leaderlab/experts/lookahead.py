@@ -89,12 +89,11 @@ class _AssetsCheck:
         self._name, self._expert, self._universe = name, expert, universe
 
     def make(self, places: list[int], in_full: list[int]) -> LookAheadCheck:
-        # A rule may keep what it first saw of each asset. This copy will first see each with the future cut off.
-        unaware = self._expert.untouched() if len(places) > 1 else self._expert
         checks = [self._whole(place) for place in in_full]
         if len(places) > 1 and not is_precomputed(self._expert):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
+                unaware = self._unaware(self._universe.assets[in_full[0]])
                 reruns = {place: self._glance(place, unaware) for place in places}
                 suspects = _foretold({place: reruns[place] for place in places if place not in in_full})
                 checks += [self._whole(place) for place in suspects[:_ASSETS_IN_FULL]]
@@ -105,6 +104,13 @@ class _AssetsCheck:
     def _whole(self, place: int) -> LookAheadCheck:
         with naming(self._universe.names[place], len(self._universe.names)):
             return check_lookahead(self._name, self._expert, self._universe.assets[place])
+
+    def _unaware(self, checked: Bars) -> Expert:
+        """A rule may keep what it first saw of each asset. A copy of it can first see each with the future cut off."""
+        reruns = Reruns(self._name, self._expert, checked, stand_in=self._expert.untouched())
+        positions = reruns.on(checked)
+        is_faithful = positions is not None and not reruns.changed(positions).any()
+        return reruns.expert if is_faithful else self._expert
 
     def _glance(self, place: int, unaware: Expert) -> Reruns:
         with naming(self._universe.names[place], len(self._universe.names)):
@@ -172,9 +178,9 @@ class _Cuts:
         self._trades = np.diff(np.nan_to_num(reruns.positions[:-1], posinf=0.0, neginf=0.0), prepend=0.0)
 
     def glance(self) -> None:
-        """Cut only where the trades paid most, and at the first position."""
+        """Cut only at the first position, and where the trades paid most."""
         best = np.argsort(-self._trades * np.diff(self._bars.close), kind="stable")[:_CUTS_OF_EACH_KIND]
-        for cut in [*best, *np.flatnonzero(~np.isnan(self._reruns.positions[:-1]))[:1]]:
+        for cut in [*np.flatnonzero(~np.isnan(self._reruns.positions[:-1]))[:1], *best]:
             self._truncate(cut)
 
     def make(self) -> int:
