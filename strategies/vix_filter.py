@@ -1,6 +1,7 @@
 """Hold the asset while the VIX is below its own average of the last 50 bars, and else stay in cash.
 
 Each series given with `--with NAME=FILE`, or in Python with `extra={"vix": vix}`, is a column of `bars`.
+The VIX closes after the stocks do, so a bar sees the day before's value. With `--fill next-open` it sees its own day's.
 
 leaderlab run spy.csv --with vix=vix.csv --expert strategies/vix_filter.py --expert hold --stake 10000 --fees 0.0005
 """
