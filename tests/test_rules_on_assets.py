@@ -127,6 +127,15 @@ def test_a_real_edge_is_not_doubted_on_any_of_many_assets(name):
     assert doubt(rule, *market(40, edge)) is None
 
 
+def test_a_few_lucky_trades_on_one_of_many_assets_raise_no_doubt():
+    assets, news = market(20)
+    moves = np.log(assets["a19"]["close"]).diff().fillna(0).clip(-0.02, 0.02)
+    moves.iloc[[200, 400, 600]], moves.iloc[[201, 401, 601]] = -0.06, 0.15
+    moves.iloc[[202, 402, 602]] = -0.001
+    assets["a19"]["close"] = 50 * np.exp(moves.cumsum())
+    assert doubt(lambda prices: prices.pct_change() < -0.05, assets, news) is None
+
+
 def test_an_edge_in_a_small_premium_over_the_price_is_not_doubted():
     assets, news = market(1, lambda move, volume, news: 0.5 * news)
     fair = assets["a0"]["close"] * (1 + 1e-5 * news)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from leaderlab.core.arrays import Floats, Ints
-from leaderlab.experts.foresight import BEYOND_CHANCE, foresight
+from leaderlab.experts.foresight import BEYOND_CHANCE, beyond_chance_among, foresight
 from leaderlab.experts.reruns import Reruns
 from leaderlab.markets.bars import Bars
 
@@ -81,6 +81,16 @@ def fitted_to_prices(reruns: Reruns) -> str | None:
     return _FITTED
 
 
+def foretold(by_asset: dict[int, Reruns]) -> list[int]:
+    """The assets whose moves the expert foretells better than chance would on any of so many, the clearest first.
+
+    Only the moves' signs count. Among hundreds of assets, some rule's few trades will meet a huge move by luck.
+    """
+    deviations = {asset: abs(_deviations(_hits(each.positions, each.bars.close))) for asset, each in by_asset.items()}
+    suspects = [asset for asset, found in deviations.items() if found > beyond_chance_among(len(by_asset))]
+    return sorted(suspects, key=lambda asset: -deviations[asset])
+
+
 def fitted_to_assets(all_reruns: Sequence[Reruns], rows: Sequence[Ints]) -> str | None:
     """One model of many assets may know too little of each to show there. `rows` place their bars on one calendar."""
     real = _joint_deviations([_hits(each.positions, each.bars.close) for each in all_reruns], rows)
@@ -111,4 +121,8 @@ def _hits(positions: Floats | None, closes: Floats) -> Floats:
 def _joint_deviations(hits: Sequence[Floats], rows: Sequence[Ints]) -> float:
     """Steps at the same time are added up first, so that assets which move together do not count as more evidence."""
     by_time = np.bincount(np.concatenate([each[1:] for each in rows]), np.concatenate(hits))
-    return float(by_time.sum() / (np.linalg.norm(by_time) or 1.0))
+    return _deviations(np.asarray(by_time, np.float64))
+
+
+def _deviations(hits: Floats) -> float:
+    return float(hits.sum() / (np.linalg.norm(hits) or 1.0))

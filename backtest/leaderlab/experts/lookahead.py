@@ -14,8 +14,7 @@ import numpy as np
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError, LookAheadError
 from leaderlab.experts.base import Expert
-from leaderlab.experts.fitted import fitted_to_assets, fitted_to_prices
-from leaderlab.experts.foresight import beyond_chance_among, foresight, knowledge_of
+from leaderlab.experts.fitted import fitted_to_assets, fitted_to_prices, foretold
 from leaderlab.experts.outside_data import outside_data
 from leaderlab.experts.own import Forgetful, is_precomputed
 from leaderlab.experts.reruns import Reruns
@@ -95,7 +94,7 @@ class _AssetsCheck:
                 warnings.simplefilter("ignore")
                 unaware = self._unaware(self._universe.assets[in_full[0]])
                 reruns = {place: self._glance(place, unaware) for place in places}
-                suspects = _foretold({place: reruns[place] for place in places if place not in in_full})
+                suspects = foretold({place: reruns[place] for place in places if place not in in_full})
                 checks += [self._whole(place) for place in suspects[:_ASSETS_IN_FULL]]
                 if all(checks):
                     checks.append(replace(checks[-1], reason=self._fitted(reruns, suspects[_ASSETS_IN_FULL:])))
@@ -123,16 +122,6 @@ class _AssetsCheck:
             if reason := fitted_to_prices(reruns[place]):
                 return reason
         return fitted_to_assets(list(reruns.values()), [self._universe.rows[place] for place in reruns])
-
-
-def _foretold(reruns: dict[int, Reruns]) -> list[int]:
-    """The assets whose moves the expert foretells better than chance would on any of so many, the clearest first."""
-    deviations = {}
-    for place, each in reruns.items():
-        found = knowledge_of(each.positions, each.bars.close) or foresight(each.positions, each.bars.close, 1)
-        if found.deviations > beyond_chance_among(len(reruns)):
-            deviations[place] = found.deviations
-    return sorted(deviations, key=lambda place: -deviations[place])
 
 
 def check_lookahead(name: str, expert: Expert, bars: Bars) -> LookAheadCheck:
