@@ -245,7 +245,7 @@ def test_an_asset_that_ended_before_an_extra_series_began_never_joins():
     closes = market(2)
     closes.iloc[100:, 1] = np.nan
     rule, extra = {"follow": lambda prices, bars: bars["signal"]}, {"signal": pd.Series(1.0, closes.index[200:])}
-    assets = ll.invest(closes, rule, extra=extra, allow_lookahead=True).summary()["assets"]
+    assets = ll.invest(closes, rule, extra=extra, same_bar=["signal"], allow_lookahead=True).summary()["assets"]
     assert [asset["joined"] for asset in assets.values()] == [str(closes.index[200].date()), None]
 
 

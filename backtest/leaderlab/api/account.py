@@ -269,8 +269,8 @@ class Account(Result):
 
         >>> import leaderlab as ll
         >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.orders({"asset": 900}, lot=1)["order"].tolist()
-        [100.0]
+        >>> account.orders({"asset": 600}, lot=1)["order"].tolist()
+        [400.0]
         """
         return self.next_orders(holdings, lot, equity).table
 

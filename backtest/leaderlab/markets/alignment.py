@@ -71,8 +71,9 @@ def aligned_extra(name: str, series: Any, extras: Extras, times: pd.Index, zone:
     return Aligned(_latest(name, table.values[known, 0], first, len(times), may_miss, note), note)
 
 
-def aligned(name: str, series: Any, times: pd.Index, is_rate: bool = True) -> Floats:
+def aligned_rate(series: Any, times: pd.Index) -> Floats:
     """The rate that holds at each of `times`, and NaN before the first. A rate holds from its date, however coarse."""
+    name = "rate"
     table = _one_column(name, series)
     if not _are_dated(table, times):
         return _by_row(name, table, times)

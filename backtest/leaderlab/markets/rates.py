@@ -10,7 +10,7 @@ from leaderlab.core import checks
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.markets import provenance
-from leaderlab.markets.alignment import aligned
+from leaderlab.markets.alignment import aligned_rate
 from leaderlab.markets.files.vocabulary import has_any, is_one_of
 from leaderlab.markets.inputs import as_table, time_text
 
@@ -23,7 +23,7 @@ def yearly_rates(rate: Any, times: pd.Index, unit: str | None) -> tuple[Floats, 
     if isinstance(rate, Real | str) or rate is None:
         rate = rate / 100 if unit == "percent" and isinstance(rate, Real) else rate
         return np.full(len(times), checks.number("rate (0.04 is 4% a year)", rate, above=-0.5, below=1)), None
-    rates, given = aligned("rate", rate, times, is_rate=True), as_table(rate, "rates").values[:, 0]
+    rates, given = aligned_rate(rate, times), as_table(rate, "rates").values[:, 0]
     if np.isnan(rates[0]):
         raise InputError(
             f"The rate begins at {time_text(times[int(np.argmin(np.isnan(rates)))])}, and the account at "
