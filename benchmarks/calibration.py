@@ -1,9 +1,10 @@
-"""How often the luck tests alarm, and how well the gain's interval and the Hurst estimate do.
+"""How often the luck tests alarm, and how well the intervals and the Hurst estimate do.
 
 An argument such as 0.1 runs that share of the paths.
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from scipy import signal
 
 import leaderlab as ll
 from leaderlab.core.text import columns, percent
-from leaderlab.stats.significance import gain_interval
+from leaderlab.stats.significance import learners_interval
 
 SHARE = float(sys.argv[1]) if len(sys.argv) > 1 else 1.0
 TESTS = {
@@ -44,8 +45,16 @@ def garch(steps):
 
 
 def fbm(hurst, steps):
-    # As an array, so that the verdict cannot know H.
-    return lambda path: ll.simulate(hurst, steps, 1, path=path).to_numpy()
+    return lambda path: ll.simulate(hurst, steps, 1, path=path)
+
+
+def unlabelled(market):
+    """As an array, so that the verdict cannot know H."""
+    return lambda path: market(path).to_numpy()
+
+
+def random_walk(drift, steps):
+    return lambda _: compounded(generator.normal(drift, 0.01, steps))
 
 
 def drifting_garch(_):
@@ -56,20 +65,63 @@ def shuffled_sp500(_):
     return compounded(generator.permutation(SP500))
 
 
+def smoothed(_):
+    return np.convolve(compounded(generator.normal(0, 0.01, 2520)), [0.5, 0.5], "valid")
+
+
+def bouncing(_):
+    return compounded(generator.normal(0, 0.01, 2520)) * (1 + 0.005 * generator.choice([-1, 1], 2521))
+
+
+def wandering_drift(_):
+    """A real edge: the drift has a spread of 0.001 a step, and forgets itself in about 100 steps."""
+    drift = signal.lfilter([1], [1, -0.99], generator.normal(0, 0.001 * np.sqrt(1 - 0.99**2), 3020))[500:]
+    return compounded(drift + generator.normal(0, 0.01, 2520))
+
+
+NO_MEMORY, TRACKER = unlabelled(fbm(0.5, 600)), {"learner": "tracker"}
+MARKETS = {
+    "No drift, 2,520 steps": random_walk(0, 2520),
+    "A drift of 0.0005, 2,520 steps": random_walk(0.0005, 2520),
+    "GARCH with drift, 1,500 steps": drifting_garch,
+    "A wandering drift, 2,520 steps": wandering_drift,
+    "H = 0.6, 2,520 steps": fbm(0.6, 2520),
+}
 rows = [("Alarms at the 5% level, 99 copies", "Paths", "Edge claimed", *TESTS.values())]
 for name, market, paths, terms in (
-    ("H = 0.5, 600 steps, default pair", fbm(0.5, 600), 2000, {}),
-    ("H = 0.5, 600 steps, trend pool", fbm(0.5, 600), 500, POOL),
+    ("H = 0.5, 600 steps, default pair", NO_MEMORY, 2000, {}),
+    ("H = 0.5, 600 steps, default pair, tracker", NO_MEMORY, 1000, TRACKER),
+    ("H = 0.5, 600 steps, trend pool", NO_MEMORY, 500, POOL),
     ("GARCH with drift, 1,500 steps, default pair", drifting_garch, 1000, {}),
-    ("GARCH with drift, 1,500 steps, trend pool", drifting_garch, 500, POOL),
+    ("GARCH with drift, 1,500 steps, default pair, tracker", drifting_garch, 1000, TRACKER),
+    ("GARCH with drift, 1,500 steps, trend pool", drifting_garch, 1000, POOL),
+    ("GARCH with drift, 1,500 steps, hold and cash", drifting_garch, 1000, {"experts": ["hold", "cash"]}),
+    ("GARCH with drift, 1,500 steps, hold", drifting_garch, 500, {"experts": "hold"}),
+    ("GARCH with drift, 1,500 steps, hold with a stake", drifting_garch, 500, {"experts": "hold", "stake": 10_000}),
     ("Shuffled S&P 500, default pair", shuffled_sp500, 500, {}),
     ("Shuffled S&P 500, trend pool", shuffled_sp500, 200, POOL),
-    ("H = 0.8, 600 steps, default pair", fbm(0.8, 600), 500, {}),
-    ("H = 0.7, 2,520 steps, default pair, tracker", fbm(0.7, 2520), 200, {"learner": "tracker"}),
+    ("Means of two closes, 2,520 steps, trend pool", smoothed, 200, POOL),
+    ("A bid-ask bounce, 2,520 steps, trend pool", bouncing, 200, POOL),
+    ("H = 0.3, 2,520 steps, default pair", fbm(0.3, 2520), 200, {}),
+    ("H = 0.3, 2,520 steps, default pair, tracker", fbm(0.3, 2520), 200, TRACKER),
+    ("H = 0.7, 2,520 steps, default pair", fbm(0.7, 2520), 200, {}),
+    ("H = 0.7, 2,520 steps, default pair, tracker", fbm(0.7, 2520), 200, TRACKER),
+    ("A wandering drift, 2,520 steps, trend pool", wandering_drift, 200, POOL),
 ):
     runs = (ll.backtest(market(path), jumps="keep", **terms) for path in range(round(SHARE * paths)))
     lucks = pd.DataFrame([run.luck(99, seed) for seed, run in enumerate(runs)])
     rows.append((name, len(lucks), rate(lucks["edge"]), *(rate(lucks[test] <= 0.05) for test in TESTS)))
+print(columns(rows), end="\n\n", flush=True)
+
+ACCOUNTS = {"Account": {}, "Account, even prior": {"prior": "even"}}
+paths = round(SHARE * 400)
+rows = [(f"An edge is claimed, {paths:,} paths, 39 copies", *ACCOUNTS)]
+for name, market in MARKETS.items():
+    markets, claims = [market(path) for path in range(paths)], []
+    for terms in ACCOUNTS.values():
+        accounts = (ll.invest(prices, jumps="keep", **terms) for prices in markets)
+        claims.append([account.luck(39, seed)["edge"] for seed, account in enumerate(accounts)])
+    rows.append((name, *map(rate, claims)))
 print(columns(rows), end="\n\n", flush=True)
 
 
@@ -88,8 +140,34 @@ GAINS = {
 LENGTHS, paths = (60, 250, 1000), round(SHARE * 10_000)
 rows = [(f"The 95% interval covers the expected gain, {paths:,} paths", *(f"{steps:,} steps" for steps in LENGTHS))]
 for name, gains in GAINS.items():
-    intervals = np.array([[gain_interval(gains(steps)) for _ in range(paths)] for steps in LENGTHS])
+    intervals = np.array([[learners_interval(gains(steps)) for _ in range(paths)] for steps in LENGTHS])
     rows.append((name, *map(rate, (intervals[..., 0] <= 0) & (intervals[..., 1] >= 0))))
+print(columns(rows), end="\n\n", flush=True)
+
+
+def accounts_interval(prices, **terms):
+    account = ll.invest(prices, jumps="keep", **terms)
+    return account.history.sharpe, *account.luck(1)["sharpe_interval"]
+
+
+def runs_interval(prices, **terms):
+    gains = ll.backtest(prices, jumps="keep", **terms).run.step_gains
+    return gains.sum(), *learners_interval(gains)
+
+
+INTERVALS = {
+    **{name: partial(accounts_interval, **terms) for name, terms in ACCOUNTS.items()},
+    "Run, trend pool": partial(runs_interval, **POOL),
+    "Run, default pair": runs_interval,
+}
+paths = round(SHARE * 2000)
+rows = [(f"The 95% interval covers the mean over {paths:,} paths", *INTERVALS)]
+for name, market in MARKETS.items():
+    markets, covered = [market(path) for path in range(paths)], []
+    for interval in INTERVALS.values():
+        figure, low, high = np.transpose([interval(prices) for prices in markets])
+        covered.append((low <= figure.mean()) & (figure.mean() <= high))
+    rows.append((name, *map(rate, covered)))
 print(columns(rows), end="\n\n", flush=True)
 
 count = round(SHARE * 2000)
