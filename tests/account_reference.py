@@ -67,16 +67,19 @@ def account(closes, fees=0.0005, risk=0.1, leverage=1.0, long_only=False, band=T
     k = np.minimum(((risk or np.nan) / 252**0.5 / spread).fillna(1.0), leverage / (s * u).abs().sum(axis=1))
     whole = u.mul(k, axis=0).clip(upper=leverage)
     x, b, m = (s * u).mul(k, axis=0), b * whole, m * whole
-    cash, (shares, halted), rows = 100_000.0, np.zeros((2, closes.shape[1])), []
+    cash, shares, halted, rows = 100_000.0, np.zeros(closes.shape[1]), {}, []
     for time in x.index:
         price, trades = last.loc[time].fillna(1).to_numpy(), closes.loc[time].notna().to_numpy()
-        back = halted * trades  # the value that they were sold for
-        cash -= back.sum() - fees * np.abs(back).sum()
-        shares, halted = shares + back / last.shift().loc[time].fillna(1).to_numpy(), halted - back
         equity = cash + shares @ price
+        for place in [place for place in halted if trades[place]]:  # no two halts overlap
+            shares[place], sold_at, part, equity_then = halted.pop(place)
+            cash -= shares[place] * sold_at + part * (equity - equity_then)
+            equity = cash + shares @ price
         if time != x.index[-1]:
             sold = shares * price * ~listed.loc[time].to_numpy()
-            held, halted, money = shares * price - sold, halted + sold, equity - fees * np.abs(sold).sum()
+            at_work = max(np.abs(shares) @ price, min(leverage, 1) * equity)
+            halted |= {i: (shares[i], price[i], abs(sold[i]) / at_work, equity) for i in np.flatnonzero(sold)}
+            held, money = shares * price - sold, equity - fees * np.abs(sold).sum()
             goal = x.loc[time].to_numpy()
             if band:
                 goal = _banded(held / money, goal, b.loc[time].to_numpy(), m.loc[time].to_numpy(), trades, leverage)

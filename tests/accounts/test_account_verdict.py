@@ -52,6 +52,23 @@ def test_the_wealth_that_allocate_assures_is_there_despite_holidays():
         )
 
 
+def test_a_gain_below_that_of_cash_is_named_even_with_a_positive_sharpe_ratio():
+    account = ll.invest(
+        100 * np.tile([1.3, 0.77], 126).cumprod()[:-1], "hold", risk=None, rate=0.3, fees=0, jumps="keep"
+    )
+    summary = account.summary()
+    assert summary["sharpe"] > 0 and 100_000 < summary["final_equity"] < summary["equity_in_cash"]
+    assert "less than cash would have earned" in said(account)
+
+
+def test_no_rival_is_said_to_be_at_equal_risk_without_a_target_for_risk():
+    assert "equal risk" not in said(ll.invest(market(), RULES, risk=None))
+
+
+def test_a_comparison_says_which_learner_has_the_default_prior():
+    assert "By default fpl, unlike" in " ".join(ll.compare(ll.invest(market(), None, "hedge"), "fpl").verdict(True))
+
+
 def test_allocate_says_when_it_held_one_asset():
     closes = market(3, 900)
     assert "one asset" not in said(ll.allocate(closes))

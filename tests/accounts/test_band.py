@@ -112,6 +112,23 @@ def test_early_dates_do_not_change_the_later_risk(early):
     assert odd == pytest.approx(plain, rel=0.1)
 
 
+def test_shorter_intraday_bars_do_not_change_the_risk():
+    closes = market(1, 9000, freq="5min", volatility=0.0008)["A0"]
+    hours = pd.date_range(end=closes.index[2000], periods=2001, freq="h")[:-1]
+    moved = closes.set_axis(hours.append(closes.index[2000:]))
+    plain, odd = (ll.invest(each, "hold", leverage=9).returns[-3000:].std() for each in (closes, moved))
+    assert odd == pytest.approx(plain, rel=0.15)
+
+
+@pytest.mark.parametrize("band", [True, False])
+def test_an_open_fills_no_more_than_was_ordered(band):
+    bars, terms = with_opens(market(3, 160)), {"risk": None, "band": band, "fill": "next-open"}
+    whole = ll.invest(bars, "trend:lookback=30", **terms)
+    for time, filled in whole.shares.diff().shift(-1).iloc[1:-1:3].iterrows():
+        ordered = ll.invest({name: each[:time] for name, each in bars.items()}, "trend:lookback=30", **terms).orders()
+        assert (filled * (ordered["order"] - filled) >= -1e-6).all()
+
+
 def test_the_orders_are_counted_as_vectorbt_books_them():
     account = ll.invest(ragged(), RULES)
     orders, summary = account.portfolio().orders.values, account.summary()

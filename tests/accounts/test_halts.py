@@ -38,17 +38,36 @@ def test_the_return_of_prices_changes_no_earlier_figure_and_vectorbt_agrees(kind
     closes = halted(market(3, 150), 30)
     whole, early = ACCOUNTS[kind](closes), ACCOUNTS[kind](closes[: HALT + 30])
     assert_array_equal(whole.equity[: HALT + 30], early.equity)
+    assert sum(each["gain"] for each in whole.summary()["assets"].values()) == pytest.approx(
+        whole.equity.iloc[-1] - 1e5
+    )
     portfolio = whole.portfolio()
-    assert portfolio.total_profit() == pytest.approx(whole.equity.iloc[-1] - 100_000)
+    assert portfolio.value().iloc[-1] - portfolio.init_cash == pytest.approx(whole.equity.iloc[-1] - 100_000)
     assert portfolio.assets()["A0"][HALT - 1 : HALT + 30].nunique() == 1
     assert (whole.steps["long"] + whole.steps["short"])[HALT + 30] <= 1 + 1e-9
     assert "sale was undone" in whole._repr_html_() and "undone" not in early._repr_html_()
 
 
-def test_buying_and_holding_does_not_top_up_what_fell_in_a_halt():
-    closes = pd.DataFrame(100.0, pd.RangeIndex(150), ["halts", "other"])
-    closes.iloc[120:, 0] = 200.0
-    assert ACCOUNTS["invest"](halted(closes, 20), fees=0).steps["buy_and_hold"].iloc[-1] == pytest.approx(77_000)
+@pytest.mark.parametrize("halts", [2, 4])
+@pytest.mark.parametrize("seed", range(12))
+def test_once_prices_are_back_buying_and_holding_has_what_it_would_have_with_no_halts(seed, halts):
+    """Halts nest, overlap and coincide, and the others move far meanwhile."""
+    generator, closes = np.random.default_rng(seed), market(5, 200, seed, volatility=0.04)
+    truth, starts = 100_000 * (closes / closes.iloc[0]).mean(axis=1), generator.choice([5, 30, 55, 80], halts)
+    for place, start in enumerate(starts):
+        closes.iloc[start : start + generator.choice([15, 40, 90]), place] = np.nan
+    account = ll.allocate(closes, fees=0, jumps="keep")
+    assert_allclose(account.steps["buy_and_hold"][170:], truth[170:], rtol=1e-9 if halts == 2 else 0.005)
+    account.portfolio()
+
+
+@pytest.mark.parametrize("kind", ["invest", "allocate", "yearly"])
+@pytest.mark.parametrize(("halts", "other"), [(2, 2), (0.27, 0.35)])
+def test_the_proceeds_of_a_sale_that_is_undone_earn_nothing(kind, halts, other):
+    closes = pd.DataFrame(100.0, pd.bdate_range("2021-01-01", periods=150), ["halts", "other"])
+    closes.iloc[80:, 1] *= other
+    account = ACCOUNTS[kind](halted(closes, 40, halts), fees=0)
+    assert account.equity.iloc[-1] == pytest.approx(50_000 * (halts + other))
 
 
 @pytest.mark.parametrize("fill", ["close", "next-open"])
@@ -67,8 +86,8 @@ def test_the_best_mix_knows_of_the_fall():
     assert ll.allocate(halted(closes, 30), jumps="keep").summary()["best_mix"]["A0"] < 0.01
 
 
-def test_a_collapse_in_a_halt_can_ruin_an_account_that_spent_the_proceeds():
-    closes = pd.DataFrame({"halts": 100.0, "other": np.where(np.arange(150) < 80, 100.0, 30.0)})
-    account = ll.allocate(halted(closes, 40, 0.01), fees=0, jumps="keep")
-    assert account.summary()["debt"] == pytest.approx(49_500 - 30_000) and "ruined on bar 100" in account._repr_html_()
+def test_a_short_can_be_ruined_by_the_reopening():
+    closes = pd.DataFrame(100.0, pd.RangeIndex(150), ["halts", "other"])
+    account = ACCOUNTS["short"](halted(closes, 40, 4), fees=0)
+    assert account.summary()["debt"] == pytest.approx(50_000) and "ruined on bar 100" in account._repr_html_()
     account.portfolio()

@@ -26,30 +26,17 @@ class Fills:
     """At which each bar's orders filled."""
     at_close: Floats
     """Whether that was its close."""
-    refunds: Floats
-    """At each close before its trades: what sales had cost that would later be undone."""
 
     @classmethod
     def of(cls, universe: Universe, books: Books, terms: Terms) -> Self:
         first = len(universe.times) - len(books.equity)
         rows = slice(first, first + len(books.equity[: books.ruin]))
-        listed, closes = (
-            universe.listed[rows],
-            np.where(universe.last_closes[rows] > 0, universe.last_closes[rows], 1.0),
-        )
-        held = np.vstack([books.opening, books.shares[: books.ruin]])  # a row ahead of the bars
-        refunds = np.zeros(len(closes))
-        for before, asset in np.argwhere(~listed[:-1] & listed[1:]).tolist():
-            earlier = np.flatnonzero(listed[:before, asset])
-            closed = int(earlier[-1]) + 1 if len(earlier) else 0
-            was_halted = not closed and books.opening_halted[asset]
-            shares = books.opening_halted[asset] if was_halted else held[closed, asset]
-            held[closed : before + 2, asset] = shares
-            refunds[0 if was_halted else closed + 1 : before + 1] += terms.costs.of_trades(
-                closes[before, asset], -shares
-            )
+        closes = np.where(universe.last_closes[rows] > 0, universe.last_closes[rows], 1.0)
+        held = np.vstack([books.opening, books.shares[: books.ruin]])
+        for halt in books.halts:
+            held[max(halt.closed + 1, 0) : halt.reopened + 1, halt.asset] = halt.shares
         opens = np.nan if terms.fill == "close" else universe.opens[rows]
-        return cls(held[1:], held[0], closes, np.where(np.isnan(opens), closes, opens), np.isnan(opens), refunds)
+        return cls(held[1:], held[0], closes, np.where(np.isnan(opens), closes, opens), np.isnan(opens))
 
     @cached_property
     def changes(self) -> Floats:

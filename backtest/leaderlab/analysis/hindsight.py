@@ -54,12 +54,8 @@ def best_mix(relatives: Floats) -> Floats:
 
 
 def is_best_mix(weights: Floats, relatives: Floats) -> bool:
-    """Whether no other mix can end 0.01% richer. Log wealth is concave, so its steepest slope limits what is left.
-
-    Where assets sleep it is not concave, and nothing is proved.
-    """
-    relatives = relatives[:, ~(is_absent := np.isnan(relatives).all(axis=0))]
-    slopes = (1 / (relatives @ weights[~is_absent])) @ relatives - len(relatives)
+    """Whether no other mix can end 0.01% richer. Log wealth is concave, so its steepest slope limits what is left."""
+    slopes = (1 / (relatives @ weights)) @ relatives - len(relatives)
     return bool(slopes.max() <= 1e-4)
 
 

@@ -203,22 +203,31 @@ def book_account(universe: Universe, history: History, terms: Terms) -> Any:
     """
     books, fills = history.books, Fills.of(universe, history.books, terms)
     bars, closes = len(fills.held), fills.closes
-    capital, financing = books.equity[0] + fills.refunds[0], books.financing[:bars]
+    capital, financing = books.equity[0], books.financing[:bars]
     # The equity is taken before a close's trades, and after those of the open.
     late = (terms.costs.of_trades(fills.prices, fills.changes) * fills.at_close).sum(axis=1)
-    gain = books.equity[:bars] + fills.refunds - late - np.cumsum(financing) - capital
+    of_halts, fixed_fees = np.zeros(len(books.equity)), np.zeros(closes.shape if books.halts else (1, 1))
+    for halt in books.halts:  # vectorbt never makes a sale that is undone, and pays for it with a later order
+        fee = 0.0
+        if halt.closed >= 0:
+            fee = float(terms.costs.of_trades(closes[halt.closed, halt.asset], np.asarray(-halt.shares)))
+            of_halts[halt.closed] -= fee
+            late[halt.closed] += fee
+        of_halts[halt.reopened] -= halt.earned
+        _charge_an_order(fills, halt.reopened, fee + halt.earned, fixed_fees)
+    unbooked = np.cumsum(financing + of_halts[:bars] + fixed_fees.sum(axis=1))
+    gain = books.equity[:bars] - late - unbooked - capital
     borrowed = max(((fills.held * closes).sum(axis=1) - gain).max(), fills.opening @ closes[0]) - capital
     size = np.maximum.accumulate(books.equity[:bars] * np.maximum(books.long + books.short, 1)[:bars])
     cash = capital + (borrowed if borrowed > 1e-12 * size[-1] else 0.0)
-    portfolio = _from_fills(fills, universe.names, terms.costs, cash, history.bars_a_year)
+    portfolio = _from_fills(fills, universe.names, terms.costs, fixed_fees, cash, history.bars_a_year)
     holdings, their_gain = portfolio.assets().to_numpy()[-bars:], portfolio.value().to_numpy()[-bars:] - cash
     # vectorbt drops an order within a part in 1e9 of the holding or 1e-12 shares, and the gap earns on.
     tolerance = 100 * (_RELATIVE * size + _ABSOLUTE * np.maximum.accumulate(closes.sum(axis=1)))
 
     halted = holdings * ~universe.listed[len(universe.times) - len(history.times) :][:bars]  # these count as sold
     values = (holdings - halted) * closes
-    spare = capital + their_gain + np.cumsum(financing) - values.sum(axis=1)
-    spare -= terms.costs.of_trades(closes, -halted).sum(axis=1) if halted.any() else 0.0
+    spare = capital + their_gain + unbooked - values.sum(axis=1)
     rates, fees = history.carry.interest[: bars - 1], terms.borrow * history.carry.years[: bars - 1]
     interest = np.append(0.0, spare[:-1] * rates + np.minimum(values[:-1], 0).sum(axis=1) * fees)
     gaps = {
@@ -235,7 +244,19 @@ def book_account(universe: Universe, history: History, terms: Terms) -> Any:
     return portfolio
 
 
-def _from_fills(fills: Fills, names: list[str], costs: Costs, cash: float, bars_a_year: float) -> Any:
+def _charge_an_order(fills: Fills, first_bar: int, charge: float, fixed_fees: Floats) -> None:
+    """The first from that bar on that vectorbt will fill. It sells before it buys, and a sale must cover its fees."""
+    for bar in range(first_bar, len(fixed_fees)):
+        values = fills.changes[bar] * fills.prices[bar]
+        is_real = np.abs(fills.changes[bar]) > 100 * _RELATIVE * np.abs(fills.held[bar])
+        if (can_pay := is_real & ((values > 0) | (-values > 2 * (fixed_fees[bar] + charge)))).any():
+            fixed_fees[bar, np.where(can_pay, values, np.inf).argmin()] += charge
+            return
+
+
+def _from_fills(
+    fills: Fills, names: list[str], costs: Costs, fixed_fees: Floats, cash: float, bars_a_year: float
+) -> Any:
     vectorbt = import_cached("vectorbt")
 
     bars, carries_in = len(fills.held), bool(fills.opening.any())
@@ -244,6 +265,7 @@ def _from_fills(fills: Fills, names: list[str], costs: Costs, cash: float, bars_
     def opened_with(first: Floats, rest: Floats) -> Floats:
         return np.vstack([first, rest]) if carries_in else rest
 
+    fixed = opened_with(0 * fills.opening, fixed_fees) if fixed_fees.any() else 0.0
     shared = {"group_by": True, "cash_sharing": True, "call_seq": "auto", "allow_partial": True, "raise_reject": False}
     return vectorbt.Portfolio.from_orders(
         pd.DataFrame(opened_with(fills.closes[0], fills.closes), _row_numbers(bars, carries_in), names),
@@ -253,5 +275,5 @@ def _from_fills(fills: Fills, names: list[str], costs: Costs, cash: float, bars_
         init_cash=cash,
         freq=pd.Timedelta(days=365) / max(bars_a_year, 0.01),
         max_orders=max(1, np.count_nonzero(fills.changes) + np.count_nonzero(fills.opening)),
-        **_TERMS | shared | {"price": opened_with(fills.closes[0], fills.prices)},
+        **_TERMS | shared | {"price": opened_with(fills.closes[0], fills.prices), "fixed_fees": fixed},
     )

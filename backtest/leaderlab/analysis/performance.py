@@ -240,6 +240,8 @@ class AccountSummary:
     periods_per_year: float
     performance: Performance
     debt: float
+    equity_in_cash: float
+    """What the capital would have become by its interest alone."""
     order_count: int
     median_order: float | None
     benchmarks: dict[str, Performance]

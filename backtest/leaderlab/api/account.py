@@ -235,6 +235,7 @@ class Account(Result):
             periods_per_year=self.year.bars,
             performance=history.performance(),
             debt=history.books.debt,
+            equity_in_cash=float(history.books.equity[0] * np.prod(1 + history.carry.interest)),
             order_count=len(orders),
             median_order=float(np.median(orders)) if len(orders) else None,
             benchmarks={name: each.performance() for name, each in self.benchmarks.items()},
@@ -336,11 +337,11 @@ class Account(Result):
 
     def _doubts(self) -> dict[Doubt, object]:
         """Those that need no copies, and whether each applies."""
-        figures, interest = self.figures, self.history.carry.interest
+        figures = self.figures
         is_simulated = figures.data["source"] == "simulated"
         return {
             Doubt.RUIN: figures.performance.ruined_on is not None,
-            Doubt.NO_GAIN: figures.performance.final_equity <= figures.capital * np.prod(1 + interest),
+            Doubt.NO_GAIN: figures.performance.final_equity <= figures.equity_in_cash,
             Doubt.FEW_BARS: figures.concentration.decisive_steps,
             Doubt.LOOKAHEAD: figures.investing and figures.investing.lookahead_unchecked,
             Doubt.NO_MEMORY: is_simulated and figures.data.get("hurst") == 0.5,

@@ -101,7 +101,7 @@ class Allocation(Account):
 
     def _relatives_of_mix(self) -> Floats:
         schedule = self._mix_schedule
-        return schedule.relatives_in_hindsight()[np.searchsorted(schedule.edges, self._since) :]
+        return schedule.relatives[np.searchsorted(schedule.edges, self._since) :]
 
     @cached_property
     def _equity_before_costs(self) -> Floats:
@@ -167,7 +167,8 @@ class Allocation(Account):
             equity_before_costs=float(self._equity_before_costs[-1]),
             best_mix_equity=summary.benchmarks["best_mix"].final_equity,
             best_mix=dict(zip(names, self._best_mix.tolist(), strict=True)),
-            best_mix_is_proved=is_best_mix(self._best_mix, self._relatives_of_mix()),
+            best_mix_is_proved=bool(self.schedule.awake.all())
+            and is_best_mix(self._best_mix, self._relatives_of_mix()),
             regret=float(self._regrets[-1]),
             bound_allowance=float(self._below_best_mix()[-1]) - float(self._regrets[-1]),
             regret_bound=bound,

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaderlab.core.arrays import Floats, Ints
-from leaderlab.engine.band import band_orders, fit_cap
+from leaderlab.engine import halts
+from leaderlab.engine.band import band_orders, fill_within_cap
+from leaderlab.engine.halts import Halt
 from leaderlab.engine.loop import NO_ROWS
 from leaderlab.engine.trading import Costs
 from leaderlab.kernels import inlined, larger, step_kernel, where
@@ -92,7 +94,7 @@ class Books:
     short: Floats
     """The values held after the bar's trades, as shares of the equity then."""
     peak_leverage: Floats
-    """The gross exposure right after each bar's trades, or 0 if it had none."""
+    """The gross exposure right after each bar's trades, or 0 if it had none, or at an open none that added any."""
     shares: Floats
     """Bars × assets, held from each close. Empty unless the books are `detailed`, as are the next."""
     gains: Floats
@@ -101,12 +103,13 @@ class Books:
     """What was owed beyond the capital at ruin."""
     opening: Floats
     """The shares before the first close's trades, which only a later part of an account has."""
-    opening_halted: Floats
-    """Those that it had closed by then for want of prices."""
+    halts: list[Halt]
+    """The sales that were undone. In a later part, one may have come before its first bar."""
 
     def scaled(self, factor: float) -> "Books":
-        amounts = ("equity", "costs", "financing", "traded", "shares", "gains", "debt", "opening", "opening_halted")
-        return replace(self, **{name: factor * getattr(self, name) for name in amounts})
+        amounts = ("equity", "costs", "financing", "traded", "shares", "gains", "debt", "opening")
+        undone = [halt._replace(shares=factor * halt.shares, earned=factor * halt.earned) for halt in self.halts]
+        return replace(self, halts=undone, **{name: factor * getattr(self, name) for name in amounts})
 
     @property
     def ruin(self) -> int | None:
@@ -120,19 +123,17 @@ class Books:
 
 
 @step_kernel
-def _rebalance(
-    held: Floats, goals: Floats, unit: float, equity: float, leverage: float, rates: Floats, out: Floats
-) -> None:
+def _rebalance(held: Floats, goals: Floats, equity: float, leverage: float, rates: Floats, out: Floats) -> None:
     """The values to hold: the goals, all scaled down to the cap. A holding whose goal is NaN stays as it is.
 
-    The goals are shares of the equity after costs, or with a `unit` of 1, money.
+    The goals are shares of the equity after costs.
     """
     after, before, last_miss = equity, 0.0, 0.0
     for _ in range(200):
-        size, fixed, free, cost = unit or after, 0.0, 0.0, 0.0
+        fixed, free, cost = 0.0, 0.0, 0.0
         for i in range(len(held)):
             stays = np.isnan(goals[i])
-            out[i] = where(stays, held[i], size * goals[i])
+            out[i] = where(stays, held[i], after * goals[i])
             fixed, free = fixed + where(stays, abs(out[i]), 0.0), free + where(stays, 0.0, abs(out[i]))
         room = max(leverage * after - fixed, 0.0)
         scale = room / free if free > room else 1.0
@@ -148,16 +149,6 @@ def _rebalance(
         before, last_miss, after = after, miss, max(after + miss / min(max(slope, 0.5), 1.5), 0.0)
 
 
-@inlined
-def _goals_of_orders(held: Floats, wanted: Floats, unit: float, goals: Floats) -> bool:
-    """NaN where there is no order. Returns whether there is any."""
-    has_orders = False
-    for i in range(len(held)):
-        goals[i] = where(wanted[i] == held[i], np.nan, wanted[i] / unit)
-        has_orders |= wanted[i] != held[i]
-    return has_orders
-
-
 @step_kernel
 def _decide(
     held: Floats, weights: Floats, bands: Floats, equity: float, terms: _Limits, goals: Floats, wanted: Floats
@@ -165,39 +156,15 @@ def _decide(
     """The values to hold after a close. An asset whose weight is NaN cannot be traded. `goals` is working space."""
     leverage, long_only, rates = terms
     if not len(bands):
-        _rebalance(held, weights, 0.0, equity, leverage, rates, wanted)
+        _rebalance(held, weights, equity, leverage, rates, wanted)
         return
     band_orders(held, weights, bands, equity, leverage, long_only, wanted)
-    if _goals_of_orders(held, wanted, equity, goals):
-        _rebalance(held, goals, 0.0, equity, leverage, rates, wanted)
-
-
-@step_kernel
-def _fit_orders(held: Floats, goals: Floats, bands: Floats, equity: float, terms: _Limits, wanted: Floats) -> None:
-    """A gap may have put orders for the values `goals` past the cap, and then they fill in part."""
-    leverage, _, rates = terms
-    if len(bands):
-        for i in range(len(held)):
-            wanted[i] = where(np.isnan(goals[i]), held[i], goals[i])
-        fit_cap(held, goals, bands, equity, leverage, wanted)
-        _goals_of_orders(held, wanted, 1.0, goals)
-    _rebalance(held, goals, 1.0, equity, leverage, rates, wanted)
-
-
-@step_kernel
-def _reopen(
-    prices: Floats, marks: Floats, rates: Floats, halted: Floats, shares: Floats, gains: Floats, figures: Floats
-) -> float:
-    """Where prices return, nobody could have sold at the last one. Undo the sale. Returns the cash that it takes."""
-    spent = 0.0
-    for i in range(len(shares)):
-        if halted[i] and not np.isnan(prices[i]):
-            refund = trading_cost(-halted[i] * marks[i], rates[0], rates[1])
-            figures[_COSTS] -= refund
-            gains[i] += refund
-            spent += halted[i] * marks[i] - refund
-            shares[i], halted[i] = halted[i], 0.0
-    return spent
+    has_orders = False
+    for i in range(len(held)):
+        goals[i] = where(wanted[i] == held[i], np.nan, wanted[i] / equity)
+        has_orders |= wanted[i] != held[i]
+    if has_orders:
+        _rebalance(held, goals, equity, leverage, rates, wanted)
 
 
 @step_kernel
@@ -249,39 +216,45 @@ def _keep(
     terms: _Limits,
     skipped: int,
     out: tuple[Floats, Floats, Floats, Floats, Floats],
-) -> float:
-    (closes, opens, listed), (interest, borrowing), rates = market, carry, terms[2]
+) -> tuple[float, list[tuple[int, int, int, float, float]]]:
+    (closes, opens, listed), (interest, borrowing), (leverage, _, rates) = market, carry, terms
     figures, peaks, all_shares, all_gains, opening = out
     bars, assets = closes.shape
-    rows = np.zeros((8, assets))
-    shares, marks, held, halted = rows[0], rows[1], rows[2], rows[3]
-    tradable, goals, wanted, spare = rows[4], rows[5], rows[6], rows[7]
-    ordered, short_value, has_halts = np.full(assets, np.nan), 0.0, False
-    no_band = np.empty((0, 2))
+    rows = np.zeros((7, assets))
+    shares, marks, held, tradable, goals, wanted, spare = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
+    ordered, short_value, no_band = np.full(assets, np.nan), 0.0, np.empty((0, 2))
+    closed, has_closed = np.zeros((assets, halts.CLOSED_FIELDS)), False
+    undone = [(0, 0, 0, 0.0, 0.0) for _ in range(0)]
     for t in range(bars):
         gains, now = all_gains[t] if len(all_gains) else spare, figures[t]
         if t:
             now[_FINANCING] = cash * interest[t - 1] - short_value * borrowing[t - 1]
             cash += now[_FINANCING]
-        if has_halts:
-            cash -= _reopen(closes[t], marks, rates, halted, shares, gains, now)
         if len(opens):
             equity, is_due = cash + _mark(opens[t], shares, marks, held, gains), False
             for i in range(assets):
-                goals[i] = ordered[i] * opens[t, i]
-                if not np.isnan(goals[i]):
-                    is_due, ordered[i] = is_due or goals[i] != held[i], np.nan
+                wanted[i] = held[i]
+                if not np.isnan(ordered[i] * opens[t, i]):
+                    wanted[i], ordered[i] = ordered[i] * opens[t, i], np.nan
+                    is_due |= wanted[i] != held[i]
             if is_due and equity > 0:
-                _fit_orders(held, goals, bands[t - 1] if len(bands) else no_band, equity, terms, wanted)
+                adds_exposure = fill_within_cap(held, equity, leverage, rates, wanted)
                 cash -= _fill(wanted, marks, rates, shares, held, gains, now)
-                peaks[t] = sum(_exposure(held, cash))
+                peaks[t] = sum(_exposure(held, cash)) if adds_exposure else 0.0
         equity = cash + _mark(closes[t], shares, marks, held, gains)
+        for i in range(assets * has_closed):
+            if closed[i, halts.SHARES] and not np.isnan(closes[t, i]) and equity > 0:
+                shares[i], earned, gain = halts.reopen(closed, i, marks[i], equity)
+                held[i] = shares[i] * marks[i]
+                cash, equity, gains[i] = cash + gain - held[i], equity + gain, gains[i] + gain
+                if t > skipped:
+                    undone.append((i, int(closed[i, halts.BAR]) - skipped, t - skipped, shares[i], earned))
         if equity <= 0:
-            return -equity
+            return -equity, undone
         if t == skipped:  # all until now belongs to the step that ends here
             now[:], gains[:], peaks[t] = 0.0, 0.0, 0.0
             for i in range(assets):
-                opening[0, i], opening[1, i] = shares[i], halted[i]
+                opening[i] = shares[i]
         now[_EQUITY] = equity
         if t < bars - 1:
             paid, is_closing = now[_COSTS], False
@@ -289,9 +262,13 @@ def _keep(
                 tradable[i], wanted[i] = where(np.isnan(closes[t, i]), np.nan, weights[t, i]), held[i]
                 if not listed[t, i]:
                     ordered[i] = np.nan
-                    if shares[i]:
-                        wanted[i], halted[i], is_closing, has_halts = 0.0, shares[i], True, True
+                    wanted[i], is_closing = 0.0, is_closing or shares[i] != 0
             if is_closing:
+                at_work = equity * max(sum(_exposure(held, cash)), min(leverage, 1.0))
+                for i in range(assets):
+                    if wanted[i] != held[i]:
+                        halts.note_closing(closed[i], t, shares[i], marks[i], abs(held[i]) / at_work, equity)
+                has_closed = True
                 cash -= _fill(wanted, marks, rates, shares, held, gains, now)
             traded, equity = now[_TRADED], equity - (now[_COSTS] - paid)
             _decide(held, tradable, bands[t] if len(bands) else no_band, equity, terms, goals, wanted)
@@ -308,7 +285,7 @@ def _keep(
             short_value += larger(-held[i], 0.0)
             if len(all_shares):
                 all_shares[t, i] = shares[i]
-    return 0.0
+    return 0.0, undone
 
 
 def keep_books(
@@ -320,7 +297,7 @@ def keep_books(
     figures, peaks = np.zeros((len(closes), _FIGURES)), np.zeros(len(closes))
     shares, gains = (np.zeros(closes.shape) if detailed else NO_ROWS for _ in range(2))
     opens = NO_ROWS if terms.fill == "close" else closes if terms.fill == NEXT_CLOSE else universe.opens[part]
-    debt = _keep(
+    debt, undone = _keep(
         (closes, opens, universe.listed[part]),
         targets.weights[part],
         _NO_BANDS if targets.bands is None else targets.bands[part],
@@ -328,12 +305,24 @@ def keep_books(
         terms.capital,
         terms.limits,
         skipped,
-        (figures, peaks, shares, gains, opening := np.zeros((2, len(universe.names)))),
+        (figures, peaks, shares, gains, opening := np.zeros(len(universe.names))),
     )
     peaks[np.abs(peaks / terms.leverage - 1) < 1e-11] = terms.leverage  # the rest is rounding
     equity, costs, financing, traded, long, short = np.ascontiguousarray(figures[skipped:].T)
     by_asset = shares[skipped:], gains[skipped:]
-    return Books(equity, costs, financing, traded, long, short, peaks[skipped:], *by_asset, debt, *opening)
+    return Books(
+        equity,
+        costs,
+        financing,
+        traded,
+        long,
+        short,
+        peaks[skipped:],
+        *by_asset,
+        debt,
+        opening,
+        [Halt(*each) for each in undone],
+    )
 
 
 def next_shares(

@@ -105,19 +105,13 @@ class Schedule:
 
     @cached_property
     def relatives(self) -> Floats:
-        """Steps × assets: the price at the end over that at the start, or NaN for a sleeper."""
+        """Steps × assets: the price at the end over that at the start. NaN before it joins and once it is gone."""
         closes, steps = self._at(self.edges, self.universe.last_closes), len(self.edges) - 1
         with np.errstate(all="ignore"):
             relatives: Floats = closes[1:] / closes[:-1]
-        relatives[~self.awake[:steps]] = np.nan
-        return relatives
-
-    def relatives_in_hindsight(self) -> Floats:
-        """The same, but the last step before a halt has the move that its holder bore when prices returned."""
-        relatives, listed, closes = self.relatives.copy(), self.universe.listed, self.universe.last_closes
-        for row, asset in np.argwhere(~listed[:-1] & listed[1:] & (closes[:-1] > 0)).tolist():
-            if (held := np.flatnonzero(self.awake[: self._latest[row], asset])).size:
-                relatives[held[-1], asset] *= closes[row + 1, asset] / closes[row, asset]
+        has_joined = np.logical_or.accumulate(self.awake)
+        is_to_come = np.logical_or.accumulate(self.awake[::-1])[::-1]
+        relatives[~(has_joined & is_to_come)[:steps]] = np.nan
         return relatives
 
     def play(self, learner: Learner) -> Run:

@@ -4,6 +4,7 @@ import numpy as np
 
 from leaderlab.core.arrays import Floats
 from leaderlab.kernels import inlined, larger, smaller, step_kernel, where
+from leaderlab.learners.base import trading_cost
 
 HALF_WIDTH, LEAST_ORDER = range(2)
 """The columns of a bar's bands, in shares of the equity."""
@@ -29,7 +30,7 @@ def _exposures(held: Floats, wanted: Floats) -> tuple[float, float]:
 
 
 @step_kernel
-def fit_cap(held: Floats, weights: Floats, bands: Floats, equity: float, leverage: float, wanted: Floats) -> None:
+def _fit_cap(held: Floats, weights: Floats, bands: Floats, equity: float, leverage: float, wanted: Floats) -> None:
     """Cut the orders that add exposure, and if that is not enough, every holding whose weight is not NaN."""
     kept, added = _exposures(held, wanted)
     room = leverage * equity - kept
@@ -80,4 +81,21 @@ def band_orders(
             wanted[i] = where(np.isnan(target) | (abs(edge - held[i]) < least), held[i], edge)
         if not _is_crowded_out(held, bands, equity, leverage, wanted):
             break
-    fit_cap(held, weights, bands, equity, leverage, wanted)
+    _fit_cap(held, weights, bands, equity, leverage, wanted)
+
+
+@step_kernel
+def fill_within_cap(held: Floats, equity: float, leverage: float, rates: Floats, wanted: Floats) -> bool:
+    """After a gap, orders that add exposure may fill only in part. Returns whether they fill at all."""
+    room, needed = leverage * equity, 0.0
+    if np.isinf(room):
+        return True
+    for i in range(len(held)):
+        base = _kept(held[i], wanted[i])
+        room -= abs(base) + leverage * trading_cost(base - held[i], rates[0], rates[1])
+        needed += abs(wanted[i] - base) + leverage * trading_cost(wanted[i] - base, rates[0], rates[1])
+    if needed > room:
+        for i in range(len(held)):
+            base = _kept(held[i], wanted[i])
+            wanted[i] = base + (wanted[i] - base) * (room / needed if room > _ROUNDING * equity else 0.0)
+    return bool(needed > 0 and room > _ROUNDING * equity)

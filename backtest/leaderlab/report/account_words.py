@@ -30,10 +30,6 @@ _LABELS = {
     "best_mix": "Best mix, no costs",
 }
 _SHORTEST_YEARS = 0.5  # a rate a year from less than this would be a forecast
-_DEFAULT_PRIOR = (
-    "By default the learner favours simply holding, with half of its prior. That saves orders, but deepens falls and "
-    "flatters assets that are known to have survived. --prior even favours no rule."
-)
 
 
 def label(summary: AccountSummary, benchmark: str) -> str:
@@ -41,6 +37,8 @@ def label(summary: AccountSummary, benchmark: str) -> str:
         return "Equal weights on the rules"
     if benchmark == "hold_at_same_volatility" and _cannot_match_volatility(summary):
         return "Hold, at the cap on exposure"
+    if benchmark == "hold_at_equal_risk" and summary.investing and not summary.investing.risk:
+        return "Hold, in this account"
     return _LABELS[benchmark]
 
 
@@ -141,7 +139,7 @@ def sentences(summary: AccountSummary, evidence: Luck | Untested | None, rivals:
         _what_was_held(summary),
         _luck(summary, evidence),
         how and _unchecked(how),
-        how and how.prior_is_default and _DEFAULT_PRIOR,
+        _default_prior(rivals.summaries if rivals else [summary]),
         how and _under_target(summary, how),
         how and bound(summary, how),
         summary.allocating and mix_bound(summary, summary.allocating),
@@ -193,18 +191,23 @@ def _result(summary: AccountSummary) -> str:
         lost = f"all {amount(summary.capital)} was lost{debt}"
         return f"The account was ruined on {moment(own.ruined_on)} and closed: {lost}."
     if not (own.turnover or own.mean_leverage):
-        return f"The account never traded, and ended with {amount(own.final_equity)}."
+        interest = " after interest" * bool(own.financing)
+        return f"The account never traded, and ended with {amount(own.final_equity)}{interest}."
     text = f"{amount(summary.capital)} became {amount(own.final_equity)}"
     if summary.years < _SHORTEST_YEARS:
         text += f", or {own.total_return_pct:+,.1f}%, in too short a time for the yearly figures to mean much"
     else:
         text += f" in {summary.years:,.1f} years, or {rate(own.cagr)} a year"
-    text += f", after costs of {amount(own.costs)}" if own.costs else ", with no costs charged"
+    text += (
+        f", after costs of {amount(own.costs)}"
+        if own.costs
+        else ", with no " + ("costs charged" if own.turnover else "orders")
+    )
     if abs(own.financing) > 1e-9 * summary.capital:
         text += f" and with {amount(abs(own.financing))} of interest {'earned' if own.financing > 0 else 'paid'}"
     if own.final_equity < summary.capital:
         text = f"The account lost money: {text}"
-    elif summary.rate > 0 and (own.sharpe or 0) < 0:
+    elif own.final_equity < summary.equity_in_cash * (1 - 1e-9):
         text += ". That is less than cash would have earned"
     if summary.order_count:
         size = "of" if summary.order_count == 1 else "with a median size of"
@@ -242,7 +245,7 @@ def _benchmarks(summary: AccountSummary) -> str | None:
 
     said, how = [against("buy_and_hold", "buying and holding")], summary.investing
     if (own.turnover or own.mean_leverage) and not (how and list(how.experts) == ["hold"]):
-        if how:
+        if how and how.risk:
             said.append("The fair rival is holding at equal risk: this same account, with holding as its only rule.")
             said.append(against("hold_at_equal_risk", "that rival"))
         elif not _cannot_match_volatility(summary):
@@ -282,6 +285,16 @@ def _luck(summary: AccountSummary, evidence: Luck | Untested | None) -> str | No
         return "No edge is claimed. This may be luck: the test for it could not be run."
     gained = summary.performance.final_equity > summary.capital
     return "No edge is claimed: luck was not tested. Add --luck to test it." if gained else None
+
+
+def _default_prior(summaries: list[AccountSummary]) -> str | None:
+    if not (names := [each.learner for each in summaries if each.investing and each.investing.prior_is_default]):
+        return None
+    who = "the learner" if len(summaries) == 1 else f"{names[0]}, unlike the other kinds of learner,"
+    return (
+        f"By default {who} favours simply holding, with half of its prior. That saves orders, but deepens falls and "
+        "flatters assets that are known to have survived. --prior even favours no rule."
+    )
 
 
 def _unchecked(how: Investing) -> str | None:
@@ -328,12 +341,12 @@ def mix_bound(summary: AccountSummary, how: Allocating) -> str:
         return "No regret bound is given: assets listed late, and this learner has no proof for that."
     if how.regret_bound is None:
         return "This learner has no regret bound, so nothing limited how far it could fall behind the best mix."
-    held = f"The regret bound on log wealth held ({how.regret:z.3g} against {how.regret_bound:.3g})"
+    held = f"The regret bound on log wealth held ({round(how.regret, 9):z.3g} against {how.regret_bound:.3g})"
     if math.exp(-how.regret_bound) < 0.01:
         return f"{held}, but it is too loose to mean anything here: it allowed a shortfall of over 99%."
     if summary.performance.ruined_on:
         return f"{held}, but it is no guard against ruin."
-    kept = math.floor(100 * math.exp(-how.regret_bound - max(how.bound_allowance, 0))) / 100
+    kept = math.floor(100 * math.exp(-how.regret_bound - max(how.bound_allowance, 0)) + 1e-6) / 100
     if how.bound_allowance > 1e-6:
         held += (
             f". Outside the theorem, it fell {how.bound_allowance:.3g} further behind, as assets at times had no price"
@@ -356,7 +369,10 @@ def _closed(summary: AccountSummary) -> str | None:
     late = [name for name, each in summary.assets.items() if each.joined is None]
     said = [f"Closed at the last price, after {IDLE_BARS} bars without one: {some(closed, 3, 150)}."] * bool(closed)
     if any(each.reopened or len(each.closed) > 1 for each in summary.assets.values()):
-        said.append("Where prices returned, that sale was undone, and the move was booked on the shares held.")
+        said.append(
+            "Where prices returned, that sale was undone: the move was booked on the shares held, "
+            "and what the proceeds had earned was taken back."
+        )
     return " ".join(said + [f"Never traded, for want of enough prices: {some(late, 3)}."] * bool(late)) or None
 
 

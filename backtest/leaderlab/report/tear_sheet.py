@@ -366,7 +366,7 @@ def _method(summary: AccountSummary, data: AccountData) -> list[tuple[str, str]]
             f"{'its first price' if summary.allocating else 'the end of its own warm-up'}. "
             "One that has had no price for "
             f"{IDLE_BARS} of the account's bars is closed at its last price, which a real delisting may not pay. "
-            "If prices return, the sale is undone, and the move is booked on the shares that were held.",
+            "If prices return, the sale is undone, with all that its proceeds had earned.",
         ),
         ("Fills", f"An order uses prices up to a bar's close, and fills at {fill}. The last close has no trade."),
         (

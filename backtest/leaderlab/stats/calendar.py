@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from leaderlab.core import checks
 from leaderlab.core.arrays import Floats, Ints
@@ -22,7 +23,6 @@ _CALENDARS = (
 )
 _BLOCK = 8
 _SIZE_BLOCK = 16
-_SIZE_EDGES = (0.75, 4.5, 20, 60, 200)  # days: between intraday, daily, weekly, monthly, quarterly and yearly bars
 _FEWEST_STEPS = 60
 
 
@@ -80,8 +80,8 @@ def bars_per_year_so_far(times: pd.Index, given: float | None = None) -> Floats:
         return years
     gaps = days_between(times)
     blocks = np.sort(gaps[: len(gaps) // _SIZE_BLOCK * _SIZE_BLOCK].reshape(-1, _SIZE_BLOCK))
-    sizes = np.searchsorted(_SIZE_EDGES, blocks[:, _SIZE_BLOCK // 2])
-    starts = [0, *(_SIZE_BLOCK * (np.flatnonzero(np.diff(sizes)) + 1)).tolist()]
+    even = np.flatnonzero(blocks[:, _SIZE_BLOCK // 2] < 1.15 * blocks[:, 1])
+    starts = [0, *(_SIZE_BLOCK * even[1:][_differ_in_size(blocks[even, _SIZE_BLOCK // 2])]).tolist()]
     for start, later in zip(starts, [*starts[1:], len(times)], strict=True):
         count, stop = _SIZE_BLOCK + 1 if start else 2, min(later + _SIZE_BLOCK, len(times))
         while start + count <= stop:
@@ -127,12 +127,17 @@ def size_changes(gaps: Floats) -> list[SizeChange]:
     if 2 * len(even) < len(sizes):
         return []
     changes = []
-    for place in np.flatnonzero(np.abs(np.diff(np.log(sizes[even]))) > np.log(2.9)):
+    for place in np.flatnonzero(_differ_in_size(sizes[even])):
         old, new = even[place : place + 2]
         short = old * _BLOCK + np.flatnonzero(gaps[old * _BLOCK : (new + 1) * _BLOCK] < 2 * sizes[[old, new]].min())
         bar = short[0] if sizes[new] < sizes[old] else short[-1] + 1
         changes.append(SizeChange(int(bar), float(sizes[old]), float(sizes[new])))
     return changes
+
+
+def _differ_in_size(sizes: Floats) -> NDArray[np.bool_]:
+    """Whether each but the first is about three times the one before, or a third of it, or further from it."""
+    return np.asarray(np.abs(np.diff(np.log(sizes))) > np.log(2.9))
 
 
 def size_text(days: float) -> str:
