@@ -160,3 +160,11 @@ def test_a_copy_plays_on_by_itself(duplicate):
     other = duplicate(online)
     other.update([0, 5])
     assert (list(online.weights()), list(other.weights())) == ([1, 0], [0, 1])
+
+
+def test_a_row_that_was_rounded_since_its_prediction_is_not_scored_in_silence():
+    online = ll.Online("mlpol", ["a", "b"])
+    for row in ([0.1, 0.2], [0.3, 0.4]):
+        online.predict(row)
+    with pytest.warns(UserWarning, match="exactly this row"):
+        online.update(np.float32([0.1, 0.2]), 0.15)

@@ -190,6 +190,12 @@ def test_ruin_closes_the_account():
     account.portfolio()
 
 
+def test_costs_that_exceed_what_is_left_ruin_the_account():
+    closes, rule = [100, 100, 100, 96.5, 96.5, 96.5], {"levered": lambda prices: 20 + 0 * prices}
+    account = ll.invest(closes, rule, risk=None, leverage=20, fees=0.02, band=False, allow_lookahead=True)
+    assert account.summary()["ruined_on"] == "4"
+
+
 def test_an_asset_without_prices_is_closed_after_ten_bars_and_no_sooner():
     closes = market(2, 60)
     closes.iloc[30:, 1] = np.nan

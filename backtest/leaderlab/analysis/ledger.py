@@ -6,6 +6,7 @@ time that has a time zone into a Python object.
 
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -245,8 +246,8 @@ def book_account(universe: Universe, history: History, terms: Terms) -> Any:
 
 
 def _charge_an_order(fills: Fills, first_bar: int, charge: float, fixed_fees: Floats) -> None:
-    """The first from that bar on that vectorbt will fill. It sells before it buys, and a sale must cover its fees."""
-    for bar in range(first_bar, len(fixed_fees)):
+    """The next from that bar on, or else the last. vectorbt sells before it buys, and a sale must cover its fees."""
+    for bar in chain(range(first_bar, len(fixed_fees)), reversed(range(min(first_bar, len(fixed_fees))))):
         values = fills.changes[bar] * fills.prices[bar]
         is_real = np.abs(fills.changes[bar]) > 100 * _RELATIVE * np.abs(fills.held[bar])
         if (can_pay := is_real & ((values > 0) | (-values > 2 * (fixed_fees[bar] + charge)))).any():

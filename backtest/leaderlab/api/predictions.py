@@ -55,6 +55,8 @@ class OpenPredictions:
         if row not in self.by_row:
             if self.has_forgotten:
                 self._doubt(f"This row is not among the last {MOST_KEPT:,} that were predicted", self.has_waited)
+            elif len(self.by_row) > 1:
+                self._doubt("Several predictions await an outcome, and none was made from exactly this row", False)
             return None
         made = self.by_row[row]
         if any(each.value != next(iter(made)).value for each in made):

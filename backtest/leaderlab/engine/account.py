@@ -142,7 +142,7 @@ def _rebalance(held: Floats, goals: Floats, equity: float, leverage: float, rate
             out[i] = where(np.isnan(goals[i]) | is_dust, held[i], scale * out[i])
             cost += trading_cost(out[i] - held[i], rates[0], rates[1])
         miss = equity - cost - after
-        if abs(miss) <= 1e-15 * equity:
+        if abs(miss) <= 1e-15 * equity or (after == 0 and miss < 0):  # then even selling all costs more than is left
             break
         # The costs are linear in pieces, so the secant mostly lands on the answer.
         slope = (last_miss - miss) / (after - before) if last_miss else 1.0
