@@ -106,6 +106,14 @@ def test_a_gain_that_needs_the_very_same_close_is_no_edge(flaw):
     assert ll.invest(closes, ["trend:lookback=1", "opposite:trend:lookback=1"]).luck(39)["doubts"] == ["same_close"]
 
 
+def test_an_open_that_only_repeats_the_last_close_does_not_lift_that_doubt():
+    closes = market(1, 3000)["A0"].rolling(2).mean().dropna()
+    for lag, doubted in ((1, True), (0.7, False)):
+        bars = pd.DataFrame({"open": closes - lag * closes.diff().fillna(0), "close": closes})
+        account = ll.invest(bars, "trend:lookback=1", fill="next-open")
+        assert ("same_close" in account.luck(19)["doubts"]) == doubted
+
+
 def test_a_slow_trend_does_not_need_the_same_close():
     moves = np.random.default_rng(0).normal(0, 0.01, 3000) + 0.002 * np.sign(np.sin(np.arange(3000) / 80))
     assert ll.invest(100 * np.exp(moves.cumsum()), "trend:lookback=60").luck(39)["edge"]

@@ -78,7 +78,8 @@ class Score:
         sharpe = float(risk.sharpes(gains, year))
         # Shares that are only held have no timing, yet their risk differs with the levels that a copy wanders to.
         only_holds = np.ptp(trades.position[: len(gains)]) == 0
-        is_exempt = only_holds or summary.is_simulated or not _fills_at_same_close(trades)
+        is_later = trading.delay or not fill_at_same_close(trades.prices, trades.fills)
+        is_exempt = only_holds or summary.is_simulated or is_later
         late = None if is_exempt else _late_sharpe(trades, year)
         found = {
             Doubt.RUIN: summary.ruined_on is not None,
@@ -202,10 +203,9 @@ def needs_same_close(sharpe: float | None, late_sharpe: float | None) -> bool:
     return late_sharpe is None or late_sharpe < sharpe / 2
 
 
-def _fills_at_same_close(trades: Trades) -> bool:
-    """An index's open is often little more than its last close, and then a fill there is no later."""
-    gaps, moves = trades.fills - trades.prices[:-1], np.diff(trades.prices)
-    return not trades.strategy.delay and bool(np.abs(gaps).sum() <= _STALE_GAP * np.abs(moves).sum())
+def fill_at_same_close(closes: Floats, fills: Floats) -> bool:
+    """Given each step's fill. An index's open is often little more than its last close, and then it is no later."""
+    return bool(np.abs(fills - closes[:-1]).sum() <= _STALE_GAP * np.abs(np.diff(closes)).sum())
 
 
 def _late_sharpe(trades: Trades, bars_a_year: float) -> float:

@@ -14,7 +14,7 @@ import pandas as pd
 from leaderlab.analysis import ledger, luck
 from leaderlab.analysis.account_luck import Policy, in_sharpe_terms, judge_account
 from leaderlab.analysis.fills import Fills
-from leaderlab.analysis.luck import Doubt, Luck, Untested, needs_same_close
+from leaderlab.analysis.luck import Doubt, Luck, Untested, fill_at_same_close, needs_same_close
 from leaderlab.analysis.orders import NextOrders, next_orders, unpriced_assets
 from leaderlab.analysis.performance import AccountSummary, AssetFigures, History
 from leaderlab.analysis.summary import Concentration
@@ -345,10 +345,13 @@ class Account(Result):
             Doubt.FEW_BARS: figures.concentration.decisive_steps,
             Doubt.LOOKAHEAD: figures.investing and figures.investing.lookahead_unchecked,
             Doubt.NO_MEMORY: is_simulated and figures.data.get("hurst") == 0.5,
-            Doubt.SAME_CLOSE: not is_simulated and self.terms.fill == "close" and self._needs_same_close(),
+            Doubt.SAME_CLOSE: not is_simulated and self._needs_same_close(),
         }
 
     def _needs_same_close(self) -> bool:
+        stale = (bars.open is None or fill_at_same_close(bars.close, bars.open[1:]) for bars in self.universe.assets)
+        if self.terms.fill != "close" and not any(stale):
+            return False
         late = self._history(self.targets, replace(self.terms, fill=NEXT_CLOSE))
         return needs_same_close(self.history.sharpe, late.sharpe)
 
