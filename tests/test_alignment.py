@@ -135,7 +135,7 @@ def test_a_list_of_series_or_bars_holds_assets():
 def test_an_asset_that_would_be_closed_between_its_prices_is_refused():
     with pytest.raises(ll.InputError, match=r"fund: .* Resample"):
         ll.allocate({"daily": DAILY, "fund": DAILY[DAILY.index.is_month_end]})
-    assert not ll.allocate({"daily": DAILY, "fund": DAILY[::7]}).summary()["assets"]["fund"]["closed"]
+    assert not ll.allocate({"daily": DAILY, "fund": DAILY[1::7]}).summary()["assets"]["fund"]["closed"]
 
 
 @pytest.mark.parametrize(("rows", "ending"), [(400, "each time)"), (325, "each time but the last)")])

@@ -222,7 +222,7 @@ def test_an_account_is_the_same_whichever_end_of_its_weeks_dates_an_asset(play):
     by_monday = play({"daily": daily, "fund": dated_at_start(fund, "W-MON")})
     assert by_monday.equity.tolist() == by_friday.equity.tolist()
     assert not by_friday.summary()["data"]["notes"]
-    assert "fund: Its bars are longer" in by_monday.summary()["data"]["notes"][0]
+    assert "fund: It is dated at the start" in by_monday.summary()["data"]["notes"][0]
 
 
 def test_a_monthly_asset_beside_weekly_ones_counts_from_the_months_end():
@@ -254,3 +254,154 @@ def test_thin_assets_and_assets_with_the_same_long_bars_keep_their_dates():
         played = closes_of(assets)
         for name, prices in assets.items():
             assert played[str(name)].dropna().to_dict() == prices.to_dict()
+
+
+def converted(market, zone):
+    return lambda data: data.tz_localize(market).tz_convert(zone)
+
+
+GUISES = {
+    "New York in UTC": converted("America/New_York", "UTC"),
+    "Tokyo in UTC": converted("Asia/Tokyo", "UTC"),
+    "London in UTC": converted("Europe/London", "UTC"),
+    "UTC in New York": converted("UTC", "America/New_York"),
+    "the open": lambda data: data.shift(freq="570min"),
+    "the close, with a zone": lambda data: data.shift(freq="16h").tz_localize("America/New_York"),
+    "the day's end, with a zone": lambda data: data.shift(freq="1439min").tz_localize("America/New_York"),
+}
+
+
+@pytest.mark.parametrize("spacing", ["B", "W-MON", "W-SUN", "W-WED", "MS", "QS"])
+@pytest.mark.parametrize("guise", GUISES)
+def test_a_steady_time_of_day_lets_no_value_be_seen_sooner(guise, spacing):
+    plain = dated_at_start(numbered(TRADING_DAYS), spacing)
+    today, series = GUISES[guise](numbered(TRADING_DAYS)), GUISES[guise](plain)
+    at_close, later = (seen(today.index, series, fills_later=flag) for flag in (False, True))
+    assert not (at_close >= today).any() and not (later > today).any()
+    due = plain.shift().reindex(TRADING_DAYS, method="ffill").shift().to_numpy()
+    assert not (at_close.to_numpy() < due).any()
+    assert "same_bar" in as_bars(walk(today.index), Extras.checked({"x": series}))[1].findings.notes[0]
+
+
+@pytest.mark.parametrize("guise", GUISES)
+def test_a_series_with_the_prices_own_stamps_is_treated_as_with_plain_dates(guise):
+    days = GUISES[guise](numbered(TRADING_DAYS))
+    np.testing.assert_array_equal(seen(days.index, days), days.shift())
+    np.testing.assert_array_equal(seen(days.index, days, fills_later=True), days)
+    np.testing.assert_array_equal(seen(days.index, days, same_bar="x"), days)
+
+
+def test_closing_times_count_in_their_own_zones_and_in_utc_on_the_users_word():
+    days = numbered(TRADING_DAYS)
+    london = days.shift(freq="990min").tz_localize("Europe/London")
+    new_york = days.shift(freq="16h").tz_localize("America/New_York")
+    np.testing.assert_array_equal(seen(new_york.index, london), days)
+    np.testing.assert_array_equal(seen(london.index, new_york), days.shift())
+    london, new_york = london.tz_convert("UTC"), new_york.tz_convert("UTC")
+    np.testing.assert_array_equal(seen(new_york.index, london), days.shift())
+    np.testing.assert_array_equal(seen(new_york.index, london, same_bar="x"), days)
+    np.testing.assert_array_equal(seen(london.index, new_york, same_bar="x"), days.shift())
+
+
+def test_beside_intraday_bars_a_daily_stamp_is_an_instant_only_on_the_users_word():
+    times = pd.date_range("2015-01-05", periods=300, freq="h")
+    series = pd.Series(np.arange(300.0), times)[9::24]
+    expected = series.reindex(times).ffill()
+    np.testing.assert_array_equal(seen(times, series), expected.shift(24))
+    np.testing.assert_array_equal(seen(times, series, same_bar="x"), expected)
+
+
+@pytest.mark.parametrize("guise", GUISES)
+def test_no_later_row_changes_what_a_bar_with_a_time_of_day_saw(guise):
+    today = GUISES[guise](numbered(WEEKDAYS[:90]))
+    series = GUISES[guise](dated_at_start(numbered(WEEKDAYS[:90]), "W-MON"))
+    whole = seen(today.index, series)
+    for bars in range(15, 90, 2):
+        before = today.index[:bars]
+        pd.testing.assert_series_equal(seen(before, series[: before[-1]]), whole[before])
+
+
+@pytest.mark.parametrize("guise", GUISES)
+def test_a_steady_time_of_day_lets_no_assets_price_be_played_sooner(guise):
+    daily = GUISES[guise](walk(WEEKDAYS[2:]))
+    slow = GUISES[guise](dated_at_start(walk(WEEKDAYS[2:]), "W-MON"))
+    played = closes_of({"daily": daily, "slow": slow})["slow"].dropna()
+    assert (played.index >= pd.Index(daily.index[pd.Index(daily).get_indexer(played)])).all()
+    assert len(played) >= len(slow) - 1
+
+
+def related(times, seed):
+    """Two assets whose returns have a correlation of 0.7."""
+    first = walk(times, seed)
+    return first, first * walk(times, seed + 100) / 100
+
+
+@pytest.mark.parametrize("week", ["W-MON", "W-TUE", "W-WED", "W-THU", "W-SUN"])
+@pytest.mark.parametrize("seed", range(3))
+def test_allocate_refuses_a_price_that_would_be_stale_and_both_remedies_work(week, seed):
+    daily, fund = related(WEEKDAYS, seed)
+    weekly = fund.resample(week).last()
+    with pytest.raises(ll.InputError, match=r"^fund: .*resample the others.*periods"):
+        ll.allocate({"daily": daily, "fund": weekly})
+    assert not any("forward" in note for note in ll.invest({"a": daily, "b": weekly}).summary()["data"]["notes"])
+    for assets in (
+        {"daily": daily.resample(week).last(), "fund": weekly},
+        {"daily": daily, "fund": weekly.to_period(week)},
+    ):
+        ll.allocate(assets)
+        played = closes_of(assets)["fund"].dropna()
+        assert played.tolist() == fund.asof(played.index).tolist() and len(played) >= len(weekly) - 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_allocate_takes_a_week_that_is_dated_by_its_first_trading_day(seed):
+    daily, fund = related(TRADING_DAYS[: 80 * (seed + 1)], seed)
+    for prices in (fund, walk(fund.index, seed + 200)):
+        weeks = prices.groupby(prices.index.to_period("W"))
+        ll.allocate({"daily": daily, "fund": weeks.last().set_axis(weeks.head(1).index)})
+
+
+@pytest.mark.parametrize("week", ["W-MON", "W-WED"])
+def test_allocate_refuses_stale_prices_in_a_part_of_an_assets_history(week):
+    daily, fund = related(WEEKDAYS, 0)
+    with pytest.raises(ll.InputError, match=r"^fund: .*resample the others"):
+        ll.allocate({"daily": daily, "fund": pd.concat([fund[:"2016-02"].resample(week).last(), fund["2016-04":]])})
+
+
+def test_allocate_refuses_longer_intraday_bars_that_are_dated_by_their_end():
+    fast, fund = related(pd.date_range("2015-01-05", periods=2000, freq="15min"), 0)
+    ll.allocate({"fast": fast, "fund": fund.resample("h").last()})
+    with pytest.raises(ll.InputError, match=r"^fund: "):
+        ll.allocate({"fast": fast, "fund": fund[::4]})
+
+
+def keep_their_dates(assets):
+    universe = as_universe(assets)
+    is_kept = [bars.times.equals(prices.index) for bars, prices in zip(universe.assets, assets.values(), strict=True)]
+    return all(is_kept) and not universe.origin[0]["notes"]
+
+
+def test_assets_of_equal_frequency_keep_their_dates():
+    daily = walk(TRADING_DAYS)
+    months = daily.groupby(TRADING_DAYS.to_period("M"))
+    assert keep_their_dates({"a": daily.resample("MS").first(), "b": months.head(1)})
+    for weeks in (["FRI", "WED"], ["FRI", "SUN"], ["TUE", "WED", "THU"], ["MON", "WED"]):
+        assert keep_their_dates({day: daily.resample(f"W-{day}").last() for day in weeks})
+
+
+def test_thin_intraday_assets_keep_their_times():
+    generator, fast = np.random.default_rng(3), walk(pd.date_range("2015-01-05", periods=300, freq="min"))
+    for share in (0.5, 0.6, 0.8, 0.95):
+        assert keep_their_dates({"fast": fast, "thin": fast[generator.random(len(fast)) < share]})
+
+
+def test_an_asset_dated_at_the_start_of_its_periods_joins_one_dated_at_their_end():
+    daily = walk(WEEKDAYS)
+    played = closes_of({"end": daily.resample("BME").last(), "start": daily.resample("MS").last()})
+    assert played["start"].tolist() == played["end"].tolist()
+
+
+def test_a_weekly_asset_dated_on_its_last_trading_day_keeps_every_price():
+    closed = ["2015-09-15", "2015-09-16", "2015-09-17", "2015-09-18", "2015-12-25", "2016-01-01"]
+    daily = walk(WEEKDAYS[:-4].difference(pd.to_datetime(closed)))
+    assert keep_their_dates({"daily": daily, "fund": daily.groupby(daily.index.to_period("W")).tail(1)})

@@ -50,10 +50,12 @@ def checked_every(every: object) -> str | int:
 
 def require_common_bars(universe: Universe) -> None:
     """Money can move only between assets that have a price on the same bar."""
+    universe.refuse_stale_prices()
     if all(len(rows) == rows[-1] - rows[0] + 1 for rows in universe.rows):
         return
     others, priced = universe.listed.sum(axis=1) - 1, np.bincount(np.concatenate(universe.rows)) - 1
-    for name, rows in zip(universe.names, universe.rows, strict=True):
+    sparsest_first = sorted(zip(universe.names, universe.rows, strict=True), key=lambda asset: len(asset[1]))
+    for name, rows in sparsest_first:
         rows = rows[others[rows] > 0]
         if len(rows) >= IDLE_BARS and np.mean(2 * priced[rows] >= others[rows]) < 0.05:
             raise InputError(

@@ -11,21 +11,17 @@ from leaderlab.markets import provenance
 from leaderlab.markets.extras import Extras
 from leaderlab.markets.inputs import Table, as_table
 from leaderlab.markets.labels import in_zone, period_ends
-from leaderlab.markets.spans import DAY, Spans, shortest_steps, spans_of, wall_clock
+from leaderlab.markets.spans import DAY, HOUR, Spans, spans_of, wall_clock
 from leaderlab.markets.suspect import Findings, time_text
 
-_HOUR = np.timedelta64(1, "h")
-_LAGGED = (
-    "{name!r} counts from the bar after its date, since orders fill {when} and nothing shows that it is known by then."
-)
+_LAGGED = "{name!r} counts from a later bar than its own, since nothing shows that it is known when orders fill."
 _WAITING = "The dates of {name!r} do not show when its periods end, so each value counts only from the next date."
 _UNDATED = "{name!r} has no dates, so each value counts from the row after its own."
-_REMEDY = " If each value is known by the close of its date's bar, give --same-bar {name} (in Python, same_bar)."
+_REMEDY = " If each value is known by its stamp or its date's close, give --same-bar {name} (in Python, same_bar)."
 _AT_THE_END = (
     "{name!r} is dated at the start of each period, so a value counts as known only at its period's end. "
-    "If it was known sooner, date it by that day and time."
+    "If it was known sooner, date it by that day and time, and give --same-bar {name} (in Python, same_bar)."
 )
-_AFTER_ITS_BAR = "{name!r} has longer bars than the prices, so each value counts only when its bar must be over."
 
 
 class Aligned(NamedTuple):
@@ -47,7 +43,14 @@ class _Clock(NamedTuple):
     @property
     def closing_hours(self) -> tuple[Any, Any]:
         """The earliest and the latest that a day's close is taken to be. UTC is no market's local time."""
-        return (0 * _HOUR, 24 * _HOUR) if str(self.zone) == "UTC" else (14 * _HOUR, 18 * _HOUR)
+        return (0 * HOUR, 24 * HOUR) if str(self.zone) == "UTC" else (14 * HOUR, 18 * HOUR)
+
+    @property
+    def is_foreign(self) -> Any:
+        """Which stamps are neither midnight nor a closing time, so that the zone may not be their market's."""
+        hours = self.spans.hours
+        is_close = (hours >= 14 * HOUR) & (hours <= 18 * HOUR) & (str(self.zone) != "UTC")
+        return self.spans.is_timed & ~is_close & (self.zone is not None)
 
 
 def aligned_extra(name: str, series: Any, extras: Extras, times: pd.Index, zone: str | None, may_miss: bool) -> Aligned:
@@ -59,16 +62,16 @@ def aligned_extra(name: str, series: Any, extras: Extras, times: pd.Index, zone:
             return Aligned(by_row, None)
         return Aligned(np.append(np.nan, by_row[:-1]), (_UNDATED + _REMEDY).format(name=name))
     known = ~np.isnan(table.values[:, 0])
+    values = table.values[known, 0]
     if not known.any():
-        return Aligned(_latest(name, table.values[known, 0], np.zeros(0, np.int64), len(times), may_miss), None)
+        return Aligned(_latest(name, values, np.zeros(0, np.int64), len(times), may_miss), None)
     stamps, bars = _on_one_clock(name, table, times, zone)
     pair = _Pair(stamps[known], period_ends(series)[known], bars)
     if_told = pair.first_bars(is_told=True, fills_later=extras.fills_later)
     first = if_told if is_told else pair.first_bars(is_told=False, fills_later=extras.fills_later)
     note = pair.why_later(first, if_told)
-    when = "at the next open or later" if extras.fills_later else "at the close"
-    note = note and note.format(name=name, when=when)
-    return Aligned(_latest(name, table.values[known, 0], first, len(times), may_miss, note), note)
+    note = note and note.format(name=name)
+    return Aligned(_latest(name, values, first, len(times), may_miss, note), note)
 
 
 def aligned_rate(series: Any, times: pd.Index) -> Floats:
@@ -96,6 +99,7 @@ class _Pair:
         self._rows, self._bars = _Clock(spans_of(stamps, stated_ends), stamps.tz), _Clock(spans_of(times), times.tz)
         self._stamps, self._times = _instants(stamps), _instants(times)
         self._is_in_step = self._in_step()
+        self._names_moment = self._rows.spans.is_timed & (wall_clock(stated_ends) <= wall_clock(stamps))
 
     def _in_step(self) -> Any:
         """Which rows stand for the very span of a bar, so that they end with it wherever in it both are dated."""
@@ -105,49 +109,53 @@ class _Pair:
         follows = has_date[1:] & has_date[:-1] & (np.diff(at) == 1)
         by_date = np.append(follows[0] if len(follows) else False, follows)
         at = np.minimum(np.searchsorted(self._times, self._stamps), len(self._times) - 1)
-        by_time = (self._times[at] == self._stamps) & (rows.ends - rows.starts <= shortest_steps(self._times)[at])
+        by_time = (self._times[at] == self._stamps) & (rows.ends - rows.starts <= (bars.ends - bars.starts)[at])
         return np.where(rows.is_date, by_date, by_time)
 
-    def first_bars(self, is_told: bool, fills_later: bool) -> Ints:
-        """The first bar that may see each row. If `is_told`, a row is known by the close of the day that it ends on."""
+    def first_bars(self, is_told: bool, fills_later: bool) -> Any:
+        """The first bar that may see each row. If `is_told`, a row is known by its stamp or its last day's close."""
         rows, bars = self._rows.spans, self._bars.spans
         ends = np.where(self._is_in_step, rows.starts + DAY * rows.is_date, rows.ends)
+        is_day = rows.is_date
         if is_told:
-            ends = np.where(rows.is_intraday, rows.starts, ends)
-        moments = np.where(rows.is_date, self._rows.instants(ends), self._stamps + (ends - rows.starts))
+            is_day = is_day & ~self._names_moment
+            ends = np.where(rows.is_intraday | self._names_moment, rows.starts, ends)
+        moments = np.where(is_day, self._rows.instants(ends), self._stamps + (ends - rows.starts))
         by_clock = np.searchsorted(self._times, moments)
         if is_told:
-            by_day = np.searchsorted(bars.days, np.where(rows.is_date, ends - DAY, rows.days))
-        else:
-            by_day = np.where(
-                rows.is_date, self._after_close(ends, fills_later), self._after_time(moments, fills_later)
-            )
-        is_intraday = bars.is_intraday[np.minimum(by_day, len(self._times) - 1)]
-        first: Ints = np.where(is_intraday, by_clock, by_day)
-        if is_told:
-            return first
+            by_day = np.searchsorted(bars.days, np.where(is_day, ends - DAY, rows.starts).astype("M8[D]"))
+            has_moments = self._names_moment & self._at_rows(bars.is_timed) & (self._bars.zone is not None)
+            return np.where(has_moments | self._at_rows(bars.is_intraday), by_clock, by_day)
+        by_day = np.where(is_day, self._after_day(ends - DAY, fills_later), self._after_time(moments, fills_later))
+        first = np.where(bars.is_intraday[np.minimum(by_day, len(self._times) - 1)], by_clock, by_day)
         # Beside bars with its own dates, the next bar is the next date, and `first` is there unless orders fill later.
         waits = rows.waits & (fills_later | ~self._is_in_step)
         next_dates = self._rows.instants(rows.next_starts)
         return np.where(waits, np.maximum(first, np.searchsorted(self._times, next_dates)), first)
 
-    def _after_close(self, ends: Any, fills_later: bool) -> Any:
-        """The first daily or longer bar whose orders fill after the close of the day before each of `ends`."""
-        bars, closes = self._bars.spans, self._rows.instants(ends - DAY + self._rows.closing_hours[1])
-        if fills_later:
-            return np.searchsorted(self._bars.instants(bars.days + 24 * _HOUR), closes)
-        # A week or a month that is dated on a weekend may have closed on the Friday.
-        days = np.where(bars.is_coarse, np.busday_offset(bars.days, 0, "backward"), bars.days)
-        fills = self._bars.instants(days + self._bars.closing_hours[0])
-        if self._bars.zone is not None:
-            fills = np.where(bars.is_date, fills, self._times)
-        return np.searchsorted(np.minimum.accumulate(fills[::-1])[::-1], closes)
+    def _at_rows(self, by_bar: Any) -> Any:
+        """For each row, the entry of the last bar up to its stamp."""
+        return by_bar[np.maximum(np.searchsorted(self._times, self._stamps, side="right") - 1, 0)]
+
+    def _after_day(self, last_days: Any, fills_later: bool) -> Any:
+        """The first daily or longer bar whose orders fill after the close of each of `last_days`."""
+        rows, bars = self._rows, self._bars
+        days, earliest = bars.spans.days, bars.closing_hours[0]
+        if not fills_later:  # a week or a month that is dated on a weekend may have closed on the Friday
+            days = np.where(bars.spans.is_coarse, np.busday_offset(days, 0, "backward"), days)
+        fills = bars.instants(days + (24 * HOUR if fills_later else earliest))
+        by_close = _first_from(fills, rows.instants(last_days.astype("M8[D]") + rows.closing_hours[1]))
+        # A foreign stamp may be that of its day's start, give or take summer time.
+        stamps = bars.instants(days + np.where(bars.spans.hours > 0, bars.spans.hours, earliest))
+        day_later = rows.instants(last_days + DAY * (not fills_later)) - HOUR * rows.is_foreign
+        is_foreign = rows.is_foreign | self._at_rows(bars.is_foreign)
+        return np.where(is_foreign, _first_from(stamps, day_later), by_close)
 
     def _after_time(self, moments: Any, fills_later: bool) -> Any:
         """The first daily or longer bar whose orders fill after each of `moments`. Without zones only dates count."""
         days = self._bars.spans.days
         if fills_later:
-            return np.searchsorted(self._bars.instants(days + 24 * _HOUR), moments)
+            return np.searchsorted(self._bars.instants(days + 24 * HOUR), moments)
         return np.searchsorted(days if self._bars.zone is None else self._times, moments)
 
     def why_later(self, first: Ints, if_told: Ints) -> str | None:
@@ -156,7 +164,6 @@ class _Pair:
         causes = {
             _AT_THE_END: rows.opens_period & ~self._is_in_step,
             _WAITING + _REMEDY: is_lagged & rows.waits,
-            _AFTER_ITS_BAR + _REMEDY: is_lagged & rows.is_intraday & self._bars.spans.is_intraday.any(),
             _LAGGED + _REMEDY: is_lagged & ~rows.waits,
         }
         note = max(causes, key=lambda cause: np.count_nonzero(causes[cause]))
@@ -190,9 +197,14 @@ def _on_one_clock(name: str, table: Table, times: Any, zone: str | None) -> tupl
     return stamps.tz_localize(None), times.tz_localize(None)
 
 
+def _first_from(entries: Any, bounds: Any) -> Any:
+    """For each bound, the place from which no entry is below it."""
+    return np.searchsorted(np.minimum.accumulate(entries[::-1])[::-1], bounds)
+
+
 def _latest(name: str, values: Floats, first_bars: Ints, bars: int, may_miss: bool, note: str | None = None) -> Floats:
     """At each bar, the last of the values that it may see. A row may be known before an earlier one."""
-    counts = np.searchsorted(np.minimum.accumulate(first_bars[::-1])[::-1], np.arange(bars), side="right")
+    counts = _first_from(first_bars, np.arange(bars) + 1)
     if not (counts.any() or may_miss):
         remedy = note or "Check its dates."
         raise InputError(f"The extra series {name!r} has no value at or before any of the prices. {remedy}")
@@ -211,7 +223,7 @@ def findings_on(extra: Any, times: pd.Index, is_rate: bool = False) -> Findings:
         bars = wall_clock(times[-3:].tz_convert(table.index.tz) if times.tz and table.index.tz else times[-3:])
         # A day's bar needs that day's value. Other series may pause for as long as they lately have.
         gaps, is_day = np.diff(rows.starts[-20:]), times[-3:].is_normalized
-        last_end = rows.starts[-1] if rows.is_intraday[-1] else rows.ends[-1]
+        last_end = rows.starts[-1] if rows.is_intraday[-1] else rows.ends[-1] - DAY * rows.is_timed[-1]
         due = last_end + (DAY if is_day and not is_rate and gaps.min() <= DAY else gaps.max() + DAY * is_day)
         is_slow = len(bars) > 1 and np.diff(bars).min() > 4 * DAY  # its label may fall on a weekend
         if bars[-1] + DAY * is_day - 3 * DAY * is_slow >= due:

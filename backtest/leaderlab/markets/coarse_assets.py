@@ -8,44 +8,61 @@ import pandas as pd
 
 from leaderlab.core.arrays import Ints
 from leaderlab.markets.labels import in_zone
-from leaderlab.markets.spans import DAY, Spans, spans_of, wall_clock
+from leaderlab.markets.spans import DAY, Spans, recent_share, spans_of, wall_clock
 
 _FEWEST_PERIODS = 10  # in an asset that has daily bars too
-_STEPS_IN_A_ROW = 4
+_AT_THE_END = "It is dated at the start of each period, so each price counts from its period's end."
+_WAITING = "Its dates do not show when its periods end, so {:,} of its prices count from the next date."
 
 
 class Redated(NamedTuple):
     kept: Ints
     """The bars that are left. One whose period is not known to be over has no place."""
     times: pd.DatetimeIndex
+    own_times: pd.Index
+    waits: bool
+    """Whether its dates, beyond a few strays, do not show when its periods end."""
     note: str
 
 
-def redated(assets: Sequence[pd.Index], times: pd.Index, rows: Sequence[Ints]) -> dict[int, Redated]:
+def redated(
+    assets: Sequence[pd.Index], stated_ends: Sequence[pd.Index | None], times: pd.Index, rows: Sequence[Ints]
+) -> dict[int, Redated]:
     """By their places, the `assets` whose dates change. `rows` place their bars among all the `times`."""
-    if not isinstance(times, pd.DatetimeIndex) or not any(map(_has_bars_between, rows)):
+    if not isinstance(times, pd.DatetimeIndex) or all(len(own) > own[-1] - own[0] for own in rows):
         return {}
-    spans = [spans_of(each) for each in assets]
-    intraday_steps = [_bar_length(each) for each in spans if each.is_intraday.mean() > 0.5]
-    if intraday_steps:
-        moved = {place: _among_intraday(each, min(intraday_steps)) for place, each in enumerate(spans)}
-    else:
-        periodic = [place for place, each in enumerate(spans) if _has_periods(each)]
-        # All move or none, so that assets with the same dates stay together.
-        if not any(_has_bars_between(rows[place]) for place in periodic):
-            return {}
-        has_weekends = any((~np.is_busday(each.days) & ~each.is_coarse).mean() > 0.1 for each in spans)
-        moved = {place: _last_days(spans[place], has_weekends) for place in periodic}
-    last = max(each.starts[-1] for each in spans)
-    changed = [place for place, new in moved.items() if (new != spans[place].starts).any()]
-    return {place: _redated(assets[place], spans[place], moved[place], last) for place in changed}
+    spans = list(map(spans_of, assets, stated_ends))
+    finest = np.full(len(times), np.timedelta64("NaT", "us"))
+    for each, own in zip(spans, rows, strict=True):
+        finest[own] = np.fmin(finest[own], each.steps if len(own) > 2 else finest[own])
+    has_hours = any(each.is_intraday.mean() > 0.5 for each in spans)
+    has_ends = any(_closes_period(each).mean() > 0.5 for each in spans)
+    has_weekends = any((~np.is_busday(each.days) & ~each.is_coarse).mean() > 0.1 for each in spans)
+    last, moves = max(each.starts[-1] for each in spans), {}
+    for place, each in enumerate(spans):
+        if not (_is_beside_finer(each, rows[place], finest) or (has_ends and each.opens_period.mean() > 0.5)):
+            continue
+        # Among dates that close their periods, a stray one is the last day of a short week.
+        waits = each.waits & (recent_share(_closes_period(each)[1:]) < 0.6)
+        if _has_periods(each):
+            ends = each.ends if has_hours else _last_days(each, has_weekends)
+        elif has_hours and (length := np.median(each.ends - each.starts)) > np.fmin.reduce(finest):
+            ends, waits = each.starts + length, each.is_timed
+        else:
+            continue
+        if ((moved := np.where(waits, each.next_starts, ends)) != each.starts).any():
+            moves[place] = _redated(assets[place], moved, waits, last)
+    return moves
 
 
-def _has_bars_between(rows: Ints) -> bool:
-    """Whether other assets have bars between its own, step after step and not just on holidays."""
-    skips = np.diff(rows) > 1
-    run = min(_STEPS_IN_A_ROW, len(skips))
-    return run > 1 and bool((np.convolve(skips, np.ones(run), "valid") == run).any())
+def _is_beside_finer(spans: Spans, rows: Ints, finest: Any) -> bool:
+    """`finest` is the shortest of the assets' steps at each time."""
+    is_longer = spans.steps >= 1.5 * np.fmin.reduceat(finest, rows)
+    return bool(is_longer[:-1].sum() >= max(2, min(4, len(rows) - 1)))
+
+
+def _closes_period(spans: Spans) -> Any:
+    return spans.is_date & spans.is_coarse & ~spans.waits & ~spans.opens_period
 
 
 def _has_periods(spans: Spans) -> bool:
@@ -62,36 +79,17 @@ def _last_days(spans: Spans, has_weekends: bool) -> Any:
     last_days = (spans.ends - DAY).astype("M8[D]")
     if not has_weekends:
         last_days = np.maximum(np.busday_offset(last_days, 0, "backward"), spans.days)
-    return np.where(spans.waits, spans.next_starts, np.where(spans.opens_period, last_days, spans.starts))
+    return np.where(spans.opens_period, last_days + spans.hours, spans.starts)
 
 
-def _bar_length(spans: Spans) -> Any:
-    """A thin asset's usual step is longer than its bars."""
-    return np.diff(spans.starts).min()
-
-
-def _among_intraday(spans: Spans, shortest_bar: Any) -> Any:
-    if spans.is_intraday.mean() > 0.5:
-        length = _bar_length(spans)
-        is_even = np.mean(np.diff(spans.starts) == length) >= 0.4
-        return spans.starts + length * (is_even and length > shortest_bar)
-    if _has_periods(spans):
-        return np.where(spans.waits, spans.next_starts, spans.ends)
-    return spans.starts + DAY * spans.is_date
-
-
-def _redated(index: Any, spans: Spans, moved: Any, last: Any) -> Redated:
+def _redated(index: Any, moved: Any, waits: Any, last: Any) -> Redated:
     """`last` is the latest time in all the data. The wait for a date may end on that of a newer price."""
     kept = np.flatnonzero(moved <= last)
     kept = kept[moved[kept] < np.append(moved[kept][1:], last + DAY)]
-    if np.count_nonzero(spans.waits) > np.count_nonzero(spans.opens_period):
-        note = (
-            "Its bars are longer than those of other assets, and its dates do not show when they end, so each price "
-            "counts from the next date. If each is its own date's close, fill them forward onto the others' dates."
-        )
-    else:
-        note = "Its bars are longer than those of other assets, so each price counts from its period's end."
+    mostly_waits = waits[moved != wall_clock(index)].mean() > 0.5
+    note = _WAITING.format(waits.sum()) if mostly_waits else _AT_THE_END
     if left_out := len(moved) - len(kept):
         note += f" That leaves out {left_out:,} of its prices."
     times = pd.DatetimeIndex(moved[kept].astype(wall_clock(index).dtype), name=index.name)
-    return Redated(kept, in_zone(times, index.tz), note)
+    is_habit = waits.mean() > 0.5 or np.convolve(waits, np.ones(_FEWEST_PERIODS)).max() >= 8
+    return Redated(kept, in_zone(times, index.tz), index[kept], is_habit, note)

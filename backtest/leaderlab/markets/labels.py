@@ -141,6 +141,14 @@ def period_ends(data: Any) -> pd.Index:
     return as_times(dated(pd.DataFrame(data, copy=False)).index, ends=True).sort_values()
 
 
+def stated_ends(labels: Any, starts: pd.Index) -> pd.Index | None:
+    """When the periods or intervals among `labels` that begin at `starts` are over. None for other labels."""
+    if not isinstance(labels, pd.PeriodIndex | pd.IntervalIndex) or not isinstance(starts, pd.DatetimeIndex):
+        return None
+    labels = labels.unique()
+    return as_times(labels, ends=True)[as_times(labels).get_indexer(starts)]
+
+
 def as_times(index: pd.Index, ends: bool = False) -> pd.Index:
     """Dates in any of pandas' guises as a DatetimeIndex, so that newest-first data are never played."""
     if index.nlevels == 1 and index.dtype == object and all(isinstance(label, tuple) for label in index):

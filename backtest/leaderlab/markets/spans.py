@@ -14,9 +14,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from leaderlab.core.arrays import Floats, Ints
 
 DAY = np.timedelta64(1, "D")
+HOUR = np.timedelta64(1, "h")
 _RECENT_STEPS = 10
 _ABOUT_A_WEEK = 6  # days
 _HABIT = 0.6  # the share of dates that must lie on a period's edge, which holidays keep below 1
+_NEXT_DAY_IN_THE_EAST = 10 * HOUR
 _HOLIDAYS = 2  # weekdays by which a date may miss that edge
 
 
@@ -26,8 +28,10 @@ class Spans(NamedTuple):
     starts: Any
     ends: Any
     """When the row's span is over. For a row that `waits`, the earliest that this can be."""
+    steps: Any
+    """The second shortest of the recent steps between rows, which neither pauses nor one stray row change."""
     is_date: Any
-    """Whether it stands for a day or more, and not for a time of day."""
+    """Whether it stands for a day or more. A steady time of day is only part of such a label."""
     is_intraday: Any
     is_coarse: Any
     """Whether rows come less often than daily."""
@@ -37,6 +41,14 @@ class Spans(NamedTuple):
     @property
     def days(self) -> Any:
         return self.starts.astype("M8[D]")
+
+    @property
+    def hours(self) -> Any:
+        return self.starts - self.days
+
+    @property
+    def is_timed(self) -> Any:
+        return self.is_date & (self.starts > self.days)
 
     @property
     def opens_period(self) -> Any:
@@ -56,51 +68,44 @@ def spans_of(index: pd.Index, stated_ends: pd.Index | None = None) -> Spans:
     """`stated_ends` are those of an index of periods or intervals, where they lie after the starts."""
     starts = wall_clock(index)
     days = starts.astype("M8[D]")
-    steps = np.diff(days) / DAY
-    is_intraday = _recent_share(steps == 0) >= 0.4
-    is_date = (starts == days) & ~is_intraday
-    is_coarse = _are_coarse(steps) & ~is_intraday
-    ends = np.where(is_date, starts + DAY, starts)
-    if is_intraday.any():
-        ends = np.where(is_intraday, starts + _grid_steps(starts), ends)
+    hours, days_apart = starts - days, np.diff(days) / DAY
+    is_intraday = recent_share(days_apart == 0) >= 0.4
+    changes_hour = (np.diff(hours) + HOUR) % DAY > 2 * HOUR  # by more than summer time does
+    is_date = ((starts == days) | (recent_share(changes_hour) <= 0.5)) & ~is_intraday
+    is_coarse = _are_coarse(days_apart) & ~is_intraday
+    shortest, steps = _two_shortest_steps(starts)
+    is_bar = is_intraday & (shortest == steps)  # evenly spaced, unlike single events, and maybe dated by its start
+    ends = starts + DAY * is_date + steps * is_bar
     waits = is_date & is_coarse
     for periods in _calendar_periods(days) if waits.any() else ():
         opens = waits & _keep_to_edge(periods.numbers, periods.weekdays_before)
         closes = waits & _keep_to_edge(periods.numbers, periods.weekdays_after)
-        ends = np.where(opens, periods.ends, ends)
+        closes &= (hours < _NEXT_DAY_IN_THE_EAST) | (days + DAY < periods.ends)
+        ends = np.where(opens, periods.ends + hours, ends)
         waits = waits & ~opens & ~closes
     if stated_ends is not None:
         is_stated = (stated := wall_clock(stated_ends)) > starts
         ends, waits = np.where(is_stated, stated, ends), waits & ~is_stated
-    return Spans(starts, ends, is_date, is_intraday, is_coarse, waits)
+    return Spans(starts, ends, steps, is_date, is_intraday, is_coarse, waits)
 
 
-def shortest_steps(times: Any) -> Any:
-    """Among those that lead up to each row."""
-    return _as_durations(np.fmin.reduce(_recent_microseconds(times), axis=1))
-
-
-def _recent_microseconds(times: Any) -> Floats:
+def _two_shortest_steps(times: Any) -> Any:
     steps = np.diff(times) / np.timedelta64(1, "us")
-    return _recent(np.where(steps > 0, steps, np.nan))  # a clock goes back when summer time ends
+    recent = _recent(np.where(steps > 0, steps, np.nan))  # a clock goes back when summer time ends
+    return np.nan_to_num(np.sort(recent)[:, :2].T).astype("m8[us]")
 
 
-def _as_durations(microseconds: Floats) -> Any:
-    return np.nan_to_num(microseconds).astype("m8[us]")
-
-
-def _recent(steps: Any) -> Floats:
+def _recent(steps: Any) -> Any:
     """Rows × the last few steps that lead up to each, the latest last. NaN where there are fewer."""
     padded = np.append(np.full(_RECENT_STEPS, np.nan), steps)
-    recent: Floats = _first_two_as_third(sliding_window_view(padded, _RECENT_STEPS))
-    return recent
+    return _first_two_as_third(sliding_window_view(padded, _RECENT_STEPS))
 
 
 def _first_two_as_third(by_row: Any) -> Any:
     return by_row[np.clip(np.arange(len(by_row)), 2, len(by_row) - 1)]
 
 
-def _recent_share(steps: Any) -> Any:
+def recent_share(steps: Any) -> Any:
     recent = _recent(steps)
     return np.nansum(recent, axis=1) / np.maximum(np.count_nonzero(~np.isnan(recent), axis=1), 1)
 
@@ -110,15 +115,7 @@ def _are_coarse(steps: Floats) -> Any:
     is_long = steps >= _ABOUT_A_WEEK
     is_long[:1] = True  # the data may begin late in a period
     are_two_long = _recent(is_long)[:, -2:].sum(axis=1) == 2
-    return are_two_long | (_recent_share(steps == 1) < 0.25)
-
-
-def _grid_steps(times: Any) -> Any:
-    """The length of evenly spaced intraday bars, which may be dated by their start. 0 for single events."""
-    recent = _recent_microseconds(times)
-    shortest = np.fmin.reduce(recent, axis=1)
-    repeats = np.count_nonzero(recent == shortest[:, np.newaxis], axis=1)
-    return _as_durations(shortest * (repeats > 1))
+    return are_two_long | (recent_share(steps == 1) < 0.25)
 
 
 class _Periods(NamedTuple):

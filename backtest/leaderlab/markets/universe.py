@@ -25,12 +25,17 @@ from leaderlab.markets.extras import Extras
 from leaderlab.markets.files.grid import RETURNS
 from leaderlab.markets.frames import FIELDS, by_symbol, field_key, has_close, one_asset
 from leaderlab.markets.inputs import Table, as_table, checked_prices, time_text
-from leaderlab.markets.labels import GivenRows
+from leaderlab.markets.labels import GivenRows, stated_ends
 from leaderlab.markets.suspect import JUMPS, Findings, Timing, with_starting_bar
 
 IDLE_BARS = 10
 """An asset that has had no price for so many of the account's bars is closed."""
 _USE_RUN = "An account needs positive prices. `leaderlab run` (in Python, backtest) trades other series, in shares."
+_STALE = (
+    "{name}: {cause}, so money could move at a price that the other assets have left behind. If each price is its "
+    'own date\'s close, resample the others to those dates, as prices.resample("W-WED").last() does for Wednesdays. '
+    'Or give it pandas periods, as prices.to_period("W-WED") does for weeks that end on a Wednesday.'
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +55,10 @@ class Universe:
     left_out: Sequence[str] = ()
     """The assets that had no price."""
     extra_findings: Findings = field(default_factory=Findings)
+    moves: Mapping[str, Redated] = field(default_factory=dict)
+    """The assets whose prices count later than their dates."""
+    at_open: bool = False
+    """Whether orders fill at the next open."""
 
     def _table(self, name: str) -> Floats:
         table = np.full((len(self.times), len(self.names)), np.nan)
@@ -88,6 +97,29 @@ class Universe:
         """Whether some prices were made from returns, and so are not those of any real share."""
         given = [provenance.facts(each.attrs) for each in self.sources] + [each.options for each in self.tables]
         return any(each.get("values") in RETURNS for each in given)
+
+    def refuse_stale_prices(self) -> None:
+        """A price that was moved too far is old news to a learner that sees the other assets."""
+        for name, move in self.moves.items():
+            if move.waits:
+                raise InputError(_STALE.format(name=name, cause="Its dates do not show when its periods end"))
+            is_moved = move.own_times != move.times
+            closes = self.assets[self.names.index(name)].close[is_moved]
+            own, moved = (self._closest_tie(closes, dates[is_moved]) for dates in (move.own_times, move.times))
+            chance = np.sqrt(2 / max(1, len(closes) - 4))
+            if own > 2 * moved and np.arctanh(own) - np.arctanh(moved) > 3 * chance:
+                cause = "It is dated at the start of each period, yet moves with the other assets up to those dates"
+                raise InputError(_STALE.format(name=name, cause=cause))
+
+    def _closest_tie(self, closes: Floats, dates: pd.Index) -> float:
+        """The largest rank correlation of the returns of `closes` with those of an unmoved asset between `dates`."""
+        times: Any = self.times
+        rows = times.searchsorted(dates if times.tz else pd.DatetimeIndex(dates).tz_localize(None), side="right") - 1
+        others = pd.DataFrame(self.last_closes[np.maximum(rows, 0)], columns=self.names)
+        others = others.drop(columns=list(self.moves))
+        with np.errstate(all="ignore"):
+            ties = others.pct_change().fillna(0).rank().corrwith(pd.Series(closes).pct_change().rank())
+        return float(np.max(ties.abs().fillna(0).to_numpy(), initial=0.0).clip(max=0.99))
 
     def until(self, row: int) -> "Universe":
         """Up to and including this row, without the assets that begin later. It still comes from the same files."""
@@ -158,6 +190,7 @@ class _Asset(NamedTuple):
     bars: Bars
     table: Table
     zone: str | None = None
+    ends: pd.Index | None = None
 
 
 def as_universe(
@@ -185,6 +218,7 @@ def as_universe(
         if name is not None and hasattr(data, "__len__") and not len(data):
             continue
         with naming(str(name), len(prices) if name is not None else 1):
+            labels = getattr(whole if name is None else data, "index", None)
             data, rows_given = (data, GivenRows.of(whole, data)) if name is None else one_asset(data)
             is_bars = isinstance(data, pd.DataFrame) and data.shape[1] > 1 and has_close(data.columns)
             parts, source, last = (_from_bars if is_bars else _from_closes)(data, jumps, values)
@@ -195,7 +229,11 @@ def as_universe(
             if name is not None and len(parts) > 1:
                 raise InputError(f"There are {len(parts)} columns, and none is named close. Pass closes or bars.")
         parts = [
-            part._replace(bars=replace(part.bars, given=rows_given), zone=provenance.zone(source.attrs, part.name, max))
+            part._replace(
+                bars=replace(part.bars, given=rows_given),
+                zone=provenance.zone(source.attrs, part.name, max),
+                ends=stated_ends(labels, part.bars.times),
+            )
             for part in parts
         ]
         _refuse_final_zeros(source, parts)
@@ -212,7 +250,9 @@ def as_universe(
     extra_findings = Findings()
     if extras is not None:  # by each asset's own dates, which are never later than its prices
         found, extra_findings = _with_extras(found, extras, times, rows)
-    if moves := redated([each.bars.times for each in found], times, rows):
+    moves = redated([each.bars.times for each in found], [each.ends for each in found], times, rows)
+    by_name = {found[place].name: move for place, move in moves.items() if len(move.kept)}
+    if moves:
         found = [_moved(each, moves[place]) if place in moves else each for place, each in enumerate(found)]
         found = [each for each in found if len(each.bars)]
         times, rows = _calendar(found)
@@ -224,7 +264,8 @@ def as_universe(
         raise InputError(f"{len(times):,} bars × {len(names):,} assets are past the limit of {MAX_CELLS:,}. Use fewer.")
     given = list(map(str, prices if isinstance(prices, Mapping) else [] if is_bars else sources[0]))
     left_out = [name for name in given if name not in names] if len(given) > len(names) else []
-    return Universe(times, names, assets, rows, tables, sources, _later(ends, times), left_out, extra_findings)
+    end = _later(ends, times)
+    return Universe(times, names, assets, rows, tables, sources, end, left_out, extra_findings, by_name, at_open)
 
 
 def _with_extras(
