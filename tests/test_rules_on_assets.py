@@ -73,13 +73,14 @@ def test_a_model_that_fails_on_other_prices_is_still_doubted():
     assert fitted_to_prices(Reruns("mine", rule, Bars.of(bars)))
 
 
+def patterns(prices):
+    return sum((prices.diff().shift(lag) > 0) * 2**lag for lag in range(8)).to_numpy()
+
+
 def test_a_model_of_all_the_assets_is_doubted_although_it_knows_little_of_each():
     assets, news = market(24)
     generator = np.random.default_rng(0)
     votes = np.zeros(256)
-
-    def patterns(prices):
-        return sum((prices.diff().shift(lag) > 0) * 2**lag for lag in range(8)).to_numpy()
 
     for bars in assets.values():
         np.add.at(votes, patterns(bars["close"]), np.sign(bars["close"].diff().shift(-1).fillna(0)))
@@ -181,3 +182,40 @@ def test_a_pool_runs_a_rule_file_once(tmp_path, capsys):
     (file := tmp_path / "rules.py").write_text("print('running')\nup = lambda p: p > 1\ndown = lambda p: p < 1\n")
     as_pool({"a": f"{file}:up", "b": f"{file}:down"})
     assert capsys.readouterr().out == "running\n"
+
+
+def with_opens(bars, seed=0, gap=0.03):
+    """The opens stray so far that their moves say little of the closes'."""
+    return bars.assign(open=bars["close"] * np.exp(np.random.default_rng(seed).normal(0, gap, len(bars))))
+
+
+def recalling(bars, earned):
+    """A model that recalls what was `earned` after each pattern of rises and falls."""
+    votes = np.bincount(patterns(bars["close"]), np.sign(earned.fillna(0)), minlength=256)
+    return lambda prices: np.sign(votes[patterns(prices)])
+
+
+@pytest.mark.parametrize(("delay", "fill"), [(1, "close"), (5, "close"), (0, "next-open"), (2, "next-open")])
+def test_a_model_fitted_to_the_move_that_it_earns_is_doubted(delay, fill):
+    bars = with_opens(market(1)[0]["a0"])
+    fills = bars["close"].shift(-delay) if fill == "close" else bars["open"].shift(-delay - 1)
+    rule = recalling(bars, fills.shift(-1) - fills)
+    assert ll.backtest(bars, {"mine": rule}, delay=delay, fill=fill).summary()["lookahead_unchecked"] == ["mine"]
+    assert not ll.backtest(bars, {"mine": rule}).summary()["lookahead_unchecked"]
+
+
+@pytest.mark.parametrize("asset", ["a0", "a5"])
+def test_a_model_fitted_to_any_assets_opens_is_doubted(asset):
+    assets = {name: with_opens(bars, len(bars)) for name, bars in market(6)[0].items()}
+    rule = recalling(assets[asset], assets[asset]["open"].diff().shift(-2))
+    assert "fitted" in check_assets(as_pool({"mine": rule}), as_universe(assets, at_open=True))[0]["mine"].reason
+
+
+@pytest.mark.parametrize("terms", [{"delay": 1}, {"fill": "next-open"}])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_real_edge_in_a_later_move_is_not_doubted(terms, seed):
+    shocks = np.random.default_rng(seed).normal(0, 0.01, len(DAYS) + 2)
+    closes = pd.Series(100 * np.exp((shocks[2:] + 0.5 * shocks[:-2]).cumsum()), DAYS)
+    bars = pd.DataFrame({"open": closes.shift() * (1 - 0.8 * closes.pct_change().shift()), "close": closes}).dropna()
+    run = ll.backtest(bars, lambda prices: np.sign(prices.diff()), **terms)
+    assert run.summary()["sharpe"] > 3 and not run.summary()["lookahead_unchecked"]

@@ -410,6 +410,7 @@ def backtest(
     extras = Extras.checked(extra, same_bar, fills_later=strategy.at_open or strategy.delay > 0)
     bars, table = checked_shape(*as_bars(prices, extras, jumps, values), jumps, strategy.at_open, are_read)
     check_size(len(bars) - 1, len(strategy.pool))
-    told = Disclosures.of(allow_lookahead, pool, check_pool(strategy.pool, bars, allow_lookahead), extras)
+    found = check_pool(strategy.pool, bars, allow_lookahead, strategy.delay, strategy.at_open)
+    told = Disclosures.of(allow_lookahead, pool, found, extras)
     terms = replace(told, capital=capital, periods_per_year=periods_per_year)
     return Backtest(table, strategy, place_orders(bars, strategy), terms)

@@ -17,7 +17,7 @@ from leaderlab.experts.base import Expert
 from leaderlab.experts.fitted import fitted_to_assets, fitted_to_prices, foretold
 from leaderlab.experts.outside_data import outside_data
 from leaderlab.experts.own import Forgetful, is_precomputed
-from leaderlab.experts.reruns import Reruns
+from leaderlab.experts.reruns import AT_ONCE, Fill, Reruns
 from leaderlab.markets.bars import Bars
 from leaderlab.markets.inputs import bar_text
 from leaderlab.markets.universe import Universe, naming
@@ -52,11 +52,14 @@ class LookAheadCheck:
         return self.checked
 
 
-def check_pool(pool: Mapping[str, Expert], bars: Bars, skip: bool = False) -> dict[str, LookAheadCheck]:
+def check_pool(
+    pool: Mapping[str, Expert], bars: Bars, skip: bool = False, delay: int = 0, at_open: bool = False
+) -> dict[str, LookAheadCheck]:
     """Check each of the user's own experts, or with `skip` record that they were not checked."""
     skipped = LookAheadCheck(0, "was not checked, on request")
     own = {name: expert for name, expert in pool.items() if not expert.is_built_in}
-    return {name: skipped if skip else check_lookahead(name, expert, bars) for name, expert in own.items()}
+    fill = Fill(delay, at_open)
+    return {name: skipped if skip else check_lookahead(name, expert, bars, fill) for name, expert in own.items()}
 
 
 def check_assets(
@@ -86,6 +89,7 @@ class _AssetsCheck:
 
     def __init__(self, name: str, expert: Expert, universe: Universe) -> None:
         self._name, self._expert, self._universe = name, expert, universe
+        self._fill = Fill(at_open=universe.at_open)
 
     def make(self, places: list[int], in_full: list[int]) -> LookAheadCheck:
         checks = [self._whole(place) for place in in_full]
@@ -94,7 +98,7 @@ class _AssetsCheck:
                 warnings.simplefilter("ignore")
                 unaware = self._unaware(self._universe.assets[in_full[0]])
                 reruns = {place: self._glance(place, unaware) for place in places}
-                suspects = foretold({place: reruns[place] for place in places if place not in in_full})
+                suspects = foretold({place: reruns[place] for place in places if place not in in_full}, self._fill)
                 checks += [self._whole(place) for place in suspects[:_ASSETS_IN_FULL]]
                 if all(checks):
                     checks.append(replace(checks[-1], reason=self._fitted(reruns, suspects[_ASSETS_IN_FULL:])))
@@ -102,7 +106,7 @@ class _AssetsCheck:
 
     def _whole(self, place: int) -> LookAheadCheck:
         with naming(self._universe.names[place], len(self._universe.names)):
-            return check_lookahead(self._name, self._expert, self._universe.assets[place])
+            return check_lookahead(self._name, self._expert, self._universe.assets[place], self._fill)
 
     def _unaware(self, checked: Bars) -> Expert:
         """A rule may keep what it first saw of each asset. A copy of it can first see each with the future cut off."""
@@ -119,12 +123,12 @@ class _AssetsCheck:
 
     def _fitted(self, reruns: dict[int, Reruns], suspects: list[int]) -> str | None:
         for place in suspects:
-            if reason := fitted_to_prices(reruns[place]):
+            if reason := fitted_to_prices(reruns[place], self._fill):
                 return reason
-        return fitted_to_assets(list(reruns.values()), [self._universe.rows[place] for place in reruns])
+        return fitted_to_assets(list(reruns.values()), [self._universe.rows[place] for place in reruns], self._fill)
 
 
-def check_lookahead(name: str, expert: Expert, bars: Bars) -> LookAheadCheck:
+def check_lookahead(name: str, expert: Expert, bars: Bars, fill: Fill = AT_ONCE) -> LookAheadCheck:
     """Raise LookAheadError if the expert looks ahead."""
     if is_precomputed(expert):
         return LookAheadCheck(0, "was computed elsewhere")
@@ -134,7 +138,7 @@ def check_lookahead(name: str, expert: Expert, bars: Bars) -> LookAheadCheck:
         warnings.simplefilter("ignore")  # what it says of made-up prices is of no use to its author
         _require_same_answer(reruns)
         covered = _Cuts(reruns).make()
-        reason = outside_data(reruns)
+        reason = outside_data(reruns, fill)
         _require_same_answer(reruns)
     return LookAheadCheck(covered, reason or (None if covered else "fails on any prices but these"))
 

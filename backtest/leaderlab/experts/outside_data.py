@@ -15,7 +15,7 @@ from leaderlab.core.errors import LookAheadError
 from leaderlab.core.text import counted
 from leaderlab.experts.fitted import fitted_to_prices
 from leaderlab.experts.foresight import Foresight, foresight, knowledge_of
-from leaderlab.experts.reruns import Reruns
+from leaderlab.experts.reruns import Fill, Reruns
 from leaderlab.markets.bars import Bars
 
 _SAME_CALENDAR_DAYS = (146_097, 10_227)  # 400 years; and 28, for a rule whose library cannot count that far
@@ -24,7 +24,7 @@ _DRAWS = 3  # of unrelated prices. Outside data show on all of them, and chance 
 _NEARLY_PERFECT = 0.8
 
 
-def outside_data(reruns: Reruns) -> str | None:
+def outside_data(reruns: Reruns, fill: Fill) -> str | None:
     """How the expert depends on outside data, if it does. Raises if they tell it the future."""
     bars, generator = reruns.bars, np.random.default_rng(0)
     unrelated = bars.unrelated(generator)
@@ -45,7 +45,7 @@ def outside_data(reruns: Reruns) -> str | None:
         )
     if not reason and reruns.expert.holds_data(max(len(bars) // 2, min(len(bars) - 1, 50))):
         return "refers to a long series besides its prices"
-    if reason := reason or fitted_to_prices(reruns):
+    if reason := reason or fitted_to_prices(reruns, fill):
         return reason
     if knowledge and bars.extra and knowledge.correlation > _NEARLY_PERFECT:
         return "foretells nearly every move, so an extra series may hold later prices"

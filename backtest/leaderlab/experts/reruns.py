@@ -1,5 +1,7 @@
 """Running an expert on made-up bars, and comparing its answers with those on the real ones."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +12,22 @@ from leaderlab.experts.own import WrongLengthError
 from leaderlab.markets.bars import Bars
 
 _ROUNDING = 1e-9
+
+
+class Fill(NamedTuple):
+    """When an order fills, and so which move a position earns."""
+
+    delay: int = 0
+    at_open: bool = False
+
+    def prices(self, bars: Bars) -> Floats:
+        """The price at which each bar's order fills. The last few bars have none."""
+        if self.at_open and bars.open is not None:
+            return np.where(np.isnan(bars.open), bars.close, bars.open)[self.delay + 1 :]
+        return bars.close[self.delay :]
+
+
+AT_ONCE = Fill()
 
 
 class Reruns:
