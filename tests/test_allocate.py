@@ -151,8 +151,7 @@ def test_assets_that_never_have_a_price_together_are_refused():
     apart = {"early": prices["early"], "late": prices["late"].shift(freq="6h")}
     with pytest.raises(ll.InputError, match="early hardly ever has a price"):
         ll.allocate(apart)
-    fridays = prices["late"][prices.index.day_of_week == 4]
-    assert (ll.allocate({"early": prices["early"], "late": fridays}).shares.iloc[-1] > 0).all()
+    assert (ll.allocate({"early": prices["early"], "late": prices["late"][::5]}).shares.iloc[-1] > 0).all()
 
 
 def test_a_gain_from_markets_that_close_at_different_hours_is_no_edge():

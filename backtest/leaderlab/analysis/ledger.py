@@ -4,10 +4,11 @@ Its rows carry the bars' numbers until `with_times`: for every result that it ha
 time that has a time zone into a Python object.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -207,21 +208,23 @@ def book_account(universe: Universe, history: History, terms: Terms) -> Any:
     capital, financing = books.equity[0], books.financing[:bars]
     # The equity is taken before a close's trades, and after those of the open.
     late = (terms.costs.of_trades(fills.prices, fills.changes) * fills.at_close).sum(axis=1)
-    of_halts, fixed_fees = np.zeros(len(books.equity)), np.zeros(closes.shape if books.halts else (1, 1))
-    for halt in books.halts:  # vectorbt never makes a sale that is undone, and pays for it with a later order
+    of_halts, riders = np.zeros(len(books.equity)), dict[tuple[int, int], _Rider]()
+    for halt in books.halts:  # vectorbt never makes a sale that is undone
         fee = 0.0
         if halt.closed >= 0:
             fee = float(terms.costs.of_trades(closes[halt.closed, halt.asset], np.asarray(-halt.shares)))
             of_halts[halt.closed] -= fee
             late[halt.closed] += fee
         of_halts[halt.reopened] -= halt.earned
-        _charge_an_order(fills, halt.reopened, fee + halt.earned, fixed_fees)
-    unbooked = np.cumsum(financing + of_halts[:bars] + fixed_fees.sum(axis=1))
+        if order := _order_to_carry(fills, halt.reopened, rider := _Rider(fee, halt.earned), riders):
+            riders[order] = rider
+            of_halts[order[0]] += fee + halt.earned
+    unbooked = np.cumsum(financing + of_halts[:bars])
     gain = books.equity[:bars] - late - unbooked - capital
     borrowed = max(((fills.held * closes).sum(axis=1) - gain).max(), fills.opening @ closes[0]) - capital
     size = np.maximum.accumulate(books.equity[:bars] * np.maximum(books.long + books.short, 1)[:bars])
     cash = capital + (borrowed if borrowed > 1e-12 * size[-1] else 0.0)
-    portfolio = _from_fills(fills, universe.names, terms.costs, fixed_fees, cash, history.bars_a_year)
+    portfolio = _from_fills(fills, riders, universe.names, terms.costs, cash, history.bars_a_year)
     holdings, their_gain = portfolio.assets().to_numpy()[-bars:], portfolio.value().to_numpy()[-bars:] - cash
     # vectorbt drops an order within a part in 1e9 of the holding or 1e-12 shares, and the gap earns on.
     tolerance = 100 * (_RELATIVE * size + _ABSOLUTE * np.maximum.accumulate(closes.sum(axis=1)))
@@ -245,36 +248,50 @@ def book_account(universe: Universe, history: History, terms: Terms) -> Any:
     return portfolio
 
 
-def _charge_an_order(fills: Fills, first_bar: int, charge: float, fixed_fees: Floats) -> None:
-    """The next from that bar on, or else the last. vectorbt sells before it buys, and a sale must cover its fees."""
-    for bar in chain(range(first_bar, len(fixed_fees)), reversed(range(min(first_bar, len(fixed_fees))))):
+class _Rider(NamedTuple):
+    """What a halt cost beside its move. vectorbt moves cash only with an order, so one carries this too."""
+
+    fee: float
+    in_price: float
+
+
+def _order_to_carry(
+    fills: Fills, first_bar: int, rider: _Rider, taken: Container[tuple[int, int]]
+) -> tuple[int, int] | None:
+    """The bar and the asset of the next order whose price it raises, or else of the last."""
+    bars = len(fills.held)
+    for bar in chain(range(first_bar, bars), reversed(range(min(first_bar, bars)))):
         values = fills.changes[bar] * fills.prices[bar]
-        is_real = np.abs(fills.changes[bar]) > 100 * _RELATIVE * np.abs(fills.held[bar])
-        if (can_pay := is_real & ((values > 0) | (-values > 2 * (fixed_fees[bar] + charge)))).any():
-            fixed_fees[bar, np.where(can_pay, values, np.inf).argmin()] += charge
-            return
+        least = np.maximum(2 * rider.fee, 100 * _RELATIVE * np.abs(fills.held[bar]) * fills.prices[bar])
+        suitable = np.flatnonzero((values * rider.in_price >= 0) & (np.abs(values) > least))
+        if free := [asset for asset in suitable.tolist() if (bar, asset) not in taken]:
+            return bar, max(free, key=lambda asset: abs(values[asset]))
+    return None
 
 
 def _from_fills(
-    fills: Fills, names: list[str], costs: Costs, fixed_fees: Floats, cash: float, bars_a_year: float
+    fills: Fills, riders: dict[tuple[int, int], _Rider], names: list[str], costs: Costs, cash: float, bars_a_year: float
 ) -> Any:
     vectorbt = import_cached("vectorbt")
 
     bars, carries_in = len(fills.held), bool(fills.opening.any())
-    is_charged = np.arange(carries_in + bars)[:, np.newaxis] >= carries_in
+    prices, shape = fills.prices.copy(), fills.prices.shape if riders else (bars, 1)
+    is_charged, fixed_fees = np.ones(shape), np.zeros(shape)
+    for order, rider in riders.items():
+        is_charged[order], fixed_fees[order] = 0.0, rider.fee + costs.of_trades(prices[order], fills.changes[order])
+        prices[order] += rider.in_price / fills.changes[order]
 
-    def opened_with(first: Floats, rest: Floats) -> Floats:
-        return np.vstack([first, rest]) if carries_in else rest
+    def opened_with(first: Floats | float, rest: Floats) -> Floats:
+        return np.vstack([np.broadcast_to(first, rest.shape[1]), rest]) if carries_in else rest
 
-    fixed = opened_with(0 * fills.opening, fixed_fees) if fixed_fees.any() else 0.0
+    own = {"price": opened_with(fills.closes[0], prices), "fixed_fees": opened_with(0.0, fixed_fees)}
+    own |= {key: rate * opened_with(0.0, is_charged) for key, rate in vars(costs).items()}
     shared = {"group_by": True, "cash_sharing": True, "call_seq": "auto", "allow_partial": True, "raise_reject": False}
     return vectorbt.Portfolio.from_orders(
         pd.DataFrame(opened_with(fills.closes[0], fills.closes), _row_numbers(bars, carries_in), names),
         size=opened_with(fills.opening, np.where(fills.changes != 0, fills.held, np.nan)),
-        fees=costs.fees * is_charged,
-        slippage=costs.slippage * is_charged,
         init_cash=cash,
         freq=pd.Timedelta(days=365) / max(bars_a_year, 0.01),
         max_orders=max(1, np.count_nonzero(fills.changes) + np.count_nonzero(fills.opening)),
-        **_TERMS | shared | {"price": opened_with(fills.closes[0], fills.prices), "fixed_fees": fixed},
+        **_TERMS | shared | own,
     )

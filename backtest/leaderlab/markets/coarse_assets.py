@@ -20,8 +20,6 @@ class Redated(NamedTuple):
     """The bars that are left. One whose period is not known to be over has no place."""
     times: pd.DatetimeIndex
     own_times: pd.Index
-    waits: bool
-    """Whether its dates, beyond a few strays, do not show when its periods end."""
     note: str
 
 
@@ -91,5 +89,4 @@ def _redated(index: Any, moved: Any, waits: Any, last: Any) -> Redated:
     if left_out := len(moved) - len(kept):
         note += f" That leaves out {left_out:,} of its prices."
     times = pd.DatetimeIndex(moved[kept].astype(wall_clock(index).dtype), name=index.name)
-    is_habit = waits.mean() > 0.5 or np.convolve(waits, np.ones(_FEWEST_PERIODS)).max() >= 8
-    return Redated(kept, in_zone(times, index.tz), index[kept], is_habit, note)
+    return Redated(kept, in_zone(times, index.tz), index[kept], note)

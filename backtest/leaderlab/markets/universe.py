@@ -32,8 +32,9 @@ IDLE_BARS = 10
 """An asset that has had no price for so many of the account's bars is closed."""
 _USE_RUN = "An account needs positive prices. `leaderlab run` (in Python, backtest) trades other series, in shares."
 _STALE = (
-    "{name}: {cause}, so money could move at a price that the other assets have left behind. If each price is its "
-    'own date\'s close, resample the others to those dates, as prices.resample("W-WED").last() does for Wednesdays. '
+    "{name}: Its prices count later than their dates, yet they move with the other assets up to those dates. So money "
+    "could move at a price that the others have left behind. If each price is its own date's close, resample the "
+    'others to those dates, as prices.resample("W-WED").last() does for Wednesdays. '
     'Or give it pandas periods, as prices.to_period("W-WED") does for weeks that end on a Wednesday.'
 )
 
@@ -101,15 +102,12 @@ class Universe:
     def refuse_stale_prices(self) -> None:
         """A price that was moved too far is old news to a learner that sees the other assets."""
         for name, move in self.moves.items():
-            if move.waits:
-                raise InputError(_STALE.format(name=name, cause="Its dates do not show when its periods end"))
             is_moved = move.own_times != move.times
             closes = self.assets[self.names.index(name)].close[is_moved]
             own, moved = (self._closest_tie(closes, dates[is_moved]) for dates in (move.own_times, move.times))
             chance = np.sqrt(2 / max(1, len(closes) - 4))
             if own > 2 * moved and np.arctanh(own) - np.arctanh(moved) > 3 * chance:
-                cause = "It is dated at the start of each period, yet moves with the other assets up to those dates"
-                raise InputError(_STALE.format(name=name, cause=cause))
+                raise InputError(_STALE.format(name=name))
 
     def _closest_tie(self, closes: Floats, dates: pd.Index) -> float:
         """The largest rank correlation of the returns of `closes` with those of an unmoved asset between `dates`."""
