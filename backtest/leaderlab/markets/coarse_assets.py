@@ -8,7 +8,7 @@ import pandas as pd
 
 from leaderlab.core.arrays import Ints
 from leaderlab.markets.labels import in_zone
-from leaderlab.markets.spans import DAY, Spans, recent_share, spans_of, wall_clock
+from leaderlab.markets.spans import DAY, Spans, are_coarse, recent_share, spans_of, wall_clock
 
 _FEWEST_PERIODS = 10  # in an asset that has daily bars too
 _AT_THE_END = "It is dated at the start of each period, so each price counts from its period's end."
@@ -29,6 +29,9 @@ def redated(
     """By their places, the `assets` whose dates change. `rows` place their bars among all the `times`."""
     if not isinstance(times, pd.DatetimeIndex) or all(len(own) > own[-1] - own[0] for own in rows):
         return {}
+    dates = (wall_clock(each).astype("M8[D]") for each in assets)
+    if times.is_normalized and not any(_has_periods(days, are_coarse(np.diff(days) / DAY)) for days in dates):
+        return {}  # daily assets with holidays, the usual case, need no more reading
     spans = list(map(spans_of, assets, stated_ends))
     finest = np.full(len(times), np.timedelta64("NaT", "us"))
     for each, own in zip(spans, rows, strict=True):
@@ -42,7 +45,7 @@ def redated(
             continue
         # Among dates that close their periods, a stray one is the last day of a short week.
         waits = each.waits & (recent_share(_closes_period(each)[1:]) < 0.6)
-        if _has_periods(each):
+        if _has_periods(each.days, each.is_coarse & each.is_date):
             ends = each.ends if has_hours else _last_days(each, has_weekends)
         elif has_hours and (length := np.median(each.ends - each.starts)) > np.fmin.reduce(finest):
             ends, waits = each.starts + length, each.is_timed
@@ -63,12 +66,11 @@ def _closes_period(spans: Spans) -> Any:
     return spans.is_date & spans.is_coarse & ~spans.waits & ~spans.opens_period
 
 
-def _has_periods(spans: Spans) -> bool:
+def _has_periods(days: Any, is_long: Any) -> bool:
     """Whether its dates are evenly spaced, unlike the days on which a thin asset happened to trade."""
-    is_long = spans.is_coarse & spans.is_date
     if np.count_nonzero(is_long) < max(3, min(_FEWEST_PERIODS, len(is_long))):
         return False
-    days = spans.days[is_long]
+    days = days[is_long]
     in_days_or_weekdays = np.diff(days) / DAY, np.busday_count(days[:-1], days[1:])
     return any(np.mean(np.abs(np.diff(steps)) <= 0.25 * steps[1:]) >= 0.6 for steps in in_days_or_weekdays)
 

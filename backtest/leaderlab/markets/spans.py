@@ -72,7 +72,7 @@ def spans_of(index: pd.Index, stated_ends: pd.Index | None = None) -> Spans:
     is_intraday = recent_share(days_apart == 0) >= 0.4
     changes_hour = (np.diff(hours) + HOUR) % DAY > 2 * HOUR  # by more than summer time does
     is_date = ((starts == days) | (recent_share(changes_hour) <= 0.5)) & ~is_intraday
-    is_coarse = _are_coarse(days_apart) & ~is_intraday
+    is_coarse = are_coarse(days_apart) & ~is_intraday
     shortest, steps = _two_shortest_steps(starts)
     is_bar = is_intraday & (shortest == steps)  # evenly spaced, unlike single events, and maybe dated by its start
     ends = starts + DAY * is_date + steps * is_bar
@@ -106,15 +106,17 @@ def _first_two_as_third(by_row: Any) -> Any:
 
 
 def recent_share(steps: Any) -> Any:
-    recent = _recent(steps)
-    return np.nansum(recent, axis=1) / np.maximum(np.count_nonzero(~np.isnan(recent), axis=1), 1)
+    """At each row, the share of the last few steps that are True."""
+    totals = np.cumsum(np.append(np.zeros(_RECENT_STEPS + 1), steps))
+    counts = np.clip(np.arange(len(steps) + 1), 1, _RECENT_STEPS)
+    return _first_two_as_third((totals[_RECENT_STEPS:] - totals[:-_RECENT_STEPS]) / counts)
 
 
-def _are_coarse(steps: Floats) -> Any:
+def are_coarse(steps: Floats) -> Any:
     """Daily rows mostly follow one another by a day, whatever the holidays."""
     is_long = steps >= _ABOUT_A_WEEK
     is_long[:1] = True  # the data may begin late in a period
-    are_two_long = _recent(is_long)[:, -2:].sum(axis=1) == 2
+    are_two_long = _first_two_as_third(np.append(False, is_long & np.append(False, is_long[:-1])))
     return are_two_long | (recent_share(steps == 1) < 0.25)
 
 
