@@ -405,3 +405,20 @@ def test_a_weekly_asset_dated_on_its_last_trading_day_keeps_every_price():
     closed = ["2015-09-15", "2015-09-16", "2015-09-17", "2015-09-18", "2015-12-25", "2016-01-01"]
     daily = walk(WEEKDAYS[:-4].difference(pd.to_datetime(closed)))
     assert keep_their_dates({"daily": daily, "fund": daily.groupby(daily.index.to_period("W")).tail(1)})
+
+
+def test_assets_share_an_alignment_only_where_their_bars_are_the_same():
+    series = pd.Series(np.arange(len(WEEKDAYS), dtype=float), WEEKDAYS.tz_localize("Europe/London"))
+    closes, extras = pd.Series(100.0, WEEKDAYS), Extras({"x": series})
+    york = closes.tz_localize("America/New_York")
+    assets = {
+        "a": york,
+        "b": 2 * york,
+        "late": york[50:],
+        "tokyo": closes.tz_localize("Asia/Tokyo"),
+        "own column": york.to_frame("close").assign(rating=1.0),
+    }
+    for together, alone in zip(as_universe(assets, extras).assets, assets.values(), strict=True):
+        np.testing.assert_equal(together.extra, as_bars(alone, extras)[0].extra)
+    with pytest.raises(ll.InputError, match="b: The extra series 'x' is named like a column"):
+        as_universe({"a": york, "b": york.to_frame("close").assign(x=1.0)}, extras)

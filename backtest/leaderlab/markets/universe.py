@@ -269,12 +269,17 @@ def as_universe(
 def _with_extras(
     found: list[_Asset], extras: Extras, times: pd.Index, rows: list[Ints]
 ) -> tuple[list[_Asset], Findings]:
-    assets, notes = [], []
+    """Assets with the same bars share one alignment."""
+    assets, notes, by_calendar = [], [], {}
     for each, own in zip(found, rows, strict=True):
-        with naming(each.name, len(found)):
-            bars, lagged = with_extra(each.bars, extras, each.zone, may_miss=own[-1] < len(times) - 1)
-        assets.append(each._replace(bars=bars))
-        notes += lagged
+        bars = each.bars
+        calendar = own.tobytes(), str(bars.times.dtype), each.zone, id(bars.given), tuple(bars.extra)
+        if calendar not in by_calendar:
+            with naming(each.name, len(found)):
+                aligned, lagged = with_extra(bars, extras, each.zone, may_miss=own[-1] < len(times) - 1)
+            by_calendar[calendar] = {name: aligned.extra[name] for name in extras.series}
+            notes += lagged
+        assets.append(each._replace(bars=replace(bars, extra={**bars.extra, **by_calendar[calendar]})))
     return assets, Findings(list(dict.fromkeys(notes))).joined(findings_on(extras.series, times))
 
 
