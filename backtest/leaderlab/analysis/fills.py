@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.account import Books, Terms
@@ -24,7 +25,7 @@ class Fills:
     closes: Floats
     prices: Floats
     """At which each bar's orders filled."""
-    at_close: Floats
+    at_close: NDArray[np.bool_]
     """Whether that was its close."""
 
     @classmethod

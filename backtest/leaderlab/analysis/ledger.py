@@ -18,7 +18,7 @@ from leaderlab.analysis.performance import History
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError, LedgerError
 from leaderlab.core.text import amount
-from leaderlab.engine.account import Terms
+from leaderlab.engine.account import Books, Terms
 from leaderlab.engine.trading import Costs, Trades
 from leaderlab.kernels.compiled import import_cached
 from leaderlab.markets.inputs import time_text
@@ -206,19 +206,9 @@ def book_account(universe: Universe, history: History, terms: Terms) -> Any:
     books, fills = history.books, Fills.of(universe, history.books, terms)
     bars, closes = len(fills.held), fills.closes
     capital, financing = books.equity[0], books.financing[:bars]
+    of_halts, undone_fees, riders = _undone_sales(fills, books, terms)
     # The equity is taken before a close's trades, and after those of the open.
-    late = (terms.costs.of_trades(fills.prices, fills.changes) * fills.at_close).sum(axis=1)
-    of_halts, riders = np.zeros(len(books.equity)), dict[tuple[int, int], _Rider]()
-    for halt in books.halts:  # vectorbt never makes a sale that is undone
-        fee = 0.0
-        if halt.closed >= 0:
-            fee = float(terms.costs.of_trades(closes[halt.closed, halt.asset], np.asarray(-halt.shares)))
-            of_halts[halt.closed] -= fee
-            late[halt.closed] += fee
-        of_halts[halt.reopened] -= halt.earned
-        if order := _order_to_carry(fills, halt.reopened, rider := _Rider(fee, halt.earned), riders):
-            riders[order] = rider
-            of_halts[order[0]] += fee + halt.earned
+    late = (terms.costs.of_trades(fills.prices, fills.changes) * fills.at_close).sum(axis=1) + undone_fees
     unbooked = np.cumsum(financing + of_halts[:bars])
     gain = books.equity[:bars] - late - unbooked - capital
     borrowed = max(((fills.held * closes).sum(axis=1) - gain).max(), fills.opening @ closes[0]) - capital
@@ -253,6 +243,25 @@ class _Rider(NamedTuple):
 
     fee: float
     in_price: float
+
+
+def _undone_sales(fills: Fills, books: Books, terms: Terms) -> tuple[Floats, Floats, dict[tuple[int, int], _Rider]]:
+    """vectorbt never sells a halted asset. By bar: the money that it has not booked, and the sales' fees.
+
+    The riders carry that money into its books.
+    """
+    unbooked, fees, riders = np.zeros(len(books.equity)), np.zeros(len(fills.held)), dict[tuple[int, int], _Rider]()
+    for halt in books.halts:
+        fee = 0.0
+        if halt.closed >= 0:
+            fee = float(terms.costs.of_trades(fills.closes[halt.closed, halt.asset], np.asarray(-halt.shares)))
+            unbooked[halt.closed] -= fee
+            fees[halt.closed] += fee
+        unbooked[halt.reopened] -= halt.earned
+        if order := _order_to_carry(fills, halt.reopened, rider := _Rider(fee, halt.earned), riders):
+            riders[order] = rider
+            unbooked[order[0]] += fee + halt.earned
+    return unbooked, fees, riders
 
 
 def _order_to_carry(

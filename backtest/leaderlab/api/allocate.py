@@ -19,7 +19,7 @@ from leaderlab.core import checks
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.engine.account import Targets, Terms
-from leaderlab.engine.allocation import Schedule, checked_every, require_common_bars
+from leaderlab.engine.allocation import Schedule, checked_every, refuse_stale_prices, require_common_bars
 from leaderlab.engine.loop import is_compiled
 from leaderlab.engine.trading import Costs
 from leaderlab.learners import Learner, as_learner
@@ -234,5 +234,6 @@ def allocate(
     universe = as_universe(closes, None, jumps, values)
     if len(universe.times) < 2:
         raise InputError("An account needs at least two rows of prices, and there is one. Pass more.")
+    refuse_stale_prices(universe)
     require_common_bars(universe)
     return Allocation(Schedule(universe, period), with_prior(rule, Prior.checked(prior, universe.names)), terms, clock)

@@ -21,6 +21,13 @@ from leaderlab.learners import Learner
 from leaderlab.markets.universe import IDLE_BARS, Universe
 from leaderlab.stats.calendar import PERIODS
 
+_STALE = (
+    "{name}: Its prices count later than their dates, yet they move with the other assets up to those dates. So money "
+    "could move at a price that the others have left behind. If each price is its own date's close, resample the "
+    'others to those dates, as prices.resample("W-WED").last() does for Wednesdays. '
+    'Or give it pandas periods, as prices.to_period("W-WED") does for weeks that end on a Wednesday.'
+)
+
 # The account scales its targets down to the equity that is free to trade. Asking for far more than that keeps it
 # fully invested on a bar where a holding has no price, and so cannot be sold or topped up.
 _OVERSHOOT = 2.0**40
@@ -48,9 +55,30 @@ def checked_every(every: object) -> str | int:
     return checks.whole("every", every, 1, MAX_STEPS)
 
 
+def refuse_stale_prices(universe: Universe) -> None:
+    """A price that was moved too far is old news to a learner that sees the other assets."""
+    for name, move in universe.moves.items():
+        is_moved = move.own_times != move.times
+        closes = universe.assets[universe.names.index(name)].close[is_moved]
+        own, moved = (_closest_tie(universe, closes, dates[is_moved]) for dates in (move.own_times, move.times))
+        chance = np.sqrt(2 / max(1, len(closes) - 4))
+        if own > 2 * moved and np.arctanh(own) - np.arctanh(moved) > 3 * chance:
+            raise InputError(_STALE.format(name=name))
+
+
+def _closest_tie(universe: Universe, closes: Floats, dates: pd.Index) -> float:
+    """The largest rank correlation of the returns of `closes` with those of an unmoved asset between `dates`."""
+    times: Any = universe.times
+    rows = times.searchsorted(dates if times.tz else pd.DatetimeIndex(dates).tz_localize(None), side="right") - 1
+    others = pd.DataFrame(universe.last_closes[np.maximum(rows, 0)], columns=universe.names)
+    others = others.drop(columns=list(universe.moves))
+    with np.errstate(all="ignore"):
+        ties = others.pct_change().fillna(0).rank().corrwith(pd.Series(closes).pct_change().rank())
+    return float(np.max(ties.abs().fillna(0).to_numpy(), initial=0.0).clip(max=0.99))
+
+
 def require_common_bars(universe: Universe) -> None:
     """Money can move only between assets that have a price on the same bar."""
-    universe.refuse_stale_prices()
     if all(len(rows) == rows[-1] - rows[0] + 1 for rows in universe.rows):
         return
     others, priced = universe.listed.sum(axis=1) - 1, np.bincount(np.concatenate(universe.rows)) - 1

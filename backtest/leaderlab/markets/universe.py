@@ -31,12 +31,6 @@ from leaderlab.markets.suspect import JUMPS, Findings, Timing, with_starting_bar
 IDLE_BARS = 10
 """An asset that has had no price for so many of the account's bars is closed."""
 _USE_RUN = "An account needs positive prices. `leaderlab run` (in Python, backtest) trades other series, in shares."
-_STALE = (
-    "{name}: Its prices count later than their dates, yet they move with the other assets up to those dates. So money "
-    "could move at a price that the others have left behind. If each price is its own date's close, resample the "
-    'others to those dates, as prices.resample("W-WED").last() does for Wednesdays. '
-    'Or give it pandas periods, as prices.to_period("W-WED") does for weeks that end on a Wednesday.'
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,26 +92,6 @@ class Universe:
         """Whether some prices were made from returns, and so are not those of any real share."""
         given = [provenance.facts(each.attrs) for each in self.sources] + [each.options for each in self.tables]
         return any(each.get("values") in RETURNS for each in given)
-
-    def refuse_stale_prices(self) -> None:
-        """A price that was moved too far is old news to a learner that sees the other assets."""
-        for name, move in self.moves.items():
-            is_moved = move.own_times != move.times
-            closes = self.assets[self.names.index(name)].close[is_moved]
-            own, moved = (self._closest_tie(closes, dates[is_moved]) for dates in (move.own_times, move.times))
-            chance = np.sqrt(2 / max(1, len(closes) - 4))
-            if own > 2 * moved and np.arctanh(own) - np.arctanh(moved) > 3 * chance:
-                raise InputError(_STALE.format(name=name))
-
-    def _closest_tie(self, closes: Floats, dates: pd.Index) -> float:
-        """The largest rank correlation of the returns of `closes` with those of an unmoved asset between `dates`."""
-        times: Any = self.times
-        rows = times.searchsorted(dates if times.tz else pd.DatetimeIndex(dates).tz_localize(None), side="right") - 1
-        others = pd.DataFrame(self.last_closes[np.maximum(rows, 0)], columns=self.names)
-        others = others.drop(columns=list(self.moves))
-        with np.errstate(all="ignore"):
-            ties = others.pct_change().fillna(0).rank().corrwith(pd.Series(closes).pct_change().rank())
-        return float(np.max(ties.abs().fillna(0).to_numpy(), initial=0.0).clip(max=0.99))
 
     def until(self, row: int) -> "Universe":
         """Up to and including this row, without the assets that begin later. It still comes from the same files."""
