@@ -15,10 +15,10 @@ from leaderlab.report.verdict import (
     OUT_OF_DATE,
     moment,
     old_series,
+    prior_phrase,
     scope,
     some,
     walked,
-    with_prior,
     without_dividends,
 )
 
@@ -105,12 +105,12 @@ def settings(summary: AccountSummary) -> str:
     if how := summary.investing:
         rules = f"{counted(len(how.experts), 'rule')} ({some(list(how.experts), 3)})"
         parts.append(f"the {how.pool} pool" if how.pool else rules)
-        parts.append(f"{summary.learner} on each asset{with_prior(summary.prior)}")
+        parts.append(f"{summary.learner} on each asset{prior_phrase(summary.prior)}")
         parts.append(f"a target of {100 * how.risk:.4g}% volatility" if how.risk else "signals as shares of equity")
         parts.append("a no-trade band" if how.band else "no band")
     elif mixing := summary.allocating:
         every = counted(mixing.every, "bar") if isinstance(mixing.every, int) else mixing.every
-        parts.append(f"{summary.learner} across the assets{with_prior(summary.prior)}, trading every {every}")
+        parts.append(f"{summary.learner} across the assets{prior_phrase(summary.prior)}, trading every {every}")
     parts.append(f"fees of {basis_points(summary.fees)}")
     parts += [f"slippage of {basis_points(summary.slippage)}"] * bool(summary.slippage)
     cap = f"gross exposure of at most {100 * summary.leverage:,.6g}% of equity"
@@ -352,7 +352,8 @@ def mix_bound(summary: AccountSummary, how: Allocating) -> str:
             f". Outside the theorem, it fell {how.bound_allowance:.3g} further behind, as assets at times had no price"
         )
         return (
-            f"{held}. Counting that, it assured {rate(kept, 0)} of the best mix's wealth before costs, and no profit."
+            f"{held}. Counting that, it assured {rate(kept, 0)} of the best mix's wealth before costs. "
+            "It promises no profit."
         )
     return f"{held}: before costs it assured {rate(kept, 0)} of the wealth of the best mix. It promises no profit."
 

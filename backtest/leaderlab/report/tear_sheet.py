@@ -374,7 +374,8 @@ def _method(summary: AccountSummary, data: AccountData) -> list[tuple[str, str]]
             f"They pay the same costs{', but for the best mix' * bool(summary.allocating)}. "
             "Buying and holding gives each asset an equal part when it joins, and lets it "
             "drift. At the same volatility, that is scaled in hindsight, within the account's cap on exposure."
-            + " At equal risk, this same account has holding as its only rule." * bool(summary.investing)
+            + f" “{words.label(summary, 'hold_at_equal_risk')}” is this same account with holding as its only rule."
+            * bool(summary.investing)
             + " They too ran before this part, and are scaled to its starting equity." * words.is_later_part(summary),
         ),
         ("Bars a year", f"{summary.periods_per_year:,.6g}: {data.year_basis}. The ratios are net of interest."),

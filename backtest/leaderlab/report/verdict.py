@@ -28,7 +28,7 @@ def subject(summary: Summary) -> str:
             what += f", {shorten(data['first_time'], 30)} to {shorten(data['last_time'], 30)}"
     if part := summary.part:
         what += f", scored from {_span(part, 'bar' if summary.trading else 'row')}"
-    experts = counted(len(summary.standing.experts), "expert") + with_prior(summary.prior)
+    experts = counted(len(summary.standing.experts), "expert") + prior_phrase(summary.prior)
     return f"{what}. {experts}, {counted(summary.steps, 'step')}."
 
 
@@ -37,7 +37,7 @@ def some(names: Sequence[str], most: int = 4, width: int = 60) -> str:
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def with_prior(prior: Mapping[str, float] | None) -> str:
+def prior_phrase(prior: Mapping[str, float] | None) -> str:
     if not prior:
         return ""
     return f" with a prior of {some([f'{100 * weight:.4g}% on {name}' for name, weight in prior.items()], 3)}"
