@@ -13,7 +13,7 @@ from timing import best_seconds
 FEES = 0.0005
 prices = ll.simulate(0.5, 4999, 1).set_axis(pd.bdate_range("2005-01-03", periods=5000))
 pool = as_pool(pool="trend")
-held = {name: expert.positions(Bars.of(prices)) for name, expert in pool.items()}
+held = {name: expert.positions(Bars(prices.index, prices.to_numpy())) for name, expert in pool.items()}
 positions = pd.DataFrame(held, index=prices.index).fillna(0.0)
 
 

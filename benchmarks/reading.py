@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from leaderlab import read_assets, read_prices, read_table
 from leaderlab.core.text import columns
-from leaderlab.markets.files import read_assets, read_prices, read_table
 from timing import best_seconds
 
 

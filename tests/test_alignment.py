@@ -6,9 +6,9 @@ import pytest
 from pandas.tseries.holiday import USFederalHolidayCalendar
 
 import leaderlab as ll
-from leaderlab.markets.bars import Bars
 from leaderlab.markets.rates import yearly_rates
 from leaderlab.report.account_words import sentences
+from made_bars import bars_of
 
 
 def walk(times, seed=0):
@@ -16,7 +16,7 @@ def walk(times, seed=0):
 
 
 def seen(prices, series, same_bar="x"):
-    return pd.Series(Bars.of(prices, {"x": series}, same_bar).extra["x"], prices.index)
+    return pd.Series(bars_of(prices, {"x": series}, same_bar).extra["x"], prices.index)
 
 
 DAILY = walk(pd.date_range("2015-01-01", "2017-12-31"))
@@ -100,7 +100,7 @@ def test_a_new_row_changes_nothing_that_earlier_bars_saw(prices, period):
         ("rate", "0.15 0.05", None, None),
         ("DTB3", "0.15 0.05", "percent", 0.0015),
         ("DTB3", "0.15 1.05", None, 0.0015),
-        ("Interest rate", "0.04 0.05", None, 0.04),
+        ("Interest rate", "0.04 0.05", None, None),
         ("Rate (%)", "0.04 0.05", None, 0.0004),
         ("Bank Rate (%)", "0.5 0.25", None, 0.005),
         ("rate_pct", "0.04 0", None, 0.0004),

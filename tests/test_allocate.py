@@ -148,7 +148,7 @@ def test_a_vanishing_weight_is_not_held():
 
 def test_assets_that_never_have_a_price_together_are_refused():
     prices = closes().iloc[:, :2].set_axis(["early", "late"], axis=1)
-    apart = {"early": prices["early"], "late": prices["late"].shift(freq="6h")}
+    apart = {"early": prices["early"][::2], "late": prices["late"][1::2]}
     with pytest.raises(ll.InputError, match="early hardly ever has a price"):
         ll.allocate(apart)
     assert (ll.allocate({"early": prices["early"], "late": prices["late"][::5]}).shares.iloc[-1] > 0).all()

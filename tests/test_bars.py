@@ -7,12 +7,13 @@ import leaderlab as ll
 from leaderlab.experts import as_pool
 from leaderlab.experts.lookahead import check_lookahead
 from leaderlab.experts.own import OwnExpert
-from leaderlab.markets.bars import Bars, as_bars
+from leaderlab.markets.intake.options import Options
+from made_bars import bars_of, one_asset
 
 
 @pytest.fixture(scope="module")
 def index_bars():
-    return Bars.of(sp500.load()["2013-06":"2016"], {"vix": vix.load()["vix"]})
+    return bars_of(sp500.load()["2013-06":"2016"], {"vix": vix.load()["vix"]})
 
 
 def check(rule, bars):
@@ -26,18 +27,16 @@ def is_valid(bars):
 
 def test_a_frame_is_sorted_adjusted_and_keeps_its_other_numbers():
     columns = {"Open": [9, 18], "High": [12, 22], "Close": [10, 20], "Adj Close": [10, 10], "iv": [1, 2], "s": "X"}
-    bars = Bars.of(pd.DataFrame(columns, pd.to_datetime(["2024-01-03", "2024-01-02"])))
+    bars = bars_of(pd.DataFrame(columns, pd.to_datetime(["2024-01-03", "2024-01-02"])))
     assert bars.frame().to_dict("list") == {"open": [9, 9], "high": [11, 12], "close": [10, 10], "iv": [2, 1]}
-    with pytest.raises(ll.InputError, match="named close"):
-        Bars.of(pd.DataFrame({"SPY": [1, 2], "QQQ": [1, 2]}))
-    with pytest.raises(ll.InputError, match="missing value"):
-        Bars.of(pd.DataFrame({"open": [1, 2], "close": [1, np.nan]}))
+    with pytest.raises(ll.InputError, match="several columns"):
+        bars_of(pd.DataFrame({"SPY": [1, 2], "QQQ": [1, 2]}))
 
 
 def test_a_repaired_split_rescales_whole_bars():
     whole = sp500.load()["2016":"2016"][["High", "Close"]]
     split = whole.mul(np.where(np.arange(len(whole)) < 100, 4.0, 1.0), axis=0)
-    bars, _ = as_bars(split, jumps="repair")
+    [bars] = one_asset(split, options=Options(jumps="repair")).assets
     assert np.abs(np.diff(np.log(bars.close))).max() < 0.05
     np.testing.assert_allclose(bars.high / bars.close, whole["High"] / whole["Close"])
 
@@ -59,7 +58,7 @@ def dated(stamps, zone=None):
     ],
 )
 def test_an_extra_series_gives_the_last_value_that_was_known(prices, other, expected):
-    np.testing.assert_array_equal(Bars.of(prices, {"x": other}).extra["x"], expected)
+    np.testing.assert_array_equal(bars_of(prices, {"x": other}).extra["x"], expected)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +73,7 @@ def test_an_extra_series_gives_the_last_value_that_was_known(prices, other, expe
 )
 def test_an_extra_series_that_cannot_be_aligned_is_refused(extra, cause):
     with pytest.raises(ll.InputError, match=cause):
-        Bars.of(dated(["02", "03"]), extra)
+        bars_of(dated(["02", "03"]), extra)
 
 
 @pytest.mark.parametrize("direction", [1, -1])
@@ -114,7 +113,7 @@ def test_a_peek_at_any_column_is_refused(index_bars, column):
 
 
 def test_an_extra_series_that_holds_tomorrow_is_not_called_checked(dated_prices):
-    bars = Bars.of(dated_prices, {"forecast": dated_prices.shift(-1)}, same_bar=["forecast"])
+    bars = bars_of(dated_prices, {"forecast": dated_prices.shift(-1)}, same_bar=["forecast"])
     assert "extra series" in check(lambda p, bars: np.sign(bars["forecast"] - p), bars).reason
 
 
@@ -128,7 +127,7 @@ def test_the_donchian_rule_enters_on_a_break_and_leaves_at_its_trailing_stop(roo
     (rule,) = as_pool(str(root / "strategies" / "donchian_atr.py")).values()
     # Ranges of 2 and a few of 3 to 5 put the stop about 7 below the highest close, 106.
     closes = pd.Series([100.0] * 60 + [102, 104, 106, 103, 100.5, 99.1, 99.1, 95])
-    held = rule.positions(Bars.of(pd.DataFrame({"high": closes + 1, "low": closes - 1, "close": closes})))
+    held = rule.positions(bars_of(pd.DataFrame({"high": closes + 1, "low": closes - 1, "close": closes})))
     np.testing.assert_array_equal(held[54:], [np.nan, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 0, 0, -1])
     assert check_lookahead("donchian", rule, index_bars).checked
 

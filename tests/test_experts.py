@@ -7,12 +7,12 @@ import pytest
 import leaderlab as ll
 from leaderlab.experts import EXPERTS, as_pool
 from leaderlab.experts.lookahead import check_lookahead
-from leaderlab.markets.bars import Bars
+from made_bars import bars_of
 
 
 def positions(spec, prices):
     (expert,) = as_pool(spec).values()
-    return expert.positions(Bars.of(prices))
+    return expert.positions(bars_of(prices))
 
 
 def breakout(prices, window):
@@ -51,7 +51,7 @@ def test_built_in_rules_match_pandas(dated_prices, spec, rule):
 
 @pytest.mark.parametrize("name", EXPERTS)
 def test_no_built_in_expert_looks_ahead(dated_prices, name):
-    assert check_lookahead(name, EXPERTS[name](), Bars.of(dated_prices)).bars_covered == 399
+    assert check_lookahead(name, EXPERTS[name](), bars_of(dated_prices)).bars_covered == 399
 
 
 @pytest.mark.parametrize("spec", ["crossover:fast=3,slow=7", "reversion:lookback=7", "trend:lookback=7"])

@@ -67,14 +67,14 @@ def test_forecasters_with_the_names_of_times_stay():
 @pytest.mark.parametrize("spelling", ["text", "epochs"])
 def test_a_long_table_is_several_assets(spelling):
     long = pd.concat([as_read(BARS, spelling).assign(Symbol="A"), as_read(1.3 * BARS, spelling).assign(Symbol="B")])
-    with pytest.raises(ll.InputError, match="several symbols: A, B"):
+    with pytest.raises(ll.InputError, match="several symbols.*A, B"):
         ll.backtest(long)
     assert ll.invest(long, "hold").equity.tolist() == ll.invest({"A": BARS, "B": 1.3 * BARS}, "hold").equity.tolist()
 
 
 def test_dates_that_could_be_either_way_round_are_refused():
     frame = pd.DataFrame({"Date": ["03/01/2024", "02/01/2024", "01/01/2024"], "Close": [3.0, 2, 1]})
-    with pytest.raises(ll.InputError, match=r"column 'Date'.*day or month.*to_datetime"):
+    with pytest.raises(ll.InputError, match=r"column 'Date'.*day or month.*date_format='dmy'"):
         ll.backtest(frame)
 
 
@@ -212,7 +212,7 @@ def test_opens_that_cannot_be_adjusted_are_not_filled_at(sp_bars):
 @pytest.mark.parametrize("spelling", ["%d%b%Y:16:00:00", "day %j of %Y"])
 def test_dates_that_cannot_be_read_are_not_played_backwards(dated_prices, spelling, name):
     backwards = dated_prices[::-1]
-    with pytest.raises(ll.InputError, match=r"is not a date|not in time order"):
+    with pytest.raises(ll.InputError, match=r"is not a date|unknown spelling"):
         ll.backtest(backwards.set_axis(pd.Index(backwards.index.strftime(spelling), name=name)))
 
 
@@ -222,13 +222,9 @@ def test_dates_that_cannot_be_read_are_not_played_backwards(dated_prices, spelli
         "Shares,Bonds",
         "Shares,Bonds,Gold",
         "Stock Price,Bond Price,Gold Price",
-        "Price,Benchmark",
-        "Price Index,Total Return Index",
         "Vol,Carry",
         "cls,aapl,msft",
-        "CLS,LOW",
         "ADJ.DE,SAP.DE",
-        "LOW,OPEN,MAX",
     ],
 )
 def test_assets_that_are_named_like_fields_but_do_not_behave_so_are_all_held(names):

@@ -12,11 +12,11 @@ import pytest
 import leaderlab as ll
 from leaderlab.experts.lookahead import check_lookahead
 from leaderlab.experts.own import OwnExpert
-from leaderlab.markets.bars import Bars
+from made_bars import bars_of
 
 
 def check(rule, prices, **extra):
-    return check_lookahead("mine", OwnExpert(rule, "mine"), Bars.of(prices, extra))
+    return check_lookahead("mine", OwnExpert(rule, "mine"), bars_of(prices, extra))
 
 
 def walk(count, index="dated", seed=3):

@@ -13,9 +13,9 @@ from leaderlab.experts.fitted import fitted_to_prices
 from leaderlab.experts.lookahead import check_assets
 from leaderlab.experts.own import OwnExpert
 from leaderlab.experts.reruns import Reruns
-from leaderlab.markets.bars import Bars
+from leaderlab.markets.building import as_universe
 from leaderlab.markets.extras import Extras
-from leaderlab.markets.universe import as_universe
+from made_bars import bars_of
 
 DAYS = pd.bdate_range("2010-01-04", periods=800)
 
@@ -32,7 +32,7 @@ def market(count, edge=lambda move, volume, news: 0.0, seed=0):
 
 
 def doubt(rule, assets, news):
-    universe = as_universe(assets, Extras.checked({"news": news}, "news"))
+    universe = as_universe(assets, None, Extras.checked({"news": news}, "news"), are_read=True)
     return check_assets(as_pool({"mine": rule}), universe)[0]["mine"].reason
 
 
@@ -70,7 +70,7 @@ def test_a_model_that_fails_on_other_prices_is_still_doubted():
     bars = market(1)[0]["a0"]
     models = {bars["close"].iloc[0]: fitted([bars], ["close"], neighbours=2)}
     rule = OwnExpert(lambda prices: models[prices.iloc[0]](prices.to_frame("close")), "mine")
-    assert fitted_to_prices(Reruns("mine", rule, Bars.of(bars)))
+    assert fitted_to_prices(Reruns("mine", rule, bars_of(bars)))
 
 
 def patterns(prices):

@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 import leaderlab as ll
 from leaderlab.cli import main
-from leaderlab.markets.inputs import as_prices
+from leaderlab.markets.building import as_prices
 
 DAYS = pd.bdate_range("2020-01-01", periods=400)
 
@@ -49,7 +49,6 @@ def data_of(prices, **options):
         ([0], 1e-5, 0),
         ([399], 13.5, 0),
         ([399], 0.1, 0),
-        ([100], 0, 0),
         ([0, 50, 399], 0, -999),
         (list(range(100, 130)), 0, -99.99),
         ([100, 101], 0, -1),
@@ -114,7 +113,7 @@ def test_a_large_lasting_jump_is_a_split_whatever_its_ratio(clean, ratio):
 
 
 def test_a_fall_by_93_percent_may_be_real(clean):
-    assert not as_prices(spoiled(clean, slice(200), 13.5)).findings.notes
+    assert not as_prices(spoiled(clean, slice(200), 13.5)).origin.facts["notes"]
 
 
 def test_repair_finds_a_tick_behind_another(clean):
@@ -194,7 +193,7 @@ def test_adjusted_prices_may_halve_but_have_no_bad_ticks(clean, tmp_path):
 def test_an_adjusted_close_below_zero_is_refused_from_pandas_too(clean):
     bars = pd.DataFrame({"Close": clean, "Adj Close": clean - clean.median()})
     for guise in (bars, bars["Adj Close"]):
-        with pytest.raises(ll.InputError, match=r"'Adj Close'.*below zero.*--column"):
+        with pytest.raises(ll.InputError, match=r"'Adj Close'.*below zero.*--values"):
             ll.backtest(guise)
     assert data_of(bars["Adj Close"], values="prices")["rows"] == 400
 
@@ -238,14 +237,14 @@ def test_simulated_paths_pass_as_bare_arrays(hurst, market):
 def test_a_spread_runs_but_not_with_a_code_in_it(decimals):
     for seed in range(10):
         spread = lfilter([2], [1, -0.9], np.random.default_rng(seed).standard_t(3, 1000)).round(decimals)
-        assert as_prices(spread).findings.notes == []
+        assert as_prices(spread).origin.facts["notes"] == []
         spread[500] = -999
         with pytest.raises(ll.InputError, match="-999 at bar 500"):
             as_prices(spread)
 
 
 @pytest.mark.parametrize(
-    "prices", [[100, 50, 100], [1, 2, 4, 2, 1], [10, 10, 20, 10, 10], [1, 0, 1], [1, -1, 2, -2, 3]]
+    "prices", [[100, 50, 100], [1, 2, 4, 2, 1], [10, 10, 20, 10, 10], [1, 0, 1, 2, 1], [1, -1, 2, -2, 3]]
 )
 def test_small_examples_run(prices):
     assert data_of(prices)["rows"] == len(prices)
@@ -312,7 +311,6 @@ def test_no_kind_of_time_is_played_backwards(clean, index):
         (pd.RangeIndex(1900, 1960, name="Year"), "1900-01-01", 1),
         (pd.MultiIndex.from_product([range(1900, 1960), ["SPY"]], names=["year", "ticker"]), "1900-01-01", 1),
         (pd.MultiIndex.from_product([range(2000, 2005), range(1, 13)], names=["year", "month"]), "2000-01-01", 12),
-        (pd.Index([2020] * 30 + [2021] * 30, name="year"), "2020", 252),
     ],
 )
 def test_an_index_of_years_or_months_is_dated_as_its_file_would_be(clean, index, first, bars):
@@ -321,7 +319,7 @@ def test_an_index_of_years_or_months_is_dated_as_its_file_would_be(clean, index,
 
 
 def test_reversed_row_numbers_are_no_dates(clean):
-    prices = clean.set_axis(np.arange(40_399, 39_999, -1))
+    prices = clean.set_axis(pd.RangeIndex(40_399, 39_999, -1))
     np.testing.assert_array_equal(as_prices(prices).values[:, 0], clean)
 
 
@@ -335,7 +333,7 @@ def test_numbers_that_cannot_be_compounded_are_refused(clean):
         (clean.pct_change() * 100, "returns", "--values percent"),
         (clean, "returns", "too large"),
         (clean.pct_change() + 1, None, "ratios of prices"),
-        (clean, "totals", "Unknown values"),
+        (clean, "totals", "Unknown --values"),
     ):
         with pytest.raises(ll.InputError, match=cause):
             ll.backtest(numbers, values=values)

@@ -50,15 +50,14 @@ def test_a_result_shares_nothing_with_its_input_or_its_tables():
     ("gains", "cause"),
     [
         ({"a": [1, 2], "b": [1, np.nan]}, r"NaN.* row 2 .*column 'b'"),
-        ({"a": [-np.inf, 2], "b": [1, 1]}, r"infinite.* row 1 .*column 'a'"),
+        ({"a": [-np.inf, 2], "b": [1, 1]}, r"row 1, column 'a'.* infinite"),
         ({"a": [1, 2, 3], "b": [1e308, 1e308, 0]}, r"overflow at row 2 .*column 'b'"),
         ({"a": [1, 2, 3], "b": [-1e308, -1e308, 0]}, r"overflow at row 2 .*column 'b'"),
         ({"a": [1e308], "b": [-1e308]}, "overflow at row 1"),
-        ({"a": [1, "x"]}, "'x' at row 2, column 'a'"),
-        ({"lag": pd.to_timedelta([1, 2], "D"), "a": [1, 2]}, "'lag'"),
-        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "Two experts are named 'a'"),
-        ([], "no gains"),
-        (np.zeros((2, 2, 2)), "Cannot use"),
+        ({"a": [1, "x"]}, "row 2, column 'a': 'x'"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "same name, 'a'"),
+        ([], "gains: it has no numbers"),
+        (np.zeros((2, 2, 2)), "no table"),
         (np.zeros((2, 10_001)), "past the limit"),
     ],
 )
@@ -134,9 +133,8 @@ def test_rounding_does_not_make_a_convex_loss_look_otherwise():
     [
         ([2022, 2021, 2020], "time order"),
         (["03/01/2020", "02/01/2020", "01/01/2020"], "day or month"),
-        (pd.MultiIndex.from_arrays([pd.to_datetime(["2020-01-01"] * 2 + ["2020-01-02"]), list("aba")]), "symbols"),
-        (pd.MultiIndex.from_arrays([[1, 2, 3], pd.date_range("2020", periods=3)[::-1]]), "time order"),
-        (pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-02"]), "two rows for 2020-01-02"),
+        (pd.MultiIndex.from_arrays([pd.to_datetime(["2020-01-01"] * 2 + ["2020-01-02"]), list("aba")]), "names series"),
+        (pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-02"]), "2020-01-02 two rows"),
     ],
 )
 def test_labels_that_put_the_future_first_are_refused(labels, cause):

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import leaderlab as ll
-from leaderlab.markets.bars import as_bars
+from leaderlab.markets.building import as_universe
 from leaderlab.markets.extras import Extras
-from leaderlab.markets.universe import as_universe
+from made_bars import one_asset
 
 WEEKDAYS = pd.bdate_range("2015-01-01", "2017-12-31")
 TRADING_DAYS = WEEKDAYS[np.random.default_rng(0).random(len(WEEKDAYS)) > 0.04]
@@ -46,7 +46,7 @@ def numbered(days):
 
 
 def seen(times, series, same_bar=None, fills_later=False):
-    bars, _ = as_bars(walk(times), Extras.checked({"x": series}, same_bar, fills_later))
+    [bars] = one_asset(walk(times), Extras.checked({"x": series}, same_bar, fills_later)).assets
     return pd.Series(bars.extra["x"], times)
 
 
@@ -242,7 +242,7 @@ def test_a_slower_asset_beside_intraday_ones_counts_from_the_end_of_its_bar():
 def test_a_price_that_waits_for_its_next_date_sees_no_later_extra_value():
     daily = walk(WEEKDAYS)
     fund = daily[WEEKDAYS.day_of_week == 2]
-    universe = as_universe({"daily": daily, "fund": fund}, Extras.checked({"x": daily}, "x"))
+    universe = as_universe({"daily": daily, "fund": fund}, None, Extras.checked({"x": daily}, "x"))
     np.testing.assert_array_equal(universe.assets[1].extra["x"], universe.assets[1].close)
 
 
@@ -280,7 +280,7 @@ def test_a_steady_time_of_day_lets_no_value_be_seen_sooner(guise, spacing):
     assert not (at_close >= today).any() and not (later > today).any()
     due = plain.shift().reindex(TRADING_DAYS, method="ffill").shift().to_numpy()
     assert not (at_close.to_numpy() < due).any()
-    assert "same_bar" in as_bars(walk(today.index), Extras.checked({"x": series}))[1].findings.notes[0]
+    assert "same_bar" in one_asset(walk(today.index), Extras.checked({"x": series})).origin.facts["notes"][0]
 
 
 @pytest.mark.parametrize("guise", GUISES)
@@ -418,7 +418,7 @@ def test_assets_share_an_alignment_only_where_their_bars_are_the_same():
         "tokyo": closes.tz_localize("Asia/Tokyo"),
         "own column": york.to_frame("close").assign(rating=1.0),
     }
-    for together, alone in zip(as_universe(assets, extras).assets, assets.values(), strict=True):
-        np.testing.assert_equal(together.extra, as_bars(alone, extras)[0].extra)
+    for together, alone in zip(as_universe(assets, None, extras, are_read=True).assets, assets.values(), strict=True):
+        np.testing.assert_equal(together.extra, one_asset(alone, extras).assets[0].extra)
     with pytest.raises(ll.InputError, match="b: The extra series 'x' is named like a column"):
-        as_universe({"a": york, "b": york.to_frame("close").assign(x=1.0)}, extras)
+        as_universe({"a": york, "b": york.to_frame("close").assign(x=1.0)}, None, extras, are_read=True)

@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     from leaderlab.learners import Learner as Learner
     from leaderlab.learners.base import CompiledLearner as CompiledLearner
     from leaderlab.markets.fbm.simulation import simulate as simulate
-    from leaderlab.markets.files import read_assets as read_assets
-    from leaderlab.markets.files import read_bars as read_bars
-    from leaderlab.markets.files import read_prices as read_prices
-    from leaderlab.markets.files import read_table as read_table
+    from leaderlab.markets.intake.readers import read_assets as read_assets
+    from leaderlab.markets.intake.readers import read_bars as read_bars
+    from leaderlab.markets.intake.readers import read_prices as read_prices
+    from leaderlab.markets.intake.readers import read_table as read_table
 
 __version__ = "0.2.0"
 
@@ -44,10 +44,10 @@ _HOMES = {
     "ContractError": "core.errors",
     "simulate": "markets.fbm.simulation",
     "hurst": "api.hurst",
-    "read_assets": "markets.files",
-    "read_bars": "markets.files",
-    "read_prices": "markets.files",
-    "read_table": "markets.files",
+    "read_assets": "markets.intake.readers",
+    "read_bars": "markets.intake.readers",
+    "read_prices": "markets.intake.readers",
+    "read_table": "markets.intake.readers",
     "backtest": "api.backtest",
     "Backtest": "api.backtest",
     "invest": "api.invest",

@@ -6,14 +6,14 @@ from numpy.testing import assert_allclose
 import leaderlab as ll
 from account_reference import RULES, market, ragged, with_opens
 from leaderlab.analysis.account_luck import copy_of
-from leaderlab.markets.universe import as_universe
+from leaderlab.markets.building import as_universe
 
 
 @pytest.mark.parametrize("keep_drift", [False, True])
 def test_copies_keep_correlations_of_either_sign_and_stay_valid_bars(keep_drift):
     closes = market(3, 2000)
     closes["A2"] = 1000 / closes["A2"]
-    copy = copy_of(as_universe(with_opens(closes)), keep_drift, np.random.default_rng(0), True)
+    copy = copy_of(as_universe(with_opens(closes), are_read=True), keep_drift, np.random.default_rng(0), True)
     real, copied = (np.diff(np.log(each), axis=0) for each in (closes, copy.closes))
     assert_allclose(np.corrcoef(copied.T), np.corrcoef(real.T), atol=0.01)
     assert abs(np.corrcoef(real[:, 0], copied[:, 0])[0, 1]) < 0.1

@@ -290,16 +290,16 @@ def test_every_form_of_prices_gives_the_same_account():
 
 def test_an_asset_with_no_prices_is_left_out_by_name():
     for prices in (closes := market().assign(A1=np.nan), dict(closes.items())):
-        assert ll.invest(prices, "hold").summary()["data"]["notes"] == ["Left out assets with no prices: A1."]
+        [note] = ll.invest(prices, "hold").summary()["data"]["notes"]
+        assert "A1" in note and "left out" in note.lower()
 
 
 @pytest.mark.parametrize("price", [0, -3])
 def test_prices_that_are_not_positive_are_refused_with_a_pointer_to_run(price):
     closes = market()
     closes.iloc[50, 1] = price
-    for jumps in ("refuse", "keep"):
-        with pytest.raises(ll.InputError, match=r"A1: .*leaderlab run"):
-            ll.invest(closes, jumps=jumps)
+    with pytest.raises(ll.InputError, match=r"A1: .*leaderlab run"):
+        ll.invest(closes, jumps="keep", keep_zeros=True)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from pypdf import PdfReader
 
 import leaderlab as ll
 from account_reference import RULES, market, ragged, with_opens
-from leaderlab.markets.holdings import read_holdings
+from leaderlab.markets.holdings import as_holdings
 
 QUICK = ["--no-report", "--out", "out", *(f"--expert={rule}" for rule in RULES)]
 
@@ -85,7 +85,7 @@ def test_a_last_row_with_no_price_is_never_answered_with_yesterdays_target(comma
 )
 def test_holdings_as_people_save_them(tmp_path, text):
     (tmp_path / "held.csv").write_text(text, encoding="utf-8", newline="")
-    assert read_holdings(str(tmp_path / "held.csv")) == {"A": 1200, "B": -5.5}
+    assert as_holdings(tmp_path / "held.csv", ["A", "B"]).shares.tolist() == [1200, -5.5]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_holdings_as_people_save_them(tmp_path, text):
 def test_unclear_holdings_are_refused(tmp_path, text):
     (tmp_path / "held.csv").write_text(text)
     with pytest.raises(ll.InputError, match=r"held\.csv"):
-        read_holdings(str(tmp_path / "held.csv"))
+        as_holdings(tmp_path / "held.csv", ["A", "B", "C"])
 
 
 def test_wide_long_and_separate_files_give_the_account_and_its_orders(command):

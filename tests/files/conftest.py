@@ -2,8 +2,8 @@ import io
 
 import pytest
 
+from leaderlab import read_prices
 from leaderlab.core.errors import InputError
-from leaderlab.markets.files import read_prices
 
 
 @pytest.fixture

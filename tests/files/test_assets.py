@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from leaderlab import read_assets, read_bars
 from leaderlab.core.errors import InputError
-from leaderlab.markets.files import read_asset_bars, read_assets, read_bars, readers
+from leaderlab.markets.building import as_universe
+from leaderlab.markets.intake import readers
 from leaderlab.markets.provenance import origin
 
 DAYS = pd.DatetimeIndex(["2024-03-13", "2024-03-14", "2024-03-15"], name="Date")
@@ -70,10 +72,10 @@ LAYOUTS = {
 def test_every_asset_of_a_file_with_bars(layout):
     same(read_assets(io.BytesIO(LAYOUTS[layout])), CLOSES)
     same(read_assets(io.BytesIO(LAYOUTS[layout]), column="open"), CLOSES - 1)
-    assets = read_asset_bars(io.BytesIO(LAYOUTS[layout]))
-    assert list(assets) == list(BARS)
-    for name, bars in assets.items():
-        same(bars, BARS[name].dropna().rename(columns=str.lower))
+    universe = as_universe(io.BytesIO(LAYOUTS[layout]), are_read=True)
+    assert universe.names == list(BARS)
+    for name, bars in zip(universe.names, universe.assets, strict=True):
+        same(bars.frame(), BARS[name].dropna().rename(columns=str.lower))
 
 
 @pytest.mark.parametrize("names", [("LOW", "BRK-B", "CLS"), ("Gold Price", "Small Cap", "SPX"), ("a", "b", "c")])
@@ -97,7 +99,7 @@ def test_several_files_are_named_by_their_stems_and_matched_by_day(tmp_path, mon
     same(closes := read_assets(files, start="2024"), CLOSES)
     facts, arguments = origin(closes)
     assert (facts["adjusted"], arguments) == ({"LOW": True, "BRK-B": False, "CLS": False}, [*files, "--start=2024"])
-    assert [len(bars.columns) for bars in read_asset_bars(files).values()] == [5, 5, 1]
+    assert [len(bars.columns()) for bars in as_universe(files, are_read=True).assets] == [5, 5, 1]
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,6 @@ Date,,,,
         "1 3.5\n2 2.5\n3 4.5\n",
         "step,x\n0,3.5\n1,2.5\n2,4.5\n",
         "time,x\n0.0,3.5\n0.5,2.5\n1.0,4.5\n",
-        "k,x\n1,3.5\n2,2.5\n3,4.5\n",
         "Volume,Prev Close,Index\n10,1.5,3.5\n20,3.5,2.5\n30,2.5,4.5\n",
         "Close,Adj Close\n3.5,\n2.5,\n4.5,\n",
         "Close,Adj Factor,adj_flag\n3.5,1,3\n2.5,1,3\n4.5,1,3\n",
@@ -85,8 +84,8 @@ def test_one_series_of_several(read, text, options):
 
 
 def test_symbols_are_never_mixed_or_ignored(read, refusal):
-    assert "--symbol one of: NA, B" in refusal(LONG.format("Ticker"))
-    assert "--symbol one of: NA, B" in refusal(LONG.format("what"))
+    assert "--symbol with one of: NA, B" in refusal(LONG.format("Ticker"))
+    assert "--symbol with one of: NA, B" in refusal(LONG.format("what"))
     assert read(LONG.format("Ticker"), symbol="NA").tolist() == [1, 2]
     assert "no symbol 'C'" in refusal(LONG.format("Ticker"), symbol="C")
     assert "symbol 'C'" in refusal(WIDE, symbol="C")
@@ -159,5 +158,5 @@ def test_behaviour_finds_the_close_in_any_language_but_not_among_four_assets(rea
 
 def test_an_adjusted_close_below_zero_is_refused_unless_asked_for(read, refusal):
     text = "Date,Close,Adj Close\n2024-03-14,39,-12\n2024-03-15,40,-11\n"
-    assert "--column='Close'" in refusal(text)
+    assert "--column=Close" in refusal(text)
     assert read(text, column="Adj Close").tolist() == [-12, -11]

@@ -6,7 +6,6 @@ import pytest
 
 import leaderlab as ll
 from leaderlab.core.errors import InputError
-from leaderlab.markets.labels import label_times
 
 
 def table(*dates):
@@ -250,6 +249,11 @@ def test_a_date_and_a_time_in_digits_without_a_header(pairs):
     assert pairs("20180101 170000250,1.25\n") == [("2018-01-01 17:00:00.250000", 1.25)]
 
 
+def label_times(labels):
+    index = ll.read_table(pd.Series(1.5, labels)).index
+    return index if isinstance(index, pd.DatetimeIndex) else None
+
+
 @pytest.mark.parametrize(
     "labels",
     [
@@ -260,13 +264,13 @@ def test_a_date_and_a_time_in_digits_without_a_header(pairs):
     ],
 )
 def test_the_labels_of_an_index_as_times(labels):
-    assert list(label_times(pd.Index(labels))) == [pd.Timestamp("2024-03-15"), pd.Timestamp("2024-03-14")]
+    assert list(label_times(pd.Index(labels))) == [pd.Timestamp("2024-03-14"), pd.Timestamp("2024-03-15")]
 
 
 def test_labels_that_are_no_times_or_ambiguous_ones():
     for labels in ([3, 2, 1], [45365, 45366], [0.5, 1 / 3], ["a", "b"], [2020, 2021], [1, "a"]):
         assert label_times(pd.Index(labels)) is None
-    with pytest.raises(InputError, match="to_datetime"):
+    with pytest.raises(InputError, match="date_format"):
         label_times(pd.Index(["01/02/2024", "01/03/2024"]))
 
 

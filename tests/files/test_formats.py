@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from leaderlab import read_prices
 from leaderlab.core.errors import InputError
-from leaderlab.markets.files import read_prices
-from leaderlab.markets.files.grid import LIMITS
+from leaderlab.markets.intake.columns import LIMITS
 
 TEXT = b"Date,Close\n2024-03-15,1.255\n2024-03-14,1.234\n"
 EXPECTED = [("2024-03-14", 1.234), ("2024-03-15", 1.255)]

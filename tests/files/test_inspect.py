@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from leaderlab import read_prices
 from leaderlab.cli import file_options, main
-from leaderlab.markets.files import read_prices
 
 TEXT = "Date,Close,Adj Close\n" + "".join(f"03/{day}/2024,1,{day}.5\n" for day in range(28, 12, -1))
 
@@ -15,7 +15,7 @@ def test_it_shows_the_choices_and_both_ends(tmp_path, capsys):
     (path := tmp_path / "x.csv").write_text(TEXT)
     assert main(["inspect", str(path)]) == 0
     shown = " ".join(capsys.readouterr().out.split())
-    for part in ("16 prices", "month first", "the adjusted close", "2024-03-13 13.5", "2024-03-28 28.5", "Reversed"):
+    for part in ("16 prices", "month first", "Adj Close close", "2024-03-13 13.5", "2024-03-28 28.5", "Reversed"):
         assert part in shown
 
 
@@ -73,7 +73,7 @@ def test_no_folder_outside_the_current_one_is_recorded(tmp_path, monkeypatch):
 
 def test_a_table_is_shown_whole(command, tmp_path):
     (tmp_path / "table.csv").write_text("Datum;gam;arima\n15.03.2024;1,5;\n14.03.2024;2,5;-3\n")
-    assert "give --table" in command("inspect", "table.csv")[2]
+    assert "2 assets" in command("inspect", "table.csv")[1]
     rows = [line.split() for line in command("inspect", "table.csv", "--table")[1].splitlines()]
     assert ["2024-03-14", "2024-03-15", "missing"] in rows and ["gam", "2.5", "1.5", "0"] in rows
     found = json.loads(command("inspect", "table.csv", "--table", "--json")[1])

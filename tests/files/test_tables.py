@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from leaderlab import read_table
 from leaderlab.core.errors import InputError
-from leaderlab.markets.files import read_table
 
 
 def read(text, **options):
@@ -51,7 +51,7 @@ def test_dates_are_sorted_and_missing_cells_stay():
 
 
 def test_an_empty_row_between_undated_steps_is_told():
-    assert read("a,b\n1,2\n,\n3,4\n,\n").attrs["leaderlab"]["facts"]["notes"] == ["Dropped 1 row with no values."]
+    assert read("a,b\n1,2\n,\n3,4\n,\n").attrs["leaderlab"]["facts"]["notes"] == ["Dropped 1 row with no number."]
 
 
 def test_one_column_settles_the_decimal_mark_of_all():
@@ -69,7 +69,7 @@ def test_one_column_settles_the_decimal_mark_of_all():
         (",a\n0,x\n1,4\n2,5\n", "line 2, column 'a'"),
         ("a,b\n1,2k\n3,4k\n", "line 2, column 'b'"),
         ("a,b\n1,2\n3,-inf\n", "line 3, column 'b'"),
-        ("a,b,a\n1,2,3\n", "line 1 gives columns 1 and 3 the same name"),
+        ("a,b,a\n1,2,3\n", "columns 1 and 3 have the same name"),
         ("Date,a,b\n2024-03-14,1,2\n2024-03-14,1,3\n", "lines 2 and 3"),
         ("Date,a,Date,b\n2024-03-14,1,2024-03-15,2\n", "Align"),
         ("step,a\n3,1.5\n2,1\n1,4\n", "counts down"),

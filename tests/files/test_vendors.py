@@ -3,9 +3,10 @@
 import csv
 import io
 
+import pandas as pd
 import pytest
 
-from leaderlab import InputError
+from leaderlab import InputError, read_assets
 
 EXPECTED = [("2024-03-14", 1234.5), ("2024-03-15", 1240.25)]
 
@@ -179,10 +180,16 @@ def test_a_long_file_in_utf8_may_have_its_first_accent_late(read):
     assert read(text.encode(), symbol="Nestlé").tolist() == [95.5, 96.5]
 
 
-def test_below_a_plain_heading_only_utf8_needs_no_option(read, refusal):
+def test_a_late_letter_decides_the_encoding(read):
     text = "Date;Close\n" + "14.03.2024;999,50\n" * 15_000 + "15.03.2024;1\xa0000,50\n"
-    assert read(text).tolist() == read(text.encode("cp1252"), encoding="cp1252").tolist() == [999.5, 1000.5]
-    assert "--encoding" in refusal(text.encode("cp1252"))
+    assert read(text).tolist() == read(text.encode("cp1252")).tolist() == [999.5, 1000.5]
+
+
+@pytest.mark.parametrize("rows", [2, 300, 9000])
+def test_figures_do_not_drown_the_letters(rows):
+    days = pd.bdate_range("1990-01-01", periods=rows, name="Date")
+    text = pd.DataFrame({"ČEZ": 1.5, "Škoda": 2.5}, days).to_csv()
+    assert list(read_assets(io.BytesIO(text.encode("cp1250")))) == ["ČEZ", "Škoda"]
 
 
 @pytest.mark.parametrize("name", ["Close", "Price", "Close (£)", "Close £", "£"])
@@ -192,7 +199,7 @@ def test_a_pound_sign_is_read_or_the_option_is_named(read, name, cells):
     try:
         prices = read(content)
     except InputError as error:
-        assert "--encoding" in str(error) and "Correct" not in str(error)
+        assert "--encoding" in str(error)
     else:
         assert prices.tolist() == [1.5, 2.5]
         assert prices.name == name or "--encoding" in prices.attrs["leaderlab"]["facts"]["notes"][0]

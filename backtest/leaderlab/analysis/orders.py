@@ -9,7 +9,7 @@ import pandas as pd
 from leaderlab.core import checks
 from leaderlab.core.errors import InputError
 from leaderlab.engine.account import Books, Targets, Terms, next_shares
-from leaderlab.markets.holdings import as_holdings
+from leaderlab.markets.holdings import Holdings, as_holdings
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.universe import IDLE_BARS, Universe
 
@@ -25,6 +25,8 @@ class NextOrders:
     """Whether the holdings are the backtest's own."""
     are_indices: bool
     """Whether the prices were compounded from returns."""
+    reading: str = ""
+    """What was read from a file of holdings, in words."""
 
 
 def unpriced_assets(universe: Universe) -> Any:
@@ -45,7 +47,9 @@ def next_orders(
     """`not_yet` is the note for an asset that may not be held yet."""
     prices = universe.last_closes[-1]
     lot = None if lot is None else checks.number("lot", lot, above=0)
-    held, cash = (books.shares[-1].copy(), None) if holdings is None else as_holdings(holdings, universe.names)
+    held, cash, reading = (
+        Holdings(books.shares[-1].copy(), None) if holdings is None else as_holdings(holdings, universe.names)
+    )
     if universe.is_compounded and (lot is not None or (holdings is not None and held.any())):
         raise InputError(
             "These prices were compounded from returns, so they cannot value your shares or size a lot. "
@@ -64,13 +68,17 @@ def next_orders(
         stuck = np.maximum(held, 0) * ~universe.listed[-1] * (holdings is not None)
         target = next_shares(universe, targets, terms, held - stuck, max(worth - stuck @ prices, 0.0), lot)
     notes[targets.joined >= len(universe.times)] = not_yet
-    for place in np.flatnonzero((unpriced := unpriced_assets(universe)) | ~universe.listed[-1]):
-        since = f"no price since {time_text(universe.times[universe.rows[place][-1]])}"
-        closed = "sell it if you can" if holdings is not None and held[place] > 0 else f"closed after {IDLE_BARS} bars"
-        notes[place] = f"{since}: {'no new target' if unpriced[place] else closed}"
+    _note_unpriced(notes, universe, (held > 0) & (holdings is not None))
     order = target - held
     if lot is not None:  # so that a lot of 0.1 gives 0.3, and not 0.30000000000000004
         order = np.where(target == 0, order, np.round(order, 12))
     columns = {"held": held, "target": target, "order": order, "price": prices, "note": notes}
     table = pd.DataFrame(columns, pd.Index(universe.names, name="asset"))
-    return NextOrders(table, worth, basis, holdings is None, universe.is_compounded)
+    return NextOrders(table, worth, basis, holdings is None, universe.is_compounded, reading)
+
+
+def _note_unpriced(notes: Any, universe: Universe, is_really_held: Any) -> None:
+    for place in np.flatnonzero((unpriced := unpriced_assets(universe)) | ~universe.listed[-1]):
+        since = f"no price since {time_text(universe.times[universe.rows[place][-1]])}"
+        closed = "sell it if you can" if is_really_held[place] else f"closed after {IDLE_BARS} bars"
+        notes[place] = f"{since}: {'no new target' if unpriced[place] else closed}"

@@ -217,7 +217,7 @@ class Account(Result):
         for place, (name, joined) in enumerate(zip(universe.names, self.targets.joined, strict=True)):
             assets[name] = AssetFigures(
                 gain=float(gains[place]),
-                adjusted=universe.tables[place].adjusted,
+                adjusted=universe.adjusted[place],
                 joined=time_text(times[joined]) if joined < len(times) else None,
                 steps_missed=max(len(self.times) - (len(times) - int(joined)), 0) if joined < len(times) else 0,
                 last_time=time_text(times[universe.rows[place][-1]]),
@@ -261,7 +261,7 @@ class Account(Result):
     def orders(self, holdings: Any = None, lot: float | None = None, equity: float | None = None) -> pd.DataFrame:
         """The orders to place after the last close: `held`, `target` and `order` in shares, by asset.
 
-        holdings: the shares that you really hold, by asset. By default, the account's own. The band applies to them.
+        holdings: the shares that you really hold, by asset, or a broker's file. By default, the account's own.
         lot: orders are multiples of this many shares, unless they close a position. By default, any fraction.
         equity: what your account is worth. A holding named "cash" tells it too. By default, the final equity here.
 

@@ -24,8 +24,10 @@ from leaderlab.engine.loop import is_compiled
 from leaderlab.engine.trading import Costs
 from leaderlab.learners import Learner, as_learner
 from leaderlab.learners.prior import Prior, among, prior_of, prior_options, with_prior
+from leaderlab.markets.building import as_universe
 from leaderlab.markets.inputs import time_text
-from leaderlab.markets.universe import Universe, as_universe
+from leaderlab.markets.intake.options import Options
+from leaderlab.markets.universe import Universe
 from leaderlab.report.run_data import AccountData, AllocationCourse, Timeline
 from leaderlab.stats.calendar import checked_periods
 
@@ -211,16 +213,18 @@ def allocate(
     periods_per_year: float | None = None,
     jumps: str = "refuse",
     values: str | None = None,
+    columns: Mapping[Any, str] | str | None = None,
+    **reading: Any,
 ) -> Allocation:
     """Divide a long-only, fully invested account between assets, funds or strategies' equity curves.
 
-    closes: a DataFrame with a column for each, or a dict of Series or of bars. NaN is no price.
+    closes: a table or a file with a column or a symbol for each, or a list or a dict of assets. NaN is no price.
     learner: any. The default is the exponentiated gradient of Helmbold and others, which stays near equal weights.
     fees, slippage: shares of the value traded.
     capital: the equity at the start.
     every: how often to trade: "bar", "day", "week", "month", "quarter", "year", or a number of bars.
     prior: the assets that `hedge` or `fpl` favours from the start, such as {"SPY": 0.6}. The rest is shared evenly.
-    periods_per_year, jumps, values: as in `backtest`.
+    periods_per_year, jumps, values, columns, reading: as in `backtest`.
 
     >>> import leaderlab as ll
     >>> account = ll.allocate({"a": [100, 120, 108], "b": [50, 50, 55]}, "uniform", fees=0)
@@ -231,7 +235,7 @@ def allocate(
     if terms.costs.rates[0] > 0.5:
         raise InputError("At these costs, one trade would take half the equity. 0.001 is 10 basis points.")
     rule, period, clock = as_learner(learner), checked_every(every), Clock(0.0, None, checked_periods(periods_per_year))
-    universe = as_universe(closes, None, jumps, values)
+    universe = as_universe(closes, Options(jumps=jumps, values=values, columns=columns, **reading))
     if len(universe.times) < 2:
         raise InputError("An account needs at least two rows of prices, and there is one. Pass more.")
     refuse_stale_prices(universe)

@@ -26,9 +26,11 @@ from leaderlab.experts import as_pool
 from leaderlab.experts.lookahead import check_pool
 from leaderlab.experts.own import Shortened
 from leaderlab.learners import Learner
-from leaderlab.markets.bars import as_bars, checked_shape
+from leaderlab.markets.building import as_universe
 from leaderlab.markets.extras import Extras
-from leaderlab.markets.inputs import Table, check_size, time_text
+from leaderlab.markets.inputs import check_size, time_text
+from leaderlab.markets.intake.options import Options
+from leaderlab.markets.intake.tables import Table
 from leaderlab.report.run_data import Memory, Prices, RunData, Timeline, TradingData
 from leaderlab.stats import risk
 from leaderlab.stats.calendar import checked_periods
@@ -279,7 +281,7 @@ class Backtest(Game):
             buy_and_hold_sharpe=risk.sharpe(bought_gains, self.year.bars),
             buy_and_hold_peak_exposure=peak_exposure(bought, trades.fills),
             equal_weights_peak_exposure=peak_exposure(self._even_shares, trades.fills),
-            adjusted=self.source.adjusted,
+            adjusted=self.source.origin.facts["adjusted"],
             fees=strategy.costs.fees,
             slippage=strategy.costs.slippage,
             stake=strategy.stake,
@@ -367,10 +369,12 @@ def backtest(
     same_bar: Sequence[str] | None = None,
     jumps: str = "refuse",
     values: str | None = None,
+    columns: Mapping[Any, str] | str | None = None,
+    **reading: Any,
 ) -> Backtest:
     """Trade `prices` with a learner that chooses between experts. Gains do not compound: `invest` keeps an account.
 
-    prices: a Series, an array or a list of closes, or a DataFrame of one asset's bars.
+    prices: a Series, an array or a list of closes, or a table or a file of one asset's bars.
     experts: a spec such as "trend:lookback=5,20", a function from the prices to positions, a list of those, or a dict
         of them by name. By default, momentum and contrarian.
     learner: a spec such as "fpl" or "hedge:rate=0.5", or a `Learner`. `leaderlab list` names them all.
@@ -390,6 +394,8 @@ def backtest(
         others count from the next bar.
     jumps: "refuse", "repair" or "keep" bad ticks and unadjusted splits.
     values: "returns" or "percent" compounds the numbers into prices, and "prices" insists that they are prices.
+    columns: the roles of a table's columns where they are not plain, such as {"Settle": "close", "Gold": "ignore"}.
+    reading: the other options of `read_prices`.
 
     >>> import leaderlab as ll
     >>> run = ll.backtest([100, 102, 101, 105], ["hold", "cash"], "uniform")
@@ -408,7 +414,9 @@ def backtest(
     periods_per_year = checked_periods(periods_per_year)
     are_read = any(rule.reads_bars for rule in strategy.pool.values())
     extras = Extras.checked(extra, same_bar, fills_later=strategy.at_open or strategy.delay > 0)
-    bars, table = checked_shape(*as_bars(prices, extras, jumps, values), jumps, strategy.at_open, are_read)
+    options = Options(jumps=jumps, values=values, columns=columns, **reading)
+    universe = as_universe(prices, options, extras, strategy.at_open, are_read, for_account=False)
+    [bars], table = universe.assets, universe.table()
     check_size(len(bars) - 1, len(strategy.pool))
     found = check_pool(strategy.pool, bars, allow_lookahead, strategy.delay, strategy.at_open)
     told = Disclosures.of(allow_lookahead, pool, found, extras)

@@ -20,7 +20,9 @@ from leaderlab.engine.forecasts import LossFunction, OwnLoss, Scoring, play_fore
 from leaderlab.engine.run import Player, Run, mix_each_row
 from leaderlab.engine.tables import filled
 from leaderlab.learners import Learner
-from leaderlab.markets.inputs import Table, as_table, time_text
+from leaderlab.markets.inputs import check_size, time_text
+from leaderlab.markets.intake.options import Options
+from leaderlab.markets.intake.tables import Table, as_table
 from leaderlab.report.run_data import Forecasts, RunData, Timeline
 
 
@@ -171,16 +173,18 @@ def combine(
     horizon: int = 1,
     mode: str = "mix",
     seed: int | None = None,
+    columns: Mapping[Any, str] | str | None = None,
+    **reading: Any,
 ) -> Forecast:
     """Blend the columns of `forecasts`, row by row, learning from each outcome once it is known.
 
-    forecasts: a DataFrame, a dict of columns, or an array. A forecaster whose cell is NaN is asleep.
+    forecasts: a table, a file, a dict of columns, or an array. A forecaster whose cell is NaN is asleep.
     outcomes: a series, or the name of a column of `forecasts`. Its last values may be missing.
     loss: "square", "absolute", "percentage", "pinball:tau=0.9", or a convex function of (forecast, outcome).
     gradient: compete with the best fixed blend, and not only the best forecaster. For a loss of your own it may be
         the derivative, also of (forecast, outcome). The modes that follow one forecaster have no use for it.
     horizon: how many rows later an outcome can first be used. At 1 it is known before the next row is forecast.
-    learner, prior, mode, seed: as in `play`.
+    learner, prior, mode, seed, columns, reading: as in `play`.
 
     >>> import leaderlab as ll
     >>> ll.combine({"low": [0, 0, 0], "high": [4, 4, None]}, [1, 1], learner="uniform").predictions.tolist()
@@ -188,19 +192,23 @@ def combine(
     """
     player = Player.checked(learner, mode, seed)
     scoring = Scoring.checked(loss, gradient, player)
-    source = as_table(forecasts, "forecasts")
+    options = Options(columns=columns, **reading)
+    source = as_table(
+        forecasts, "forecasts", options, outcomes if isinstance(outcomes, str) else None, not isinstance(outcomes, str)
+    )
+    check_size(len(source.index) - 1, len(source.names))
     if isinstance(outcomes, str):
         table, truth = _split(source, outcomes)
     else:
-        columns = forecasts.values() if isinstance(forecasts, Mapping) else [forecasts]
-        both_pandas = all(isinstance(each, pd.Series | pd.DataFrame) for each in (*columns, outcomes))
-        table, truth = source, _align(source, as_table(outcomes, "outcomes"), both_pandas)
+        parts = forecasts.values() if isinstance(forecasts, Mapping) else [forecasts]
+        both_pandas = all(isinstance(each, pd.Series | pd.DataFrame) for each in (*parts, outcomes))
+        table, truth = source, _align(source, as_table(outcomes, "outcomes", is_paired=True), both_pandas)
     awake, horizon = table.awake(), checks.whole("horizon", horizon, 1, len(table.index))
     known = np.flatnonzero(~np.isnan(truth.values[:, 0]))
     if not known.size:
         raise InputError("Every outcome is missing. Give at least the first.")
     count = int(known[-1]) + 1
-    replace(truth, values=truth.values[:count]).require_finite()
+    truth.refuse(~np.isfinite(truth.values[:count]), "a missing (NaN) or infinite value", "Correct it or drop the row.")
     past = table.values[:count], truth.values[:count, 0]
     gains = scoring.loss.gains(*past)
     table.refuse(
@@ -244,7 +252,7 @@ def _align(forecasts: Table, truth: Table, both_pandas: bool) -> Table:
             "The outcomes' index differs from the forecasts'. Align the two first, "
             "or pass the outcomes as an array to pair them by position."
         )
-    if not labelled and (truth.reordered or forecasts.reordered):
+    if not labelled and any(each.source.facts["reordered"] for each in (truth, forecasts)):
         raise InputError("The rows are not in time order. Sort forecasts and outcomes oldest first.")
     values = np.concatenate([truth.values, np.full((rows - count, 1), np.nan)])
     return replace(truth, values=values, index=forecasts.index)

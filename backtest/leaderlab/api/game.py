@@ -24,7 +24,8 @@ from leaderlab.engine.run import Player, Run
 from leaderlab.engine.tables import play_table
 from leaderlab.learners import Learner
 from leaderlab.learners.prior import prior_of, prior_weights, with_prior
-from leaderlab.markets.inputs import Table, time_text
+from leaderlab.markets.inputs import time_text
+from leaderlab.markets.intake.tables import Table
 from leaderlab.report import notebook, verdict
 from leaderlab.report.run_data import Course, RunData, Timeline
 from leaderlab.stats import risk

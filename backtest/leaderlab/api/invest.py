@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -24,10 +23,11 @@ from leaderlab.experts.own import Shortened, refuse_finished_positions
 from leaderlab.learners import Learner, as_learner
 from leaderlab.learners.fpl import Fpl
 from leaderlab.learners.prior import EVEN, Prior, prior_of, prior_options, with_prior
-from leaderlab.markets.extras import Extras
-from leaderlab.markets.files import read_prices
+from leaderlab.markets.building import as_universe
+from leaderlab.markets.extras import Extras, as_series
 from leaderlab.markets.inputs import check_size
-from leaderlab.markets.universe import Universe, as_universe, naming
+from leaderlab.markets.intake.options import Options
+from leaderlab.markets.universe import Universe, naming
 from leaderlab.stats.calendar import checked_periods
 
 _TREND_PRIOR = {"hold": 0.5}
@@ -190,10 +190,12 @@ def invest(
     allow_lookahead: bool = False,
     jumps: str = "refuse",
     values: str | None = None,
+    columns: Mapping[Any, str] | str | None = None,
+    **reading: Any,
 ) -> Investment:
     """Run a compounding account on one asset or many, with a learner for each that chooses between trading rules.
 
-    prices: a Series, a DataFrame of one asset's bars or of several assets' closes, or a dict of Series or of bars.
+    prices: a Series, a table or a file of one asset's bars or of several assets, or a list or a dict of those.
     experts, pool: the rules, as in `backtest`. By default, the trend pool. A rule's signal of 1 is a whole position.
     fees, slippage: shares of the value traded.
     learner: as in `backtest`. Each asset gets its own.
@@ -204,11 +206,11 @@ def invest(
     long_only: clip each rule's signal at 0.
     band: leave a holding alone while it is near its target. Where the rules agree, it follows them at once.
     rate: what cash earns and borrowing costs: a fraction a year, a Series or a file.
-    rate_unit: "fraction" or "percent", for rates that could be either.
+    rate_unit: "fraction" or "percent", for rates that could be either. "percent/month" and the like are not yearly.
     borrow: the yearly fee on the value of shorts.
     fill: "close", or "next-open".
     extra: other series by name, for rules that take `bars`.
-    same_bar, periods_per_year, allow_lookahead, jumps, values: as in `backtest`.
+    same_bar, periods_per_year, allow_lookahead, jumps, values, columns, reading: as in `backtest`.
 
     >>> import leaderlab as ll
     >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
@@ -229,9 +231,7 @@ def invest(
             "At this leverage and these costs, one trade would take half the equity. 0.001 is 10 basis points."
         )
     risk = None if risk is None else checks.number("risk (0.1 is 10% a year)", risk, above=0, below=2)
-    if isinstance(rate, str | PathLike):
-        rate = read_prices(rate, values="prices", keep_zeros=True)
-    clock = Clock(rate, rate_unit, checked_periods(periods_per_year))
+    clock = Clock(as_series(rate), rate_unit, checked_periods(periods_per_year))
     rules, band = as_pool(experts, pool), _switch("band", band)
     if prior is not None:
         prior = checked.given if (checked := Prior.checked(prior, list(rules))) else EVEN
@@ -239,7 +239,8 @@ def invest(
     recipe = replace(recipe, learner=_primed(recipe.learner, recipe, pool))
     are_read = any(rule.reads_bars for rule in recipe.pool.values())
     extras = Extras.checked(extra, same_bar, fills_later=fill != "close")
-    universe = as_universe(prices, extras, jumps, values, fill != "close", are_read)
+    options = Options(jumps=jumps, values=values, columns=columns, **reading)
+    universe = as_universe(prices, options, extras, fill != "close", are_read)
     refuse_finished_positions(recipe.pool, universe.names)
     check_size(max(map(len, universe.assets)) - 1, len(recipe.pool))
     for name, bars in zip(universe.names, universe.assets, strict=True):

@@ -13,7 +13,7 @@ from leaderlab.core import checks, outputs
 from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_STUDY_ROWS
 from leaderlab.engine.loop import GAIN
-from leaderlab.markets.inputs import as_prices
+from leaderlab.markets.building import as_prices
 from leaderlab.report import notebook, study_words
 from leaderlab.studies.blocks import TRACED_PATHS, Block, Outcome, blocks_of, default_block_size, marks
 from leaderlab.studies.folder import RULES, Folder

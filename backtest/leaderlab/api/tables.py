@@ -11,6 +11,7 @@ from leaderlab.engine.run import Player
 from leaderlab.engine.tables import play_table
 from leaderlab.learners import Learner
 from leaderlab.markets.inputs import as_gains
+from leaderlab.markets.intake.options import Options
 from leaderlab.stats.calendar import checked_periods
 
 
@@ -38,10 +39,12 @@ def play(
     periods_per_year: float | None = None,
     values: str | None = None,
     missing: str = "refuse",
+    columns: Mapping[Any, str] | str | None = None,
+    **reading: Any,
 ) -> Game:
     """Play a learner against a table with a row for each step and a column for each expert.
 
-    gains: a DataFrame, a dict of columns, or an array. A column that is the sum of the others is left out.
+    gains: a table, a file, a dict of columns, or an array. A column that is the sum of the others is left out.
     learner: a spec such as "fpl" or "hedge:rate=0.5", or a `Learner`. `leaderlab list` names them all.
     prior: the experts that `fpl` or `hedge` favours from the start, such as {"a": 0.5}. The others share the rest.
     losses: the numbers are losses, so less is better.
@@ -51,6 +54,7 @@ def play(
     values: running totals and prices are refused, unless this is "totals", which plays their differences.
         "gains" plays the table exactly as it is.
     missing: "refuse" an empty cell, or with "asleep", let that expert sit the step out.
+    columns, reading: as in `read_table`. The role "ignore" leaves a column out, and "asset" keeps it.
 
     >>> import leaderlab as ll
     >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
@@ -58,6 +62,6 @@ def play(
     3.5
     """
     player = Player.checked(learner, mode, seed)
-    table = as_gains(gains, losses, values, missing)
+    table = as_gains(gains, losses, values, missing, Options(columns=columns, **reading))
     run = play_table(player.favouring(prior, table.names), -table.values if losses else table.values, table.awake())
     return (GameOfLosses if losses else Game)(run, table, table.names, table.index, checked_periods(periods_per_year))

@@ -29,7 +29,9 @@ def add(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     terms.add_argument("--periods-per-year", type=float, metavar="N", help="bars in a year (default: from the dates)")
 
     group = parser.add_argument_group("the next orders")
-    group.add_argument("--holdings", metavar="FILE", help="what you hold: a column of assets, and one of shares")
+    group.add_argument(
+        "--holdings", metavar="FILE[:COLUMN]", help="what you hold: your broker's export, or assets and shares"
+    )
     group.add_argument("--lot", type=float, metavar="N", help="order multiples of N shares (default: any fraction)")
     group.add_argument("--equity", type=float, metavar="AMOUNT", help="your account's worth (default: the backtest's)")
 
@@ -46,7 +48,7 @@ def add(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
 def terms(options: argparse.Namespace) -> dict[str, Any]:
     names = ("capital", "fees", "slippage", "periods_per_year")
     given = {name: getattr(options, name) for name in names} | {"prior": game_options.prior(options)}
-    return given | file_options.checks(options)
+    return given | file_options.checks(options) | file_options.chosen(options)
 
 
 def run(
@@ -58,13 +60,11 @@ def run(
     inputs = [*options.prices, options.holdings, *inputs]
     with output_options.working(options.out, name, inputs, ["steps.csv", "orders.csv"]) as folder:
         from leaderlab.api.comparison import compare
-        from leaderlab.markets.holdings import read_holdings
         from leaderlab.report import account_words as words
 
-        holdings = options.holdings and read_holdings(options.holdings)
         first, *others = game_options.learners(options, learner)
         account = output_options.scored(options, keep(first))
-        orders = account.next_orders(holdings, options.lot, options.equity)
+        orders = account.next_orders(options.holdings, options.lot, options.equity)
         compared = compare(account, *others, luck=options.luck, trials=trials)
         compared = replace(compared, seed=seed, progress=True, orders=orders)
         summary = compared.summary() | {"orders": {"equity": orders.equity, "assets": orders.table.to_dict("index")}}

@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from leaderlab.cli import account_options, file_options, game_options
+from leaderlab.cli import account_options, game_options
 
 if TYPE_CHECKING:
     from leaderlab.api.account import Account
@@ -32,9 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     def keep(learner: "Learner") -> "Account":
         from leaderlab.api.allocate import allocate
-        from leaderlab.markets.files import read_assets
 
-        closes = read_assets(options.prices, **file_options.chosen(options))
-        return allocate(closes, learner, every=options.every, **account_options.terms(options))
+        return allocate(options.prices, learner, every=options.every, **account_options.terms(options))
 
     return account_options.run(options, "allocate", _LEARNER, [], keep)

@@ -59,10 +59,9 @@ def run(options: argparse.Namespace) -> int:
         from leaderlab.api.comparison import compare
         from leaderlab.api.forecasts import combine
         from leaderlab.api.tables import play
-        from leaderlab.markets.files import read_table
 
         first, *others = game_options.learners(options)
-        table = read_table(options.table, **{"keep_column": options.outcome} | file_options.chosen(options))
+        table, player = options.table, player | file_options.chosen(options)
         if options.outcome is None:
             whole = play(table, first, **terms, **player)
         else:

@@ -17,6 +17,10 @@ _TABLES: dict[str, dict[str, Any]] = {
     "keep_column": {"metavar": "NAME", "help": "a column to use although it looks like row numbers or a total"},
 }
 _BOTH: dict[str, dict[str, Any]] = {
+    "columns": {
+        "metavar": "NAME=ROLE,...",
+        "help": "columns' roles: time, symbol, open, high, low, close, volume, asset or ignore",
+    },
     "start": {"metavar": "DATE", "help": "the first date to use: 2024, 2024-03 or 2024-03-15"},
     "end": {"metavar": "DATE", "help": "the last date to use, included"},
     "date_column": {"metavar": "NAME", "help": "the date column, by name or number, or 'none'"},
@@ -38,7 +42,9 @@ _BOTH: dict[str, dict[str, Any]] = {
 
 
 def add(parser: argparse.ArgumentParser, prices: bool) -> None:
-    group = parser.add_argument_group("reading the file", "Most files need none of these.")
+    group = parser.add_argument_group(
+        "reading the file", "Most files need none of these. For one file alone, write FILE:COLUMN or FILE:option=value."
+    )
     for name, settings in ((_PRICES if prices else _TABLES) | _BOTH).items():
         group.add_argument(f"--{name.replace('_', '-')}", **settings)
     if prices:

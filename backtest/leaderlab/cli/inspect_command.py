@@ -1,7 +1,7 @@
-"""Show how a price file will be read: what was chosen and why, the first and last rows, and what looks wrong."""
+"""Show how a price file will be read: each column's role, the first and last rows, and what looks wrong."""
 
 import argparse
-import json
+from typing import Any
 
 from leaderlab.cli import file_options
 from leaderlab.core import outputs
@@ -19,64 +19,86 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    import pandas as pd
-
-    from leaderlab.markets.files.grid import Options
-    from leaderlab.markets.files.readers import explain_prices
-    from leaderlab.markets.inputs import as_prices
-    from leaderlab.markets.provenance import origin
-    from leaderlab.markets.suspect import time_text
+    from leaderlab.markets.building import as_universe
+    from leaderlab.markets.intake.gather import take_in
+    from leaderlab.markets.intake.options import Options
+    from leaderlab.markets.intake.prices import Wanted
 
     if options.table:
         return _show_table(options)
+    reading = Options(**file_options.chosen(options) | file_options.checks(options))
+    intake = take_in(options.file, reading, Wanted(several=True, others=True))
+    facts, closes = intake.origin.facts, {asset.name: (asset.times, asset.fields["close"]) for asset in intake.assets}
+    choices = intake.assets[0].source.columns.log.choices
     try:
-        prices, choices = explain_prices(options.file, Options(**file_options.chosen(options)))
+        universe = as_universe(intake, reading, for_account=len(closes) > 1)
+        facts = facts | universe.origin.facts
+        closes = {name: (bars.times, bars.close) for name, bars in zip(universe.names, universe.assets, strict=True)}
     except InputError as error:
-        error.args = (f"{error}{' To see them all, give --table.' * ('several columns' in str(error))}",)
-        raise
-    facts, _ = origin(prices)
-    try:
-        checked = as_prices(prices, **file_options.checks(options))
-        facts, prices = checked.origin[0], pd.Series(checked.values[:, 0], checked.index, name=prices.name)
-    except InputError as error:
-        facts["notes"] = [*facts["notes"], f"A run would be refused. {error}"]
-    first, last = (
-        [(time_text(time), float(price)) for time, price in part.items()]
-        for part in (prices.iloc[:_SHOWN], prices.iloc[-_SHOWN:])
-    )
+        facts = facts | {"notes": [*facts["notes"], f"A run would be refused. {error}"]}
+    found, heading, table = _one_asset(*closes.popitem()[1]) if len(closes) == 1 else _several_assets(closes)
     if options.json:
-        found = facts | {"rows": len(prices), "choices": choices, "first_rows": first, "last_rows": last}
-        print(json.dumps(found, indent=2, allow_nan=False))
-        return 0
-    print(printable(f"{facts['source']}: {counted(len(prices), 'price')}, {first[0][0]} to {last[-1][0]}"))
-    print(f"\n{columns(list(choices.items()), left=2)}\n")
-    hidden = len(prices) - len(first) - len(last)
-    rest = [("...", ""), *last] if hidden > 0 else last[-hidden:]
-    print(columns([("", prices.name), *first, *rest]))
-    if facts["notes"]:
-        print(f"\n{wrapped(facts['notes'])}")
+        print(outputs.json_text(facts | {"choices": choices} | found), end="")
+    else:
+        _print(facts, heading, columns(list(choices.items()), left=2), columns(table))
     return 0
 
 
+def _ends(times: Any, prices: Any, rows: slice) -> list[tuple[str, float]]:
+    from leaderlab.markets.suspect import time_text
+
+    return list(zip(map(time_text, times[rows]), prices[rows].tolist(), strict=True))
+
+
+def _one_asset(times: Any, prices: Any) -> tuple[dict[str, Any], str, list[Any]]:
+    first, last = _ends(times, prices, slice(_SHOWN)), _ends(times, prices, slice(-_SHOWN, None))
+    hidden = len(prices) - len(first) - len(last)
+    rest = [("...", ""), *last] if hidden > 0 else last[-hidden:]
+    heading = f"{counted(len(prices), 'price')}, {first[0][0]} to {last[-1][0]}"
+    return {"rows": len(prices), "first_rows": first, "last_rows": last}, heading, [("", "price"), *first, *rest]
+
+
+def _several_assets(closes: dict[str, Any]) -> tuple[dict[str, Any], str, list[Any]]:
+    keys = ("prices", "first_time", "first_price", "last_time", "last_price")
+    rows = {
+        name: (len(own[0]), *_ends(*own, slice(1))[0], *_ends(*own, slice(-1, None))[0]) for name, own in closes.items()
+    }
+    table = [("", *(key.replace("_", " ") for key in keys)), *((name, *row) for name, row in rows.items())]
+    assets = {name: dict(zip(keys, row, strict=True)) for name, row in rows.items()}
+    return {"assets": assets}, counted(len(rows), "asset"), table
+
+
+def _print(facts: dict[str, Any], heading: str, *tables: str) -> None:
+    roles = [(name, role, facts["ignored"].get(name, "")) for name, role in facts["columns"].items()]
+    parts = [printable(f"{facts['source']}: {heading}"), columns([("column", "role", ""), *roles], left=3), *tables]
+    print("\n\n".join(filter(None, [*parts, wrapped(facts["notes"])])))
+
+
 def _show_table(options: argparse.Namespace) -> int:
-    from leaderlab.markets.files import read_table
+    from leaderlab.markets.intake.readers import read_table
     from leaderlab.markets.provenance import origin
     from leaderlab.markets.suspect import time_text
 
-    chosen = file_options.chosen(options)
-    if stray := {"column", "symbol", "symbol_column", "keep_zeros", "values"} & set(chosen):
-        raise InputError(f"--{min(stray).replace('_', '-')} is for prices. Leave out either it or --table.")
-    facts = origin(table := read_table(options.file, **chosen))[0]
+    facts = origin(table := read_table(options.file, **file_options.chosen(options))).facts
     ends = time_text(table.index[0]), time_text(table.index[-1])
     described = {
         str(name): {"first": column.iloc[0], "last": column.iloc[-1], "missing": int(column.isna().sum())}
         for name, column in table.items()
     }
     if options.json:
-        found = {"rows": len(table), "first_time": ends[0], "last_time": ends[1], "columns": described}
+        found = {
+            "rows": len(table),
+            "first_time": ends[0],
+            "last_time": ends[1],
+            "columns": described,
+            "roles": facts["columns"],
+        }
         print(outputs.json_text(facts | found), end="")
         return 0
     rows = [(name, *(f"{value:.10g}" for value in each.values())) for name, each in described.items()]
-    print(printable(f"{facts['source']}: {counted(len(table), 'row')} of {counted(len(rows), 'column')}"))
-    print("\n\n".join(filter(None, ["\n" + columns([("", *ends, "missing"), *rows]), wrapped(facts["notes"])])))
+    _print(
+        facts,
+        f"{counted(len(table), 'row')} of {counted(len(rows), 'column')}",
+        columns([("", *ends, "missing"), *rows]),
+    )
     return 0

@@ -1,9 +1,9 @@
 """Run a compounding account on one asset or many, with a learner for each that chooses between trading rules."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from leaderlab.cli import account_options, file_options, game_options, rule_options
+from leaderlab.cli import account_options, game_options, rule_options
 from leaderlab.cli.game_options import share
 
 if TYPE_CHECKING:
@@ -39,8 +39,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--band", action=argparse.BooleanOptionalAction, default=True, help="leave holdings that are near their targets"
     )
-    group.add_argument("--rate", default="0", help="yearly interest on cash and loans: such as 0.04, or a file")
-    group.add_argument("--rate-unit", choices=("fraction", "percent"), help="for a file of rates that could be either")
+    group.add_argument("--rate", default="0", help="yearly interest on cash and loans: such as 0.04, or FILE[:COLUMN]")
+    group.add_argument(
+        "--rate-unit", metavar="UNIT", help="percent or fraction, with /month or /day if the rates are not yearly"
+    )
     group.add_argument(
         "--borrow", type=share, default=0.0, metavar="RATE", help="the yearly fee on the value of shorts"
     )
@@ -50,17 +52,15 @@ def run(options: argparse.Namespace) -> int:
     given = _number_or_file(options.rate)
     rate_file = [given] if isinstance(given, str) else []
     if not rate_file and options.rate.endswith("%"):
-        options.rate_unit = None
+        options.rate_unit = options.rate_unit and options.rate_unit.replace("percent", "fraction")
 
     def keep(learner: "Learner") -> "Account":
         from leaderlab.api.invest import invest
-        from leaderlab.markets.files import read_asset_bars, read_assets
 
         experts = rule_options.experts(options)
-        read: Any = read_asset_bars if rule_options.need_bars(options, experts) else read_assets
         terms = {name: getattr(options, name) for name in _TERMS} | account_options.terms(options)
         rate = rule_options.read_series(options.rate, options) if rate_file else given
-        extra, prices = rule_options.extra(options), read(options.prices, **file_options.chosen(options))
-        return invest(prices, experts, learner, rate=rate, extra=extra, same_bar=options.same_bar, **terms)
+        extra = rule_options.extra(options)
+        return invest(options.prices, experts, learner, rate=rate, extra=extra, same_bar=options.same_bar, **terms)
 
     return account_options.run(options, "invest", "fpl", [*rate_file, *rule_options.files(options).values()], keep)

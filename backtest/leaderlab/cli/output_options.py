@@ -7,7 +7,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from leaderlab.core import outputs, own_files, user_code
+from leaderlab.core import outputs, own_files, specs, user_code
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import printable
 
@@ -49,7 +49,8 @@ def working(
     with outputs.output_folder(out, prefix) as folder, redirect_stdout(sys.stderr), user_code.each_file_once():
         if prefix != "study" and own_files.holds_study(folder):
             raise InputError(f"{folder} holds a study, whose summary this would replace. Choose another --out.")
-        sources = ["/dev/stdin" if source == "-" else source for source in inputs if source]
+        paths = (specs.split_path(str(source))[0] for source in inputs if source)
+        sources = ["/dev/stdin" if path == "-" else path for path in paths]
         outputs.replaceable_result(folder, outputs.result_names(tables), sources)
         from leaderlab.kernels.compiled import on_first_compilation
 

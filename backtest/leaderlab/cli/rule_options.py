@@ -26,7 +26,7 @@ def add(group: argparse._ArgumentGroup, default: str) -> None:
         "--with",
         action="append",
         dest="extra",
-        metavar="NAME=FILE",
+        metavar="NAME=FILE[:COLUMN]",
         help="another series for rules that take `bars`, such as vix=vix.csv; repeatable",
     )
     group.add_argument(
@@ -45,11 +45,6 @@ def experts(options: argparse.Namespace) -> "list[Expert] | None":
     return None if options.expert is None else as_experts(options.expert)
 
 
-def need_bars(options: argparse.Namespace, experts: "list[Expert] | None") -> bool:
-    """Otherwise the closes alone are read, so that a fault in another column stops nothing."""
-    return options.fill != "close" or any(rule.reads_bars for rule in experts or [])
-
-
 def files(options: argparse.Namespace) -> dict[str, str]:
     found: dict[str, str] = {}
     for given in options.extra or []:
@@ -65,12 +60,12 @@ def extra(options: argparse.Namespace) -> "dict[str, pd.Series]":
 
 
 def read_series(file: str, options: argparse.Namespace) -> "pd.Series":
-    """Numbers as they stand, zeros included. The options on how the prices are spelled serve if they are needed."""
-    from leaderlab.markets.files import read_prices
+    """The options on how the prices are spelled serve for this file too, if it cannot be read without."""
+    from leaderlab.markets.intake import readers
 
     try:
-        return read_prices(file, values="prices", keep_zeros=True)
+        return readers.read_series(file)
     except InputError:
         if not (spelling := {key: value for key, value in file_options.chosen(options).items() if key in _SPELLING}):
             raise
-        return read_prices(file, values="prices", keep_zeros=True, **spelling)
+        return readers.read_series(file, **spelling)

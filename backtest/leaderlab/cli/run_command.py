@@ -1,7 +1,6 @@
 """Backtest a learner on a price file or, without one, on a simulated path."""
 
 import argparse
-import re
 from typing import TYPE_CHECKING
 
 from leaderlab.cli import file_options, game_options, output_options, rule_options
@@ -60,7 +59,7 @@ def run(options: argparse.Namespace) -> int:
         first, *others = game_options.learners(options)
         terms = {key: getattr(options, key) for key in _TRADING} | file_options.checks(options)
         terms |= {"fill": options.fill, "extra": rule_options.extra(options), "same_bar": options.same_bar}
-        prices = _prices(options, seed, rule_options.need_bars(options, experts))
+        prices, terms = _prices(options, seed), terms | file_options.chosen(options)
         whole = backtest(prices, experts, first, prior=game_options.prior(options), seed=seed, **terms)
         comparison = compare(output_options.scored(options, whole), *others, luck=options.luck, trials=trials)
         game_options.write(options, folder, comparison)
@@ -68,20 +67,13 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _prices(options: argparse.Namespace, seed: int, whole_bars: bool) -> "pd.Series | pd.DataFrame":
+def _prices(options: argparse.Namespace, seed: int) -> "pd.Series | str":
     simulation = {key: value for key in _SIMULATION if (value := getattr(options, key)) is not None}
     reading = file_options.chosen(options)
     if options.prices is not None:
         if simulation:
             raise InputError(f"--{next(iter(simulation))} is for simulated prices. Leave out either it or the file.")
-        from leaderlab.markets.files import read_bars, read_prices
-
-        try:
-            return (read_bars if whole_bars else read_prices)(options.prices, **reading)
-        except InputError as error:
-            if re.search(r"several columns could be the price|symbols.*--symbol\b(?!-)", str(error)):
-                error.args = (f"{error} To hold several assets in one account, use `leaderlab invest`.",)
-            raise
+        return str(options.prices)
     if reading:
         raise InputError(f"--{next(iter(reading)).replace('_', '-')} is for a price file. Name one, or leave it out.")
     if options.path is not None and options.seed is None:

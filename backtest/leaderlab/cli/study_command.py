@@ -124,6 +124,6 @@ def _like(options: argparse.Namespace) -> Any:
         if stray := reading | file_options.checks(options):
             raise InputError(f"--{next(iter(stray)).replace('_', '-')} is for the file of --like. Name one.")
         return None
-    from leaderlab.markets.files import read_prices
+    from leaderlab.markets.intake.readers import read_prices
 
     return read_prices(options.like, **reading)

@@ -1,5 +1,6 @@
 """Specs such as `fpl:mu=0.5`: a name, and numbers for its parameters."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -109,3 +110,10 @@ def _number(text: str, spec: str) -> float:
     except ValueError:
         raise InputError(f"{text!r} in {spec!r} is not a number. Write one such as 20 or 0.5.") from None
     return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
+def split_path(text: str) -> tuple[str, str]:
+    """FILE:COLUMN:option=value as the file, and the rest from its colon on. A file's own name may hold a colon."""
+    paths = [text, *(text[:at] for at in reversed(range(len(text))) if text[at] == ":")]
+    path = next((each for each in paths if each == "-" or os.path.exists(os.path.expanduser(each))), text)  # noqa: PTH110, PTH111
+    return path, text.removeprefix(path)

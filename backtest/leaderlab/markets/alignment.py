@@ -7,11 +7,10 @@ import pandas as pd
 
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
-from leaderlab.markets import provenance
 from leaderlab.markets.extras import Extras
-from leaderlab.markets.inputs import Table, as_table
-from leaderlab.markets.labels import in_zone, period_ends
-from leaderlab.markets.spans import DAY, HOUR, Spans, spans_of, wall_clock
+from leaderlab.markets.intake.assets import Asset
+from leaderlab.markets.intake.tables import Table, as_table
+from leaderlab.markets.spans import DAY, HOUR, Spans, in_zone, spans_of, wall_clock
 from leaderlab.markets.suspect import Findings, time_text
 
 _LAGGED = "{name!r} counts from a later bar than its own, since nothing shows that it is known when orders fill."
@@ -53,9 +52,10 @@ class _Clock(NamedTuple):
         return self.spans.is_timed & ~is_close & (self.zone is not None)
 
 
-def aligned_extra(name: str, series: Any, extras: Extras, times: pd.Index, zone: str | None, may_miss: bool) -> Aligned:
-    """`zone` is the one that the reader left off daily `times`. An asset that ended early `may_miss` the series."""
-    table, is_told = _one_column(name, series), name in extras.same_bar
+def aligned_extra(name: str, extras: Extras, asset: Asset, may_miss: bool) -> Aligned:
+    """An asset that ended early `may_miss` all of the series."""
+    series, times, is_told = extras.series[name], asset.times, name in extras.same_bar
+    table = one_column(name, asset.given.beside(series, f"the extra series {name!r}") if asset.given else series)
     if not _are_dated(table, times):
         by_row = _by_row(name, table, times)
         if is_told or extras.fills_later:
@@ -65,8 +65,8 @@ def aligned_extra(name: str, series: Any, extras: Extras, times: pd.Index, zone:
     values = table.values[known, 0]
     if not known.any():
         return Aligned(_latest(name, values, np.zeros(0, np.int64), len(times), may_miss), None)
-    stamps, bars = _on_one_clock(name, table, times, zone)
-    pair = _Pair(stamps[known], period_ends(series)[known], bars)
+    stamps, bars = _on_one_clock(name, table, times, asset.zone)
+    pair = _Pair(stamps[known], _ends(table)[known], bars)
     if_told = pair.first_bars(is_told=True, fills_later=extras.fills_later)
     first = if_told if is_told else pair.first_bars(is_told=False, fills_later=extras.fills_later)
     note = pair.why_later(first, if_told)
@@ -74,10 +74,9 @@ def aligned_extra(name: str, series: Any, extras: Extras, times: pd.Index, zone:
     return Aligned(_latest(name, values, first, len(times), may_miss, note), note)
 
 
-def aligned_rate(series: Any, times: pd.Index) -> Floats:
+def aligned_rate(table: Table, times: pd.Index) -> Floats:
     """The rate that holds at each of `times`, and NaN before the first. A rate holds from its date, however coarse."""
     name = "rate"
-    table = _one_column(name, series)
     if not _are_dated(table, times):
         return _by_row(name, table, times)
     known = ~np.isnan(table.values[:, 0])
@@ -170,11 +169,15 @@ class _Pair:
         return note if causes[note].any() else None
 
 
-def _one_column(name: str, series: Any) -> Table:
-    table = as_table(series, f"values of {name!r}")
+def one_column(name: str, series: Any) -> Table:
+    table = as_table(series, f"values of {name!r}", is_paired=True)
     if len(table.names) > 1:
         raise InputError(f"The extra series {name!r} has {len(table.names)} columns. Pass one.")
     return table
+
+
+def _ends(table: Table) -> pd.Index:
+    return table.index if table.ends is None else table.ends
 
 
 def _are_dated(table: Table, times: pd.Index) -> bool:
@@ -190,7 +193,7 @@ def _by_row(name: str, table: Table, times: pd.Index) -> Floats:
 def _on_one_clock(name: str, table: Table, times: Any, zone: str | None) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
     """The series' stamps and the bars' times, both with a time zone or both without."""
     stamps = pd.DatetimeIndex(table.index)
-    if (times.tz or zone) and (own_zone := stamps.tz or provenance.zone(table.attrs, table.names[0], min)):
+    if (times.tz or zone) and (own_zone := stamps.tz or table.zone):
         return in_zone(stamps, own_zone), in_zone(times, zone)
     if (stamps.tz is None) != (times.tz is None) and not stamps.is_normalized:
         raise InputError(f"Either {name!r} or the prices have a time zone, but not both. Give both one.")
@@ -215,11 +218,11 @@ def findings_on(extra: Any, times: pd.Index, is_rate: bool = False) -> Findings:
     """The series that end before `times` do."""
     findings, ended = Findings(), []
     for name, series in () if extra is None else extra.items():
-        table = as_table(series, f"values of {name!r}")
+        table = as_table(series, f"values of {name!r}", is_paired=True)
         known = ~np.isnan(table.values[:, 0])
         if not (isinstance(table.index, pd.DatetimeIndex) and isinstance(times, pd.DatetimeIndex) and known.sum() > 1):
             continue
-        rows = spans_of(table.index[known], period_ends(series)[known])
+        rows = spans_of(table.index[known], _ends(table)[known])
         bars = wall_clock(times[-3:].tz_convert(table.index.tz) if times.tz and table.index.tz else times[-3:])
         # A day's bar needs that day's value. Other series may pause for as long as they lately have.
         gaps, is_day = np.diff(rows.starts[-20:]), times[-3:].is_normalized

@@ -3,22 +3,17 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from leaderlab.core.arrays import Floats, Ints
-from leaderlab.core.errors import InputError
-from leaderlab.markets import provenance, suspect
-from leaderlab.markets.alignment import aligned_extra, findings_on
-from leaderlab.markets.extras import Extras
-from leaderlab.markets.frames import ADJUSTED_CLOSE, FIELDS, field_key, one_asset
-from leaderlab.markets.inputs import Table, as_prices, as_table
-from leaderlab.markets.labels import GivenRows
+from leaderlab.markets.intake.assets import FIELDS
+from leaderlab.markets.intake.tables import GivenRows
 
-_SHAPE = FIELDS[:3]
-_PRICES = (*_SHAPE, "close")
+SHAPE = FIELDS[:3]
+_PRICES = FIELDS[:4]
 _MOST_CODES = 20  # a column with no more values than this holds flags or ratings, which noise would make invalid
 
 
@@ -34,10 +29,6 @@ class Bars:
     volume: Floats | None = None
     extra: Mapping[str, Floats] = field(default_factory=dict)
     given: GivenRows | None = None
-
-    @staticmethod
-    def of(prices: Any, extra: Mapping[str, Any] | None = None, same_bar: Any = None) -> "Bars":
-        return as_bars(prices, Extras.checked(extra, same_bar))[0]
 
     def __len__(self) -> int:
         return len(self.close)
@@ -55,10 +46,6 @@ class Bars:
 
     def since(self, bar: int) -> Self:
         return self._rebuilt(self.times[bar:], lambda _, values: values[bar:])
-
-    def taken(self, rows: Ints, times: pd.Index) -> Self:
-        """These rows, at those times."""
-        return self._rebuilt(times, lambda _, values: values[rows])
 
     def starting_with(self, first: "Bars") -> Self:
         """With other values on the first bars."""
@@ -122,7 +109,7 @@ class Bars:
         Volume and the extras stay. They go with the size of each move, which a no-edge copy keeps, and they
         can say nothing of signs that were drawn at random.
         """
-        shape = {name: values for name in _SHAPE if (values := getattr(self, name)) is not None}
+        shape = {name: values for name in SHAPE if (values := getattr(self, name)) is not None}
         if not shape:
             return replace(self, close=closes)
         in_logs = not any((values <= 0).any() for values in (self.close, closes, *shape.values()))
@@ -155,7 +142,7 @@ class Bars:
         def shuffled(name: str, values: Floats) -> Floats:
             if name == "close":
                 return closes
-            if name in _SHAPE:
+            if name in SHAPE:
                 beside = closes * (values / self.close)[order] if in_logs else closes + (values - self.close)[order]
                 return np.asarray(beside)
             mixed, known = values.copy(), ~np.isnan(values)
@@ -185,89 +172,6 @@ class Bars:
         columns = {name: change(name, values) for name, values in self.columns().items()}
         extra = {name: columns.pop(name) for name in self.extra}
         return type(self)(times, **columns, extra=extra, given=self.given)
-
-
-def as_bars(
-    prices: Any,
-    extras: Extras | None = None,
-    jumps: str = "refuse",
-    values: str | None = None,
-) -> tuple[Bars, Table]:
-    """Bars from a user's closes, or from a DataFrame with a close column, and the closes as `as_prices` checked them.
-
-    `extras` are aligned to the bars.
-    """
-    prices, given = one_asset(prices)
-    if given:  # so that times in text are parsed once
-        prices = prices.set_axis(given.times)
-    if isinstance(prices, pd.DataFrame) and prices.shape[1] > 1:
-        bars, closes = _from_frame(prices, jumps, values)
-    else:
-        closes = as_prices(prices, jumps, values)
-        bars = Bars(closes.index, closes.values[:, 0])
-    bars = replace(bars, given=given)
-    if extras is None:
-        return bars, closes
-    bars, notes = with_extra(bars, extras, provenance.zone(closes.attrs, closes.names[0], max))
-    if (findings := suspect.Findings(notes).joined(findings_on(extras.series, bars.times))).notes:
-        closes = replace(closes, findings=closes.findings.joined(findings))
-    return bars, closes
-
-
-def checked_shape(bars: Bars, closes: Table, jumps: str, at_open: bool, is_read: bool) -> tuple[Bars, Table]:
-    """Refuse, keep or drop the bars with a stray open, high or low, if orders fill there or a rule reads them."""
-    used = _SHAPE if is_read else ["open"] if at_open else []
-    shape = {name: values for name in used if (values := getattr(bars, name)) is not None}
-    findings = closes.findings.joined(suspect.Findings())
-    if (kept := suspect.check_shape(bars.close, shape, bars.times, jumps, findings)) is not None:
-        bars = bars.taken(kept, bars.times[kept])
-        closes = replace(closes, values=closes.values[kept], index=closes.index[kept])
-    return bars, replace(closes, findings=findings)
-
-
-def with_extra(bars: Bars, extras: Extras, zone: str | None, may_miss: bool = False) -> tuple[Bars, list[str]]:
-    """And the notes on series that count later than their dates. An asset that ended early `may_miss` all of one."""
-    added, notes = dict(bars.extra), []
-    for name, series in extras.series.items():
-        if name in (*FIELDS, *added):
-            raise InputError(f"The extra series {name!r} is named like a column of the bars. Rename it.")
-        own = bars.given.beside(series, f"the extra series {name!r}") if bars.given else series
-        added[name], note = aligned_extra(name, own, extras, bars.times, zone, may_miss)
-        notes += [note] if note else []
-    return replace(bars, extra=added), notes
-
-
-def _from_frame(frame: pd.DataFrame, jumps: str, values: str | None) -> tuple[Bars, Table]:
-    """An adjusted or a repaired close rescales its whole bar. Other columns of numbers become extras."""
-    keys = list(map(field_key, frame.columns))
-    known = [key for key in keys if key in (*FIELDS, *ADJUSTED_CLOSE)]
-    close = next((key for key in (*ADJUSTED_CLOSE, "close") if key in known), None)
-    if close is None or len(set(known)) < len(known):
-        raise InputError(
-            f"The prices have {len(keys)} columns. Pass one, such as prices['Close'], "
-            "or one asset's bars with a column named close."
-        )
-    closes = as_prices(frame.iloc[:, keys.index(close)], jumps, values)
-    used = [place for place, key in enumerate(keys) if key in known or frame.dtypes.iloc[place].kind in "fiub"]
-    table = as_table(frame.iloc[:, used], "prices")
-    rows = table.values if len(table.index) == len(closes.index) else table.values[table.index.isin(closes.index)]
-    names = [field_key(name) if field_key(name) in known else name for name in table.names]
-    columns = dict(zip(names, rows.T.copy(), strict=True))
-    given = columns.pop(close)
-    raw, checked = columns.pop("close", given), closes.values[:, 0]
-    scale = np.divide(checked, raw, out=np.ones(len(raw)), where=raw != 0)
-    shape = {name: columns.pop(name) * scale for name in _SHAPE if name in columns}
-    if shape and close != "close" and "close" not in known and _lie_outside(checked, shape):
-        note = f"Left out the {', '.join(shape)}: without the plain close, they cannot be adjusted."
-        closes, shape = replace(closes, findings=closes.findings.joined(suspect.Findings([note]))), {}
-    if closes.unchecked and (stamp := provenance.origin(frame))[1] is not None:
-        vars(closes.unchecked)["stamp"] = stamp  # a reader stamps the bars as a whole
-    return Bars(closes.index, checked, **shape, volume=columns.pop("volume", None), extra=columns), closes
-
-
-def _lie_outside(closes: Floats, shape: dict[str, Floats]) -> bool:
-    """Whether the closes often leave their bars, as they do if they alone were adjusted."""
-    return bool({"high", "low"} - set(shape) or np.mean((closes > shape["high"]) | (closes < shape["low"])) > 0.02)
 
 
 def _reversed(values: Floats) -> Floats:

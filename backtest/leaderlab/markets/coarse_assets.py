@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from leaderlab.core.arrays import Ints
-from leaderlab.markets.labels import in_zone
-from leaderlab.markets.spans import DAY, Spans, are_coarse, recent_share, spans_of, wall_clock
+from leaderlab.markets.spans import DAY, Spans, are_coarse, in_zone, recent_share, spans_of, wall_clock
 
 _FEWEST_PERIODS = 10  # in an asset that has daily bars too
 _AT_THE_END = "It is dated at the start of each period, so each price counts from its period's end."
@@ -27,11 +26,8 @@ def redated(
     assets: Sequence[pd.Index], stated_ends: Sequence[pd.Index | None], times: pd.Index, rows: Sequence[Ints]
 ) -> dict[int, Redated]:
     """By their places, the `assets` whose dates change. `rows` place their bars among all the `times`."""
-    if not isinstance(times, pd.DatetimeIndex) or all(len(own) > own[-1] - own[0] for own in rows):
+    if not _may_differ_in_length(assets, times, rows):
         return {}
-    dates = (wall_clock(each).astype("M8[D]") for each in assets)
-    if times.is_normalized and not any(_has_periods(days, are_coarse(np.diff(days) / DAY)) for days in dates):
-        return {}  # daily assets with holidays, the usual case, need no more reading
     spans = list(map(spans_of, assets, stated_ends))
     finest = np.full(len(times), np.timedelta64("NaT", "us"))
     for each, own in zip(spans, rows, strict=True):
@@ -54,6 +50,14 @@ def redated(
         if ((moved := np.where(waits, each.next_starts, ends)) != each.starts).any():
             moves[place] = _redated(assets[place], moved, waits, last)
     return moves
+
+
+def _may_differ_in_length(assets: Sequence[pd.Index], times: pd.Index, rows: Sequence[Ints]) -> bool:
+    """Daily assets with holidays, the usual case, need no more reading than this."""
+    if not isinstance(times, pd.DatetimeIndex) or all(len(own) > own[-1] - own[0] for own in rows):
+        return False
+    dates = (wall_clock(each).astype("M8[D]") for each in assets)
+    return not times.is_normalized or any(_has_periods(days, are_coarse(np.diff(days) / DAY)) for days in dates)
 
 
 def _is_beside_finer(spans: Spans, rows: Ints, finest: Any) -> bool:

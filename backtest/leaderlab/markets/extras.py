@@ -4,9 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from leaderlab.core.errors import InputError
+from leaderlab.markets.intake.files import is_file
+from leaderlab.markets.intake.readers import read_series
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,17 @@ class Extras:
         if not isinstance(extra, Mapping | pd.DataFrame | None):
             raise InputError("extra must be a dict from names to series, such as {'vix': vix}.")
         given = [] if extra is None else list(extra.items())
-        series = {str(name): values for name, values in given}
+        series = {str(name): as_series(values) for name, values in given}
         if len(series) < len(given):
             raise InputError("Two extra series have the same name. Give each its own.")
         return cls(series, _names_among(same_bar, series), fills_later)
+
+
+def as_series(values: Any) -> Any:
+    """A file or a table is read for its one series. Bare numbers and a Series stay as they are."""
+    is_table = len(getattr(values, "shape", ())) == 2 and values.shape[1] > 1 and not isinstance(values, np.ndarray)
+    is_text = isinstance(values, pd.Series | pd.DataFrame) and "%" in str(values.iloc[-1:].to_numpy())
+    return read_series(values) if is_file(values) or is_table or is_text else values
 
 
 def _names_among(same_bar: Any, series: Mapping[str, Any]) -> tuple[str, ...]:

@@ -64,6 +64,10 @@ def wall_clock(index: Any) -> Any:
     return index.tz_localize(None).to_numpy()
 
 
+def in_zone(times: pd.DatetimeIndex, zone: Any) -> pd.DatetimeIndex:
+    return times if times.tz else times.tz_localize(zone, np.zeros(len(times), bool), "shift_forward")
+
+
 def spans_of(index: pd.Index, stated_ends: pd.Index | None = None) -> Spans:
     """`stated_ends` are those of an index of periods or intervals, where they lie after the starts."""
     starts = wall_clock(index)

@@ -3,20 +3,16 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from leaderlab.core import checks
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import counted
 from leaderlab.markets.jumps import SENTINELS, UNITS, Jumps, find_jumps, stray_in_bars
 from leaderlab.stats import calendar
-
-JUMPS = ("refuse", "keep", "repair")
-PRICE_VALUES = ("prices", "returns", "percent")
 
 _COMPOUNDED_FROM = 100.0
 _MOST_REFUSED = 30
@@ -40,17 +36,6 @@ class Findings:
             self.facts[key] = [*self.facts.get(key, []), *items]
             self.notes.append(note.format(_listed(items, words, _MOST_NOTED)))
 
-    def joined(self, other: "Findings") -> "Findings":
-        return Findings(self.notes + other.notes, self.facts | other.facts)
-
-
-class Checked(NamedTuple):
-    """The prices to play, and the original bars that they belong to, or None if nothing was repaired."""
-
-    prices: Floats
-    bars: Ints | None
-    findings: Findings
-
 
 def time_text(label: object) -> str:
     """A row's label as reports show it: a daily bar has no time of day."""
@@ -69,28 +54,26 @@ class Timing:
 
 
 def check_prices(
-    prices: Floats,
-    timing: Timing,
-    jumps: str = "refuse",
-    *,
-    adjusted: bool = False,
-    real_zeros: bool = False,
-    what: str = "The prices",
-) -> Checked:
-    """Refuse, keep or repair the suspect jumps of one finite series, and name its gaps and frozen stretches."""
-    checks.one_of("jumps", jumps, JUMPS)
-    findings, bars, times = Findings(), None, timing.times
+    prices: Floats, timing: Timing, jumps: str, findings: Findings, adjusted: bool, real_zeros: bool
+) -> tuple[Floats, Ints | None]:
+    """Refuse, keep or repair the suspect jumps of one finite series, and name its gaps and frozen stretches.
+
+    Returns the prices to play and, if some were repaired, the bars that they belong to.
+    """
+    bars, times = None, timing.times
     found = find_jumps(prices, timing.gaps, adjusted, real_zeros)
-    if _is_to_repair(_described(found, prices, times), jumps, findings, what):
+    if _is_to_repair(_described(found, prices, times), jumps, findings, "The prices"):
         prices, bars = _repaired(prices, found)
         timing = Timing(times := times[bars])
         if left := _described(find_jumps(prices, timing.gaps, adjusted, real_zeros), prices, times):
             raise InputError(
-                f"{what} cannot be repaired, as that would leave {_listed(left, _suspect_words, _MOST_NOTED)}. "
+                f"The prices cannot be repaired, as that would leave {_listed(left, _suspect_words, _MOST_NOTED)}. "
                 "Correct them, or give --jumps keep if the moves are real."
             )
-    _note_frozen(findings := findings.joined(timing.findings), prices, times)
-    return Checked(prices, bars, findings)
+    findings.notes += timing.findings.notes
+    findings.facts |= timing.findings.facts
+    _note_frozen(findings, prices, times)
+    return prices, bars
 
 
 def check_shape(
@@ -212,7 +195,7 @@ def as_levels(numbers: Floats, times: pd.Index, name: str, values: str | None) -
     """`numbers` as prices. "returns" and "percent" are compounded from 100, and None refuses what looks like them."""
     if values is None:
         _refuse_returns(numbers, name, times)
-    if values is None or checks.one_of("values", values, PRICE_VALUES) == "prices":
+    if values is None or values == "prices":
         return numbers
     _refuse_codes(numbers, times, 1 if values == "percent" else 100)
     growth = 1 + numbers / (100 if values == "percent" else 1)
@@ -243,46 +226,48 @@ def _refuse_codes(returns: Floats, times: pd.Index, to_percent: int) -> None:
         )
 
 
-def with_starting_bar(has_return: Any, clock: Ints) -> Any:
-    """The rows that have a return, and the one that the first return starts from. `clock` puts the rows in order."""
-    rows = has_return.copy()
-    if rows.any() and len(before := np.flatnonzero(clock < clock[rows].min())):
-        rows[before[clock[before].argmax()]] = True
-    return rows
-
-
 def _are_months_apart(times: pd.Index) -> bool:
     return isinstance(times, pd.DatetimeIndex) and len(times) > 1 and abs(times[-1] - times[0]).days > 25 * len(times)
 
 
+def _scatter_centre(numbers: Floats, name: str, times: pd.Index) -> int | None:
+    """0 for returns and 1 for ratios of prices, which scatter around it. A spread stays near its last value."""
+    part = numbers[np.isfinite(numbers) & (numbers != 0) & ~np.isin(numbers, SENTINELS[np.abs(SENTINELS) > 1])]
+    if len(part) < 5:
+        return None
+    is_named, deviation, gross = _NAMES_RETURNS.search(name), part.std(), _are_near_one(part, name)
+    if not (gross or _have_both_signs(part, bool(is_named))):
+        return None
+    part = np.clip(part, *np.quantile(part, [0.05, 0.95]))
+    # A very rough path remembers little of its last value, but remembers it for long.
+    if len(part) >= 300 and not is_named and np.convolve(part, np.full(20, 0.05), "valid").var() > part.var() / 5:
+        return None
+    most = (0.3 if gross else 0.55 if deviation < 0.1 else 0.42) - 0.8 / np.sqrt(len(part))
+    if _are_months_apart(times) and not gross:  # funds smooth their monthly returns
+        most = max(most, min(0.8 - 1.9 / np.sqrt(len(part)), 0.52))
+    return None if 1 - roughness(part) / 2 > (0.8 if is_named else most) else int(gross)
+
+
+def _are_near_one(part: Floats, name: str) -> bool:
+    if not (len(part) >= 30 and (deviation := part.std()) < 0.2 and abs(part.mean() - 1) < 0.3 * deviation):
+        return False
+    # A coin that is pegged to 1 scatters too, but little, and is quoted with few decimals.
+    is_quote = _NAMES_PRICES.search(name) or ((part == part.round(8)) | (part == np.float32(part))).all()
+    return bool(deviation > 0.003 or _NAMES_RETURNS.search(name) or not is_quote)
+
+
+def _have_both_signs(part: Floats, is_named: bool) -> bool:
+    small, whole = np.abs(part).max() < 0.25, (part == part.round()).all()
+    signed = len(np.unique(part[part < 0][:99])) > 1 and (0 if small else 0.1) < np.mean(part < 0) < 0.9
+    return bool(signed and (is_named or small or len(part) >= (30 if whole else 12)))
+
+
 def _refuse_returns(numbers: Floats, name: str, times: pd.Index) -> None:
-    """Returns scatter around zero, whereas a spread stays near its last value."""
     if not len(start := numbers[:_SAMPLE]) or start.min() > 2:  # that alone clears most prices
         return
-    for part in (start, numbers):
-        part = part[np.isfinite(part) & (part != 0) & ~np.isin(part, SENTINELS[np.abs(SENTINELS) > 1])]
-        if len(part) < 5:
-            return
-        is_named, mean, deviation = _NAMES_RETURNS.search(name), part.mean(), part.std()
-        small, whole = np.abs(part).max() < 0.25, (part == part.round()).all()
-        signed = len(np.unique(part[part < 0][:99])) > 1 and (0 if small else 0.1) < np.mean(part < 0) < 0.9
-        gross = len(part) >= 30 and deviation < 0.2 and abs(mean - 1) < 0.3 * deviation
-        # A coin that is pegged to 1 scatters too, but little, and is quoted with few decimals.
-        if gross and deviation <= 0.003 and not is_named:
-            gross = not (_NAMES_PRICES.search(name) or ((part == part.round(8)) | (part == np.float32(part))).all())
-        if not (gross or (signed and (is_named or small or len(part) >= (30 if whole else 12)))):
-            return
-        part = np.clip(part, *np.quantile(part, [0.05, 0.95]))
-        correlation = 1 - roughness(part) / 2
-        # A very rough path remembers little of its last value, but remembers it for long.
-        if len(part) >= 300 and not is_named and np.convolve(part, np.full(20, 0.05), "valid").var() > part.var() / 5:
-            return
-        most = (0.3 if gross else 0.55 if deviation < 0.1 else 0.42) - 0.8 / np.sqrt(len(part))
-        if _are_months_apart(times) and not gross:  # funds smooth their monthly returns
-            most = max(most, min(0.8 - 1.9 / np.sqrt(len(part)), 0.52))
-        if correlation > (0.8 if is_named else most):
-            return
-    if gross:
+    if _scatter_centre(start, name, times) is None or (centre := _scatter_centre(numbers, name, times)) is None:
+        return
+    if centre == 1:
         raise InputError(
             "These look like ratios of prices, not prices: they scatter around 1. Subtract 1 and give "
             '--values returns (in Python, values="returns"), or give --values prices if they are prices.'

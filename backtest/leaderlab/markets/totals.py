@@ -9,7 +9,7 @@ import pandas as pd
 
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
-from leaderlab.markets.files.vocabulary import words
+from leaderlab.markets.intake.vocabulary import words
 from leaderlab.markets.suspect import roughness
 from leaderlab.stats import calendar
 

@@ -397,7 +397,7 @@ def orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
         text += " and the backtest's holdings. Give yours with --holdings"
     elif "backtest" in orders.basis:
         text += ". If yours differs, give --equity, or list your cash among the holdings"
-    return " ".join(filter(None, [old_series(summary.data), f"{text}."]))
+    return " ".join(filter(None, [old_series(summary.data), orders.reading, f"{text}."]))
 
 
 def orders_table(orders: NextOrders, most: int) -> list[list[str]]:

@@ -26,9 +26,10 @@ from leaderlab.experts.built_in import Momentum
 from leaderlab.experts.lookahead import LookAheadCheck, check_pool
 from leaderlab.learners import LEARNERS, OWN_NAMES, Learner, as_learner, built_in
 from leaderlab.markets.bars import Bars
+from leaderlab.markets.building import as_prices
 from leaderlab.markets.fbm.market import MAX_VOLATILITY, START_PRICE, Market, Regime
 from leaderlab.markets.fbm.prices import price_tables
-from leaderlab.markets.inputs import as_prices, check_size
+from leaderlab.markets.inputs import check_size
 from leaderlab.stats.hurst import estimate_hurst
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Container
 from functools import cache, lru_cache
 
 TURNOVER = "volumeto turnover amount umsatz obrót оборот 成交额 成交金额 거래대금"
@@ -9,11 +10,12 @@ TURNOVER = "volumeto turnover amount umsatz obrót оборот 成交额 成交
 ROLES = {
     "other": """prev previous prvs prior yesterday preclose prevclose pre next lag change chg pct percent % return
         returns ret retx log var variation diff dividend dividends split splits factor coefficient gains cap marketcap
-        openint oi spread trades tradecount count vwap sma ema ignore flags vortag vortages veränderung änderung
+        openint oi spread trades tradecount count vwap sma ema ma rsi atr ignore flag flags type aum shrout cfacpr
+        outstanding vortag vortages veränderung änderung
         veille précédent précédente anterior variación variação precedente variazione poprzedni poprzednie zmiana
         пред предыдущее предыдущая изм изменение 前收盘 前收 昨收 涨跌 换手率 振幅 市值 因子 前日 騰落 전일비 대비
         등락률 전일 전일종가 변동 fark önceki değişim""",
-    "volume": f"""volume vol volumes tickvol volumefrom qty quantity traded shares volumen stück stücke quantité
+    "volume": f"""volume vol volumes tickvol volumefrom qty quantity traded shares units volumen stück stücke quantité
         volumi quantidade wolumen объём 成交量 交易量 出来高 売買高 거래량 hac hacim {TURNOVER}""",
     "date": "date datetime tradedate dt dates caldt datum fecha data дата 日期 交易日 日付 年月日 날짜 일자 tarih",
     "time": """time timestamp unix epoch opentime closetime timeopen timeclose zeit uhrzeit heure hora ora czas
@@ -29,19 +31,21 @@ ROLES = {
     "close": """close closing closeprice cls settle settlement schluss schlusskurs clôture fermeture cierre cerrar
         fech fechamento fecho fechar chiusura zamknięcie zamknięcia закрытие закрытия закр 收盘 收盤 收市 不复权 終値
         종가 kapanış""",
-    "price": """price prices pric prc dlyprc mthprc last ltp nav zuletzt letzter kurs preis dernier cours prix último
+    "price": """price prices pric prc dlyprc mthprc last ltp nav mid zuletzt letzter kurs preis dernier cours prix último
         última precio cotización preço cotação prezzo quotazione ostatnio ostatni cena цена курс последняя посл
         价格 價格 最新价 单位净值 価格 株価 基準価額 현재가 가격 기준가 şimdi fiyat fiyatı""",
-    "symbol": """symbol ticker tickers tckr sym symb tic code isin permno pair instrument contract wkn symbole símbolo
+    "symbol": """symbol ticker tickers tckr asset sym symb tic code isin permno pair instrument contract wkn symbole símbolo
         walor тикер secid 代码 代碼 コード 종목코드 sembol""",
-    "name": "name asset stock company security coin series nom nombre nome nazwa название 名称 銘柄名 종목명",
+    "name": "name stock company security coin series nom nombre nome nazwa название 名称 銘柄名 종목명",
 }
 PRICE_ROLES = ("adjusted", "close", "price")  # best first
 RANGE_ROLES = ("open", "high", "low")
+FIELD_ROLES = (*PRICE_ROLES, *RANGE_ROLES, "volume")
 TIME_ROLES = ("date", "time")
+SIDES = "bid ask offer unadj unadjusted raw"  # second to a price with none of these, and then in this order
 FILLERS = "of de di del du la le en index value px trade trading utc gmt local start end 价 價 股票 证券 后 前 後 銘柄"
 RETURNS = "return returns ret retx change chg"
-IN_TITLES = "cap high low return returns ret spread"  # "Small Cap", "High Yield", "Total Return"
+IN_TITLES = "shares vol mid cap high low min max return returns ret spread dividend factor next"  # "High Yield"
 CRSP_PRICES = "prc dlyprc mthprc bidlo askhi openprc"
 
 ROW_NUMBERS = "index idx id row n no sno nr num number # obs observation unnamed level lp № 序号"
@@ -49,7 +53,8 @@ STEPS = "step steps t ts time day week month year period round bar tick timestep
 YEAR = "year jahr année año ano anno rok год 年 년 yıl"
 MONTH = "month monat mois mes mese miesiąc месяц 月 월 ay"
 DAY = "day tag jour día giorno dzień день 日 일 gün"
-TOTALS = "total totals sum average mean summe gesamt somme suma totale razem итого всего 合计 总计 合計 합계 toplam"
+TOTALS = """total totals subtotal grand sum average mean summe gesamt somme suma totale totaal razem итого всего 合计 总计
+    合計 합계 toplam"""
 
 # The beginnings of each month's names. The longest match wins.
 MONTHS = """jan jän ene gen sty янв oca, feb fév lut фев şub, mar mär mrz мар, apr avr abr kwi апр nis,
@@ -82,29 +87,56 @@ def folded(table: str) -> frozenset[str]:
 
 
 _ROLE = {word: role for role, table in ROLES.items() for word in folded(table)}
+_OF_COLUMNS = _ROLE.keys() - folded(ROLES["name"])  # "Stock Price" is the stock's
+_RESPELLED = {
+    r"^\d[a-z]?\. ": "",  # Alpha Vantage numbers its names: "4. close"
+    rf"\((?:{'|'.join(CURRENCIES.split())})\)": "",
+    r"(?i)(?:split|dividend)[-_ ](?=adj)|(?<=close price) adjusted for .*": "",  # these hold no splits or dividends
+    r"(?i)no[nt].?(?=adj)": "un",
+    r"(?i)(?:market|mkt).?cap\w*": "marketcap",
+    r"(?i)open.?int\w*": "openint",
+}
+
+
+@lru_cache(maxsize=1 << 16)
+def _spaced(name: str) -> str:
+    name = unicodedata.normalize("NFKC", name)
+    for pattern, spelling in _RESPELLED.items():
+        name = re.sub(pattern, spelling, name)
+    return name if fold(name) in _ROLE else re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)
 
 
 @lru_cache(maxsize=1 << 16)
 def words(name: str) -> tuple[str, ...]:
-    name = re.sub(r"^\d[a-z]?\. ", "", name)  # Alpha Vantage numbers its names: "4. close"
-    # What a price is adjusted for does not make it a column of splits or dividends.
-    name = re.sub(r"(?i)(?:split|dividend)[-_ ](?=adj)|(?<=close price) adjusted for .*", "", name)
-    if fold(name) not in _ROLE:
-        name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)
-    return tuple(_WORD.findall(fold(name)))
+    return tuple(_WORD.findall(fold(_spaced(name))))
+
+
+def _is_word(text: str, name: str) -> bool:
+    """Unlike the LOW in "LOW Close", which is a ticker."""
+    return not (text.isupper() and len(text) <= 4 and not name.isupper())
 
 
 @lru_cache(maxsize=1 << 16)
 def role(name: str) -> str | None:
-    found = {_ROLE.get(word) for word in words(name)}
-    if "vol" in words(name) and not found.isdisjoint(RANGE_ROLES):  # "Low Vol" is a fund
+    if re.fullmatch(r"[A-Z]+\.[A-Z]{1,2}", name):  # a ticker and its exchange: ADJ.DE
         return None
-    return next((role for role in ROLES if role in found), None)
+    found = {_ROLE.get(fold(word)) for word in _WORD.findall(_spaced(name)) if _is_word(word, name)}
+    return next((role for role in ROLES if role in found), "other" if is_one_of(name, SIDES) else None)
 
 
-def subject(name: str) -> tuple[str, ...]:
-    """The words that are left to say whose column it is: ("aapl",) for "AAPL Adj Close"."""
-    return tuple(word for word in words(name) if word not in _ROLE and word not in folded(FILLERS))
+@lru_cache(maxsize=1 << 16)
+def owner(name: str) -> str:
+    """Whose column it is: "AAPL" for "AAPL Adj Close", nobody's for "Close", and "Gold" for "Gold"."""
+    if role(name) is None:
+        return name
+
+    def without(known: Container[str], text: str) -> str:
+        left = _WORD.sub(lambda word: word[0] * (fold(word[0]) not in known or not _is_word(word[0], name)), text)
+        return " ".join(left.split()).strip(" _.,:/()[]<>'*+-")
+
+    known = _ROLE if role(name) in ("symbol", "name") else _OF_COLUMNS
+    rest = without(folded(SIDES), without(known, _spaced(name)))
+    return rest if any(map(str.isalnum, without(folded(FILLERS), rest))) else ""
 
 
 def has_any(name: str, table: str) -> bool:

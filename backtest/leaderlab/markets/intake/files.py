@@ -1,6 +1,5 @@
-"""A path, standard input or an open file as a grid, whatever its format and whatever its name claims."""
+"""A path, standard input or an open file as `Columns`, whatever its format and whatever its name claims."""
 
-import datetime
 import gzip
 import hashlib
 import io
@@ -20,42 +19,66 @@ from zipfile import BadZipFile, ZipFile
 
 import chardet
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from leaderlab.core.errors import InputError
-from leaderlab.markets.files import cells, layout
-from leaderlab.markets.files.grid import Cells, Grid, Reading, check_shape, check_size, listed
-from leaderlab.markets.files.vocabulary import TIME_ROLES, fold, role
+from leaderlab.markets.intake import cells, frames, layout
+from leaderlab.markets.intake.columns import Columns, Log, check_shape, check_size, from_objects, listed, spelled
+from leaderlab.markets.intake.options import Advice, Unclear
+from leaderlab.markets.intake.vocabulary import fold
 
 Source = str | os.PathLike[str] | IO[str] | IO[bytes]
 _Sheets = dict[str, tuple[bool, Callable[[], Iterable[Sequence[Any]]]]]  # by title: is it visible, and its rows
 
 _ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1254 cp932 cp949
     gb18030 big5"""
+_BLANK_FIGURES = bytes.maketrans(bytes(range(1, 64)), b"\n" * 63)  # they would drown the few letters
 _ZIP = b"PK\x03\x04"
+_WORKBOOKS = _ZIP, b"\xd0\xcf\x11\xe0"
+_detect = partial(chardet.detect, include_encodings=_ENCODINGS.split())
 _NOT_TABLES = {
+    rb"%PDF|(?s:.*?)\x00.{0,8}\x00": "this is no text, workbook or Parquet. Save it as one.",
     rb"(?is)\s*(?:<!--.*?-->\s*)*<(?:!doctype|html|head|body|script|meta|table|div|\?xml)\b": (
         "this is a web page, not a table. The download probably needs a login: fetch it in a browser."
     ),
     rb'\s*(?:\{\s*"|\[\s*[\[{])': "this is JSON, perhaps a vendor's error message. Open it, and export CSV.",
     rb"version https://git-lfs": "this is a Git LFS pointer. Fetch the data with `git lfs pull`.",
-    rb"%PDF|(?s:.*?)\x00.{0,8}\x00": "this is no text, workbook or Parquet. Save it as one, or give --encoding.",
     rb"\s*\Z": "the file is empty. Download or save it again.",
 }
 
 
+def is_file(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) or callable(getattr(type(source), "read", None))
+
+
 def name_of(source: Source) -> str:
-    if isinstance(source, str | os.PathLike):
-        return os.fspath(source)
-    if not hasattr(source, "read"):
-        raise InputError(f"Give a path, '-' or an open file to read, not a {type(source).__name__}.")
-    name = getattr(source, "name", None)
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
     return name if isinstance(name, str) and name != "<stdin>" else "-"
 
 
-def read_grid(source: Source, reading: Reading) -> tuple[Grid, str]:
-    """The rows of data, and the SHA-256 of the file as it was given."""
+def read_columns(source: Source, log: Log) -> tuple[Columns, str]:
+    """The file's table, and the SHA-256 of the file as it was given."""
+    data, sha256 = _content(source)
+    if data.startswith(b"PAR1"):
+        return _read_parquet(data, log), sha256
+    if data.startswith(_WORKBOOKS):
+        return _read_workbook(data, log), sha256
+    return layout.read_text(_as_utf8(data, log), log), sha256
+
+
+def read_rows(source: Any, log: Log) -> dict[int, list[str]]:
+    """Every line's cells by its number, for a small file that may be more than one table."""
+    data = _content(source)[0] if is_file(source) else b""
+    if data.startswith(_WORKBOOKS):
+        return {line: list(map(spelled, row)) for line, row in _sheet(data, log)[0].items()}
+    if is_file(source) and not data.startswith(b"PAR1"):
+        return dict(enumerate(layout.split_lines(_as_utf8(data, log), log, None)[1], 1))
+    table = _read_parquet(data, log) if data else frames.columns_of(frames.in_pandas(source), log)
+    rows = zip(*(map(spelled, table.column(at).to_pylist()) for at in table.places), strict=True)
+    return dict(enumerate(map(list, [table.names, *rows]), 1))
+
+
+def _content(source: Source) -> tuple[bytes, str]:
     try:
         if source == "-" or not isinstance(source, str | os.PathLike):
             data = b"".join(_blocks(sys.stdin.buffer if isinstance(source, str) else source))
@@ -67,21 +90,10 @@ def read_grid(source: Source, reading: Reading) -> tuple[Grid, str]:
         raise InputError(f"cannot be read ({error.strerror or error}). Check the path.") from None
     except UnicodeError:
         raise InputError("it was opened in the wrong encoding. Give its path instead.") from None
-    sha256 = hashlib.sha256(data).hexdigest()
     try:
-        data = _unpack(data)
+        return _unpack(data), hashlib.sha256(data).hexdigest()
     except (OSError, EOFError, RuntimeError, UnicodeError, zlib.error, lzma.LZMAError, BadZipFile) as error:
         raise InputError(f"it cannot be unpacked ({error}). Download or save it again.") from None
-    if data.startswith(b"PAR1"):
-        reading.choices["format"] = "Parquet"
-        return layout.trim(_read_parquet(data, reading)), sha256
-    if data.startswith((_ZIP, b"\xd0\xcf\x11\xe0")):
-        return _read_workbook(data, reading), sha256
-    data = _as_utf8(data, reading)
-    for pattern, cause in _NOT_TABLES.items():
-        if re.match(pattern, data[:4096]):
-            raise InputError(cause)
-    return layout.read_text(data, reading), sha256
 
 
 def _blocks(stream: IO[Any] | gzip.GzipFile) -> Iterator[bytes]:
@@ -107,76 +119,70 @@ def _unpack(data: bytes) -> bytes:
     return b"".join(_blocks(archive.open(files[0])))
 
 
-def _as_utf8(data: bytes, reading: Reading) -> bytes:
-    """Only the heading tells the encoding, since more figures would drown its letters."""
-    heading = b"".join([line for line in data[: 1 << 16].splitlines(keepends=True) if line.strip()][:2])
-    heading += bytes(-len(heading) % 4 * (0 in heading))  # the rest of UTF-32's last letter
-    encoding = reading.options.encoding or chardet.detect(heading, include_encodings=_ENCODINGS.split())["encoding"]
-    reading.choices["format"] = f"text in {encoding}"
-    if encoding == "ascii" and data.isascii():
-        return data
-    try:  # below a plain heading there may be any letter
-        return data.decode("utf-8" if encoding in ("ascii", None) else encoding).lstrip("\ufeff").encode()
-    except (LookupError, UnicodeError) as error:
-        raise InputError(f"its letters cannot be read ({error}). Give its --encoding: cp1252 is common.") from None
+def _as_utf8(data: bytes, log: Log) -> bytes:
+    encoding = log.options.encoding
+    if encoding or not data.isascii() or 0 in data[:2]:  # else it is UTF-8 already
+        encoding = encoding or _detect(data.translate(_BLANK_FIGURES), max_bytes=len(data))["encoding"]
+        try:
+            data = data.decode(str(encoding)).lstrip("\ufeff").encode()
+        except (LookupError, UnicodeError):
+            cause = "this is no workbook, Parquet or text whose letters can be read."
+            raise Unclear(cause, Advice("encoding", purpose="if it is text: cp1252 is common")) from None
+        log.guessed_encoding = None if log.options.encoding or str(encoding).lower().startswith("utf") else encoding
+    log.choices["format"] = f"text in {encoding or 'ascii'}"
+    for pattern, cause in _NOT_TABLES.items():
+        if re.match(pattern, data[:4096]):
+            raise InputError(cause)
+    return data
 
 
-def _read_parquet(data: bytes, reading: Reading) -> Grid:
+def _read_parquet(data: bytes, log: Log) -> Columns:
     import pyarrow.parquet as pq
 
+    log.choices["format"] = "Parquet"
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
         check_shape(file.metadata.num_rows, file.metadata.num_columns)
         check_size(sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)), "bytes")
-        table = file.read()
+        frame = frames.from_arrow(file.read())
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"this Parquet file is damaged ({error}). Download or save it again.") from None
-    described = (table.schema.pandas_metadata or {}).get("columns", [])
-    dtypes = {each.get("field_name"): each.get("numpy_type") for each in described}
-    found = []
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if str(dtypes.get(name)).startswith("period["):  # stored as a count of periods since 1970
-            counts = column.cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
-            column = pa.chunked_array([pd.arrays.PeriodArray(counts, dtypes[name]).to_timestamp().to_numpy()])
-        if "binary" in str(column.type) and role(name) in TIME_ROLES:  # some writers store text as bytes
-            column = pa.chunked_array([[cell and cell.decode("latin-1") for cell in column.to_pylist()]], pa.string())
-        if not re.search("binary|extension", str(column.type)) and not pa.types.is_nested(column.type):
-            found.append((re.sub(r"^__index_level_\d+__$", "", name).strip(), column))
-    found.sort(key=lambda pair: bool(pair[0]))  # pandas stores an unnamed index last
-    names, columns = [name for name, _ in found], [column for _, column in found]
-    return Grid(names, columns, np.arange(1, len(table) + 1), [""] * len(found), reading)
+    return frames.columns_of(frame, log)
 
 
-def _read_workbook(data: bytes, reading: Reading) -> Grid:
+def _sheet(data: bytes, log: Log) -> tuple[dict[int, Sequence[Any]], int]:
+    """The rows that are not empty, by number, and the days to add to serial numbers."""
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which we do not read
             sheets, serial_shift = _open_workbook(data)
-            title = _choose_sheet(sheets, reading.options.sheet)
+            title = _choose_sheet(sheets, log.options.sheet)
             rows = {line: row for line, row in enumerate(sheets[title][1](), 1) if row.count(None) < len(row)}
     except InputError:
         raise
     except Exception as error:  # the libraries pass on whatever their XML and zip readers raise
         raise InputError(f"this is not a readable workbook ({error}). Save it as .xlsx, with no password.") from None
-    reading.choices["format"] = f"workbook, sheet {title!r}"
+    log.choices["format"] = f"workbook, sheet {title!r}"
     last = list(rows)[-2:]
     if len(last) == 2 and last[1] > last[0] + 100 and len(rows[last[1]]) - rows[last[1]].count(None) == 1:
-        reading.notes.append(f"Left out a stray cell in row {rows.popitem()[0]:,}.")
+        log.notes.append(f"Left out a stray cell in row {rows.popitem()[0]:,}.")
+    return rows, serial_shift
+
+
+def _read_workbook(data: bytes, log: Log) -> Columns:
+    rows, serial_shift = _sheet(data, log)
     filled = Counter(place for row in rows.values() for place, value in enumerate(row) if value is not None)
-    if len(filled) == 1 and layout.holds_lines(texts := ["".join(map(_spell, row)) for row in rows.values()]):
-        return layout.read_text("\n".join(texts).encode(), reading)
+    if len(filled) == 1 and layout.holds_lines(texts := ["".join(map(spelled, row)) for row in rows.values()]):
+        return layout.read_text("\n".join(texts).encode(), log)
     width = 1 + max((place for place, count in filled.items() if count > 1), default=max(filled, default=0))
-    head = [
-        list(map(_spell, rows.get(line + 1, ()))) for line in range(min(layout.head(reading), max(rows, default=0)))
-    ]
-    *labels, first = layout.find_header([row + [""] * (width - len(row)) for row in head], reading)
-    places = [place for place in range(max(filled) + 1) if place < width or any(labels[0][place : place + 1])]
+    head = (list(map(spelled, rows.get(line + 1, ()))) for line in range(min(layout.head(log), max(rows, default=0))))
+    names, tickers, first = layout.find_header([row + [""] * (width - len(row)) for row in head], log)
+    width = max(width, 1 + np.flatnonzero(names).max(initial=0))
     lines = sorted(line for line in {*rows, *(line + 1 for line in rows)} if line > first)  # a gap stays one row
-    body = [rows.get(line, ()) for line in lines]
-    check_shape(len(body), len(places))
-    columns = [_column([row[place] if place < len(row) else None for row in body]) for place in places]
-    names, tickers = (["".join(each[place : place + 1]) for place in places] for each in labels)
-    return layout.trim(Grid(names, columns, np.array(lines), tickers, reading, serial_shift))
+    check_shape(len(lines), width)
+    body = zip(*([*rows.get(line, ())[:width], *[None] * width][:width] for line in lines), strict=True)
+    names = (names + [""] * width)[:width]
+    return layout.trim(Columns(names, list(map(from_objects, body)), np.array(lines), log, tickers, serial_shift))
 
 
 def _open_workbook(data: bytes) -> tuple[_Sheets, int]:
@@ -207,30 +213,13 @@ def _choose_sheet(sheets: _Sheets, wanted: str | None) -> str:
     if wanted is not None:
         if found := [title for title in sheets if fold(title) == fold(str(wanted))]:
             return found[0]
-        raise InputError(f"there is no sheet {wanted!r}. Give --sheet one of: {listed(sheets)}.")
+        raise Unclear(f"there is no sheet {wanted!r}.", Advice("sheet", purpose=f"with one of: {listed(sheets)}"))
     shown = [title for title, (visible, _) in sheets.items() if visible]
     tables = [title for title in shown if len(shown) > 1 and _has_figures(sheets[title][1]())]
     if len(tables) > 1:
-        raise InputError(f"several sheets hold figures: {listed(tables)}. Choose one with --sheet.")
+        raise Unclear(f"several sheets hold figures: {listed(tables)}.", "sheet")
     return (tables or shown)[0]
 
 
 def _has_figures(rows: Iterable[Sequence[Any]]) -> bool:
-    return sum("number" in map(cells.kind, map(_spell, row[:30])) for row in islice(rows, 100)) >= 2
-
-
-def _column(values: list[Any]) -> Cells:
-    """Numbers and times keep their type, unless the column mixes them with other cells."""
-    filled = [value for value in values if value is not None]
-    if all(type(value) in (int, float) and abs(value) < 2**53 for value in filled):
-        return pa.chunked_array([values], pa.float64() if any(value % 1 for value in filled) else pa.int64())
-    are_times = all(type(value) is datetime.datetime for value in filled)
-    return pa.chunked_array([values if are_times else list(map(_spell, values))])
-
-
-def _spell(value: Any) -> str:
-    if isinstance(value, float):  # among text, a fourth decimal says that the point in 1.234 is no thousands mark
-        return re.sub(r"\.\d{3}$", r"\g<0>0", repr(value).removesuffix(".0"))
-    if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else " ".join(str(getattr(value, "value", value)).splitlines())  # an error has a value
+    return sum("number" in map(cells.kind, map(spelled, row[:30])) for row in islice(rows, 100)) >= 2

@@ -5,8 +5,8 @@ import unicodedata
 from functools import lru_cache
 from typing import Literal
 
-from leaderlab.markets.files import vocabulary
-from leaderlab.markets.files.vocabulary import fold
+from leaderlab.markets.intake import vocabulary
+from leaderlab.markets.intake.vocabulary import fold
 
 Kind = Literal["missing", "number", "date", "clock", "text"]
 

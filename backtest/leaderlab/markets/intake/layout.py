@@ -1,13 +1,15 @@
 """Where the table lies in a file: its separator, its header, and the rows around it that are not data."""
 
+import csv
 import io
 import re
 from collections import Counter
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import accumulate, islice, takewhile
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -15,22 +17,26 @@ import pyarrow.csv
 from leaderlab.core.arrays import Ints
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import counted, shorten
-from leaderlab.markets.files import cells, vocabulary
-from leaderlab.markets.files.grid import Grid, Mask, Reading, check_shape, check_size, mask
-from leaderlab.markets.files.vocabulary import PRICE_ROLES, RANGE_ROLES, TIME_ROLES, role, subject
+from leaderlab.markets.intake import cells, vocabulary
+from leaderlab.markets.intake.columns import Columns, Log, Mask, check_shape, check_size, mask
+from leaderlab.markets.intake.options import Advice, Unclear
+from leaderlab.markets.intake.vocabulary import FIELD_ROLES, PRICE_ROLES, TIME_ROLES, owner, role
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 _LOOKED_AT = 40  # columns
 _LONGEST_FOOTER = 50
 _QUOTED_LINE = r'"((?:[^"]|"")*+)"[;\t]*'
+_NO_ROWS = "it has a header but no rows of numbers. Export a period that has data."
 _OPEN_QUOTE = "opens a quotation mark that does not close. Remove it."
 
-Header = tuple[list[str], list[str], int]  # the names, if any, their tickers, and how many lines lie above the data
+Header = tuple[
+    list[str], dict[int, str], int
+]  # the names, if any, their tickers, and how many lines lie above the data
 
 
-def head(reading: Reading) -> int:
+def head(log: Log) -> int:
     """How many lines are searched for the header."""
-    return 120 + (reading.options.header_line or 0)
+    return 120 + (log.options.header_line or 0)
 
 
 def count_lines(text: bytes) -> int:
@@ -43,69 +49,78 @@ def holds_lines(texts: list[str]) -> bool:
     return 2 * sum(are_lines) > len(are_lines)
 
 
-def read_text(text: bytes, reading: Reading) -> Grid:
-    check_size(count := count_lines(text) + (not text.endswith((b"\n", b"\r"))), "rows")
-    lines = list(islice(io.TextIOWrapper(io.BytesIO(text), "utf-8", newline=""), head(reading)))
+def split_lines(text: bytes, log: Log, most: int | None) -> tuple[list[str], list[list[str]], str]:
+    """The first lines, a row of cells for each, and the separator."""
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(text), "utf-8", newline=""), most))
     check_size(max(map(len, lines), default=0), "bytes in a line")
-    bare = [line.strip(" \r\n") for line in lines if line.strip(' ;\t"\r\n')]
-    if holds_lines([found[1] if (found := re.fullmatch(_QUOTED_LINE, line)) else "" for line in bare]):
+    given, bare = log.options.separator, [line.strip(" \r\n") for line in lines if line.strip(' ;\t"\r\n')]
+    separator = _named_separator(given) if given else _guess_separator(bare)
+    log.choices["separator"] = _SEPARATORS.get(separator, separator)
+    rows: list[list[str]] = []
+    try:
+        for row in (reader := csv.reader(lines, delimiter=separator, skipinitialspace=True)):
+            rows += [row * (row != [""]), *[[]] * (reader.line_num - len(rows) - 1)]
+    except csv.Error:
+        raise InputError(f"line {len(rows) + 1} {_OPEN_QUOTE}") from None
+    return lines, rows, separator
+
+
+def read_text(text: bytes, log: Log) -> Columns:
+    check_size(count := count_lines(text) + (not text.endswith((b"\n", b"\r"))), "rows")
+    lines, rows, separator = split_lines(text, log, head(log))
+    quoted = (re.fullmatch(_QUOTED_LINE, line.strip(" \r\n")) for line in lines if line.strip(' ;\t"\r\n'))
+    if holds_lines([found[1] if found else "" for found in quoted]):
         wrapped = _split(text, "\t", 1, count)[0][0].fill_null("").to_pylist()
-        return read_text("\n".join(line.rstrip(";") for line in wrapped).encode(), reading)
-    separator = _named_separator(given) if (given := reading.options.separator) else _guess_separator(bare)
-    reading.choices["separator"] = _SEPARATORS.get(separator, separator)
-    rows = _rows(lines, separator)
-    names, tickers, first = find_header(rows, reading)
+        return read_text("\n".join(line.rstrip(";") for line in wrapped).encode(), log)
+    names, tickers, first = find_header(rows, log)
     body = memoryview(text)[len("".join(lines[:first]).encode()) :]
     usual = Counter(len(row) for row in rows[first:] if row).most_common(1)
     width = len(names) or max(map(len, rows[first:]), default=1)
     table, lengths, spans = _split(body, separator, usual[0][0] if usual else width, count - first)
     numbers = first + 1 + np.cumsum(spans) - spans
     for at in np.flatnonzero(spans > 1):
-        below = (line for column in table.columns for line in (column[at].as_py() or "").splitlines()[1:])
-        if any(cells.is_value(cell) for line in below for cell in line.split(separator)):
-            raise InputError(f"line {numbers[at]} {_OPEN_QUOTE}")
-    columns = table.columns + [pa.chunked_array([pa.nulls(len(table), pa.string())])] * (width - table.num_columns)
-    names, tickers = (each + [""] * (len(columns) - len(each)) for each in (names, tickers))
-    grid = trim(Grid(names, columns, numbers, tickers, reading))
+        _refuse_swallowed_rows([column[at].as_py() or "" for column in table.columns], separator, numbers[at])
+    data = table.columns + [pa.chunked_array([pa.nulls(len(table), pa.string())])] * (width - table.num_columns)
+    columns = trim(Columns(names + [""] * (len(data) - len(names)), data, numbers, log, tickers))
     if (lengths != width).any():
-        _check_lengths(grid, lengths[np.searchsorted(numbers, grid.lines)], width)
-    return replace(grid, names=names[:width], columns=grid.columns[:width], tickers=tickers[:width])
+        _check_lengths(columns, lengths[np.searchsorted(numbers, columns.lines)], width)
+    return replace(columns, names=columns.names[:width], data=columns.data[:width])
 
 
-def _rows(lines: list[str], separator: str) -> list[list[str]]:
-    """A row for each of a few lines."""
-    width = "".join(lines[-1:]).count(separator) + 1  # any guess will do, and a right one is quicker
-    table, lengths, spans = _split("".join(lines).encode(), separator, width, len(lines))
-    rows: list[list[str]] = []
-    for row, length, span in zip(np.array(table).tolist(), lengths, spans, strict=True):
-        rows += [[cell or "" for cell in row[:length]] if row[0] or length > 1 else [], *[[]] * (span - 1)]
-    return rows[: len(lines)]
+def _refuse_swallowed_rows(row: list[str], separator: str, line: int) -> None:
+    below = (text for cell in row for text in cell.splitlines()[1:])
+    if any(cells.is_value(cell) for text in below for cell in text.split(separator)):
+        raise InputError(f"line {line} {_OPEN_QUOTE}")
 
 
 def _named_separator(name: str) -> str:
     found = {"\\t": "\t", **{name: mark for mark, name in _SEPARATORS.items()}}.get(name, str(name))
     if not re.fullmatch(r"(?![\"\r\n])[\x01-\x7f]", found):
-        raise InputError(f"--separator must be one character or {', '.join(_SEPARATORS.values())}.")
+        raise Unclear(f"a separator is one character or {', '.join(_SEPARATORS.values())}.", "separator")
     return found
+
+
+def _marks_in_numbers(lines: list[str]) -> str:
+    """Where most lines are one number, a space or a comma may be a mark inside it."""
+    numbers = [line for line in lines if cells.kind(line.strip('"')) in ("number", "missing")]
+    others = [line for line in lines if line not in numbers]
+    if len(others) > len(numbers):
+        return ""
+    has_spaces = all(re.fullmatch(r"\D*\d{1,3}(?: \d{3})*(?:[.,]\d+)?\D*|\S*", line) for line in numbers)
+    return " " * has_spaces + "," * bool(others and "," not in others[-1] and role(others[-1]) in PRICE_ROLES)
 
 
 def _guess_separator(lines: list[str]) -> str:
     """The separator that frees the most numbers and dates. A single column gets a harmless tab."""
     if lines and (told := re.fullmatch(r'(?i)"?sep=(.)"?[,;\t]*', lines[0])):
         return _named_separator(told[1])
-    numbers = [line for line in lines if cells.kind(line.strip('"')) in ("number", "missing")]
-    others = [line for line in lines if line not in numbers]
-    is_lone = len(others) <= len(numbers)  # then a space or a comma may be a mark inside one column's numbers
-    inside = {
-        " ": is_lone and all(re.fullmatch(r"\D*\d{1,3}(?: \d{3})*(?:[.,]\d+)?\D*|\S*", line) for line in numbers),
-        ",": is_lone and others and "," not in others[-1] and role(others[-1]) in PRICE_ROLES,
-    }
+    inside = _marks_in_numbers(lines[:120])
     scores: dict[str, tuple[int, float]] = {}
     for mark in _SEPARATORS:
         cell = '(?:^|{0})((?:"[^"]*"|[^{0}])*)'.format(re.escape(mark))
         rows = [row for line in lines[:: max(1, len(lines) // 30)] if len(row := re.findall(cell, line[:500])) > 1]
         values = sum(cells.is_value(text.strip(' "')) for row in rows for text in row)
-        if values and (mark != " " or not scores) and not inside.get(mark):
+        if values and (mark != " " or not scores) and mark not in inside:
             scores[mark] = (values, values / sum(map(len, rows)))
     return max(scores, key=scores.__getitem__, default="\t")
 
@@ -160,44 +175,47 @@ def _split(body: Any, separator: str, width: int, lines: int) -> tuple[Any, Ints
     return table, lengths, spans
 
 
-def _check_lengths(grid: Grid, lengths: Ints, width: int) -> None:
+def _check_lengths(columns: Columns, lengths: Ints, width: int) -> None:
     faulty = np.zeros(len(lengths), dtype=bool)
-    for place in grid.places[width:]:
-        faulty |= mask(pc.not_equal(pc.utf8_trim_whitespace(grid.columns[place]), ""))
+    for place in columns.places[width:]:
+        faulty |= mask(pc.not_equal(pc.utf8_trim_whitespace(columns.data[place]), ""))
     # Rows may leave off an optional last cell. If all other rows have a number there, one was lost.
-    short, filled = (lengths > 1) & (lengths < width), len(grid.text(width - 1).drop_null())
-    if grid.kind(width - 1) == "number" and filled >= max(int(np.sum(lengths >= width)) - 1, 1):
+    short, filled = (lengths > 1) & (lengths < width), len(columns.text(width - 1).drop_null())
+    if columns.kind(width - 1) == "number" and filled >= max(int(np.sum(lengths >= width)) - 1, 1):
         faulty |= short
     for row in np.flatnonzero(faulty):
-        if any(cells.kind(cell) == "number" for cell in grid.row(int(row))):
-            raise InputError(
-                f"line {grid.lines[row]} has {lengths[row]} cells where the header has {width}. Mend the line, put "
-                "numbers that hold the separator in quotes, or give --separator or --header-line."
-            )
+        if any(cells.kind(cell) == "number" for cell in columns.row(int(row))):
+            cause = f"line {columns.lines[row]} has {lengths[row]} cells where the header has {width}."
+            cause += " Mend the line, or put numbers that hold the separator in quotes."
+            raise Unclear(cause, Advice("separator", purpose="if it was misjudged"), "header-line")
 
 
-def find_header(rows: list[list[str]], reading: Reading) -> Header:
+def find_header(rows: list[list[str]], log: Log) -> Header:
     rows = [list(map(str.strip, row)) for row in rows]
     if rows and rows[0][:1] == ["#"] and len(rows[0]) > len(rows[-1]) > 0:  # "# a b", split at its spaces
         rows[0][:2] = [" ".join(rows[0][:2])]
-    if (line := reading.options.header_line) and (line > len(rows) or not any(rows[line - 1])):
-        raise InputError(f"line {line} has no column names. Give another --header-line.")
+    if (line := log.options.header_line) and (line > len(rows) or not any(rows[line - 1])):
+        raise Unclear(f"line {line} has no column names.", "header-line")
     line, first = _header_line(rows) if line is None else (line, 0)
-    header = _with_lower_rows(rows, line - 1) if line else ([], [], first)
-    reading.choices |= {"header": f"line {line}" if line else "none", "data": f"from line {header[2] + 1}"}
+    header = _with_lower_rows(rows, line - 1) if line else ([], {}, first)
+    log.choices |= {"header": f"line {line}" if line else "none", "data": f"from line {header[2] + 1}"}
     return header
+
+
+def _body(kinds: list[list[cells.Kind]]) -> dict[int, cells.Kind]:
+    """The columns that hold dates or numbers in the later rows."""
+    full = [row for row in kinds if "number" in row] or [row for row in kinds if "date" in row]
+    tally = Counter(pair for row in full[len(full) // 2 :] for pair in enumerate(row) if pair[1] != "missing")
+    usual = dict(pair for pair, _ in reversed(tally.most_common()))
+    return {place: usual[place] for place in sorted(usual) if usual[place] in ("date", "number")}
 
 
 def _header_line(rows: list[list[str]]) -> tuple[int, int]:
     """The header's line, or else 0 and the number of lines above the data."""
-    kinds = [[cells.kind(cell) for cell in row[:_LOOKED_AT]] for row in rows]
-    full = [row for row in kinds if "number" in row] or [row for row in kinds if "date" in row]
-    tally = Counter(pair for row in full[len(full) // 2 :] for pair in enumerate(row) if pair[1] != "missing")
-    usual = dict(pair for pair, _ in reversed(tally.most_common()))
-    body = {place: usual[place] for place in sorted(usual) if usual[place] in ("date", "number")}
+    body = _body(kinds := [[cells.kind(cell) for cell in row[:_LOOKED_AT]] for row in rows])
     first = next((at for at, row in enumerate(kinds) if _fits(row, body)), None)
     if first is None:
-        raise InputError("it has no rows of numbers. Check the download, or give --separator or --header-line.")
+        raise Unclear("it has no rows of numbers. Check the download.", "separator", "header-line")
     if _is_numbered(rows[first], rows[first + 1 :]):
         return first + 1, 0
     touching = list(takewhile(lambda at: any(rows[at]), reversed(range(first))))
@@ -232,8 +250,7 @@ def _is_remark(row: list[str]) -> bool:
 
 
 def _known(row: list[str]) -> int:
-    wanted = (*PRICE_ROLES, *TIME_ROLES, *RANGE_ROLES, "volume")
-    return len({cell for cell in row[:_LOOKED_AT] if role(cell) in wanted and not subject(cell)})
+    return len({cell for cell in row[:_LOOKED_AT] if role(cell) in (*FIELD_ROLES, *TIME_ROLES) and not owner(cell)})
 
 
 def _may_name(row: list[str], kinds: list[cells.Kind], body: dict[int, cells.Kind]) -> bool:
@@ -262,15 +279,31 @@ def _with_lower_rows(rows: list[list[str]], at: int) -> Header:
         elif row and row[0].strip("-") and (not header[0] or labels):
             header[0] = row[0]
         first += 1
-    label_row = labels[0] if labels else []
-    tickers = ["", *label_row[1:], *[""] * len(header)][: len(header)]
-    if len(set(tickers) - {""}) > 1 and len(set(header)) < len(header):
-        header = [f"{name} {ticker}".strip() for name, ticker in zip(header, tickers, strict=True)]
-    return [name or ticker for name, ticker in zip(header, tickers, strict=True)], tickers, first
+    is_repeated = len(set(header) - {""}) < sum(map(bool, header))
+    tickers = ["", *labels[0][1:], *[""] * len(header)][: len(header)] if labels else [""] * len(header)
+    header = [name or ticker for name, ticker in zip(header, tickers, strict=True)]
+    distinct = set(tickers) - {""}
+    if not (is_repeated or len(distinct) == 1) or distinct <= set(vocabulary.CURRENCIES.split()):  # units, if anything
+        tickers = _upper_half(rows[at - 1], header) if at and (is_repeated or _known(header) < 3) else []
+    return joined(header, tickers), {place: ticker for place, ticker in enumerate(tickers) if ticker}, first
+
+
+def _upper_half(row: list[str], header: list[str]) -> list[str]:
+    """Words above the names, each of which stands for the columns up to the next."""
+    if not row or row[0] or {*map(cells.kind, row)} - {"missing"} != {"text"}:
+        return []
+    return list(accumulate((row + [""] * len(header))[: len(header)], lambda left, own: own or left))
+
+
+def joined(fields: list[str], tickers: list[str]) -> list[str]:
+    """Names that tell several tickers' fields apart."""
+    if len(set(tickers) - {""}) < 2 or len(set(fields)) == len(fields):
+        return fields
+    return [f"{name} {ticker}".strip() for name, ticker in zip(fields, tickers, strict=True)]
 
 
 def _is_ticker_row(row: list[str]) -> bool:
-    return len(row) > 1 and role(row[0]) == "symbol" and not subject(row[0])
+    return len(row) > 1 and role(row[0]) == "symbol" and not owner(row[0])
 
 
 def _is_lower_row(row: list[str]) -> bool:
@@ -282,69 +315,78 @@ def _is_lower_row(row: list[str]) -> bool:
     return not "".join(row).strip("-") or _is_ticker_row(row) or kinds - {"missing"} == {"text"}
 
 
-def trim(grid: Grid) -> Grid:
+def trim(columns: Columns) -> Columns:
     """Drop blank rows, repeated headers, a live quote, totals and footnotes."""
-    reading = grid.reading
-    blank = _rows_equal_to(grid, [""] * len(grid.columns))
-    repeated = _rows_equal_to(grid, grid.names) & ~blank
+    log = columns.log
+    blank = _rows_equal_to(columns, [""] * len(columns.data))
+    repeated = _rows_equal_to(columns, columns.names) & ~blank
     keep = ~(blank | repeated)
     top = np.flatnonzero(keep)[:2]
-    if [cells.kind(str(grid.columns[0][row].as_py())) for row in top] == ["clock", "date"]:  # as Nasdaq.com did
+    if [cells.kind(columns.cell(row, 0)) for row in top] == ["clock", "date"]:  # as Nasdaq.com did
         keep[top[0]] = False
-        reading.notes.append(f"Skipped line {grid.lines[top[0]]}, a live quote with a time but no date.")
-    if (second := _second_table(grid, blank, repeated)) is not None:
-        if not reading.options.header_line:
-            raise InputError(
-                f"another table starts at line {grid.lines[second]}. Delete one, or choose one by the line of its "
-                f"names with --header-line. The first has its names on {reading.choices.get('header', 'none')}."
-            )
-        reading.notes.append(f"Left out the table from line {grid.lines[second]} on.")
+        log.notes.append(f"Skipped line {columns.lines[top[0]]}, a live quote with a time but no date.")
+    if (second := _second_table(columns, blank, repeated)) is not None:
+        if not log.options.header_line:
+            cause = f"another table starts at line {columns.lines[second]}."
+            cause += f" The first has its names on {log.choices['header']}."
+            raise Unclear(cause, Advice("header-line", purpose="to choose one by the line of its names"))
+        log.notes.append(f"Left out the table from line {columns.lines[second]} on.")
         keep[second:] = repeated[second:] = False
     if repeated.any():
-        reading.notes.append(f"Skipped {counted(int(repeated.sum()), 'row')} repeating the header.")
-    footer = list(takewhile(lambda row: _footer_label(grid, row), np.flatnonzero(keep)[: -_LONGEST_FOOTER - 1 : -1]))
-    if footer:
-        keep[footer] = False
-        label = shorten(_footer_label(grid, footer[-1]), 40)
-        reading.notes.append(f"Skipped the footer from line {grid.lines[footer[-1]]} on ({label!r}).")
+        log.notes.append(f"Skipped {counted(int(repeated.sum()), 'row')} repeating the header.")
     if not len(kept := np.flatnonzero(keep)):
-        raise InputError("it has a header but no rows. Export a period that has data.")
+        raise InputError(_NO_ROWS)
+    columns = without_footer(columns if keep.all() else columns.take(kept))
+    kept = kept[: len(columns.lines)]
     is_double_spaced = len(kept) > 2 and (np.diff(kept) > 1).all()
-    reading.counts["blank_rows"] = 0 if is_double_spaced else int(blank[kept[0] : kept[-1]].sum())
-    return grid.take(keep)
+    log.counts["blank_rows"] = 0 if is_double_spaced else int(blank[kept[0] : kept[-1]].sum())
+    return columns
 
 
-def _second_table(grid: Grid, blank: Mask, repeated: Mask) -> int | None:
+def without_footer(columns: Columns) -> Columns:
+    rows = range(len(columns.lines))
+    if not (footer := list(takewhile(lambda row: _footer_label(columns, row), rows[: -_LONGEST_FOOTER - 1 : -1]))):
+        return columns
+    if len(footer) == len(rows):
+        raise InputError(_NO_ROWS)
+    label = shorten(_footer_label(columns, footer[-1]), 40)
+    columns.log.notes.append(f"Skipped the footer from {columns.where(footer[-1])} on ({label!r}).")
+    return columns.take(np.arange(footer[-1]))
+
+
+def _second_table(columns: Columns, blank: Mask, repeated: Mask) -> int | None:
     """A row of words after a gap or above a header, with figures below it. Dated downloads may be pasted together."""
     if not (blank.any() or repeated.any()):
         return None
     opens = ~blank & (np.roll(blank, 1) | np.roll(repeated, -1)) & (np.cumsum(~blank) > 1)
-    is_dated = any(grid.kind(place) == "date" or grid.role(place) in TIME_ROLES for place in grid.places[:5])
+    is_dated = any(columns.kind(place) == "date" or columns.role(place) in TIME_ROLES for place in columns.places[:5])
     for row in np.flatnonzero(opens & ~(repeated & is_dated))[:1000]:
-        kinds = set(map(cells.kind, grid.row(row)[:_LOOKED_AT]))
-        below = (grid.row(at) for at in row + np.flatnonzero(~blank[row : row + 20]))
+        kinds = set(map(cells.kind, columns.row(row)[:_LOOKED_AT]))
+        below = (columns.row(at) for at in row + np.flatnonzero(~blank[row : row + 20]))
         if kinds - {"missing"} == {"text"} and sum("number" in map(cells.kind, each) for each in below) > 1:
             return int(row)
     return None
 
 
-def _rows_equal_to(grid: Grid, wanted: list[str]) -> Mask:
-    same = np.ones(len(grid.lines), dtype=bool)
-    for column, cell in zip(grid.columns, wanted, strict=True):
-        if not pa.types.is_string(column.type):
-            same &= mask(column.is_null()) & (not cell)
-        elif same.any():
+def _rows_equal_to(columns: Columns, wanted: list[str]) -> Mask:
+    same = np.ones(len(columns.lines), dtype=bool)
+    for column, cell in zip(columns.data, wanted, strict=True):
+        if not same.any():
+            break
+        if not isinstance(column, pa.ChunkedArray):
+            same &= pd.isna(column) & (not cell)
+        else:
             text = (column if same.all() else column.filter(same)).fill_null("")
             same[same] = mask(pc.equal(pc.utf8_trim(text, " \t\xa0\ufeff\x1a"), cell))
     return same
 
 
-def _footer_label(grid: Grid, row: int) -> str:
-    filled = [cell for cell in grid.row(row) if cell]
+def _footer_label(columns: Columns, row: int) -> str:
+    filled = [cell for cell in columns.row(row) if cell]
     words = [cell for cell in filled if cells.kind(cell) == "text"]
-    if words and vocabulary.is_one_of(words[0], f"{vocabulary.TOTALS} grand"):
-        return "" if words[0] in grid.row(row - 1) else words[0]  # Total is a company too
+    if words and vocabulary.is_one_of(words[0], vocabulary.TOTALS):
+        return "" if words[0] in columns.row(row - 1) else words[0]  # Total is a company too
     if len(words) < len(filled) or not words:
         return ""
     # Plain words in every column are a row of bad cells, which must be refused.
-    return words[0] if len(words) < len(grid.columns) or _is_remark(words) or ":" in words[0] else ""
+    return words[0] if len(words) < len(columns.data) or _is_remark(words) or ":" in words[0] else ""

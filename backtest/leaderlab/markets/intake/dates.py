@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from leaderlab.core.arrays import Floats, Ints
-from leaderlab.core.errors import InputError
-from leaderlab.markets.files import cells
-from leaderlab.markets.files.grid import Cells, Grid, Mask, distinct, mask
-from leaderlab.markets.files.numbers import plain_numbers
+from leaderlab.markets.intake import cells
+from leaderlab.markets.intake.columns import Cells, Columns, Mask, distinct, mask
+from leaderlab.markets.intake.numbers import plain_numbers
+from leaderlab.markets.intake.options import Advice, Unclear
 
 Stamps = NDArray[np.datetime64]
 
@@ -26,7 +26,8 @@ _FORMS = (*_ORDERS, *_EPOCH_UNITS, "excel", "ym")
 _EPOCH, _SERIAL = "epoch, in UTC", "spreadsheet serial numbers"
 _DIGITS = r"(?!\d\d?\.\d{4}$)-?\d+(?:[.,]\d*)?(?:[eE]\+?\d+)?"  # a number, but not 01.1871
 _LATEST_SECOND, _LATEST_SERIAL = 4.2e9, 73_051  # about 2100
-_NOT_A_DATE = "is not a date. Correct it, or give --date-format or --date-column."
+_NOT_A_DATE = "is not a date."
+_UNLESS_WRONG = Advice("date-format", purpose="if the cell is right"), "date-column"
 _NAT = np.datetime64("NaT", "D")
 # Enough to name the daylight-saving rules of the main exchanges.
 _MARKET_ZONES = """America/New_York America/Chicago America/Denver America/Los_Angeles America/Sao_Paulo
@@ -40,34 +41,40 @@ class Times(NamedTuple):
     offsets: Floats  # minutes from UTC, NaN where none is given
     spelling: str
     places: tuple[int, ...] = ()  # the columns that they came from
+    typed: pd.DatetimeIndex | None = None  # the same times, if they came as such
 
     def take(self, rows: Mask | Ints) -> "Times":
-        return self._replace(wall=self.wall[rows], offsets=self.offsets[rows])
+        typed = None if self.typed is None else self.typed[rows]
+        return self._replace(wall=self.wall[rows], offsets=self.offsets[rows], typed=typed)
 
 
 class _Fault(Exception):
-    def __init__(self, at: int, cause: str = _NOT_A_DATE) -> None:
-        self.at, self.cause = at, cause
+    def __init__(self, at: int, cause: str = _NOT_A_DATE, *advice: Advice | str) -> None:
+        self.at, self.cause, self.advice = at, cause, _UNLESS_WRONG if cause is _NOT_A_DATE else advice
 
 
-def read_times(grid: Grid, day: tuple[int, ...], clock: int | None) -> Times:
+def read_times(columns: Columns, day: tuple[int, ...], clock: int | None) -> Times:
     """`day` is one column, or those of the year, the month and perhaps the day."""
-    if (form := grid.options.date_format) is not None and form not in _FORMS and "%" not in str(form):
-        raise InputError(f"--date-format must be {', '.join(_FORMS)} or a pattern like %d.%m.%Y, not {form!r}.")
-    text = grid.columns[day[0]]
-    if not pa.types.is_timestamp(text.type) or text.type.tz:
-        text = pc.binary_join_element_wise(*map(grid.text, day), "-") if len(day) > 1 else grid.text(day[0])
+    if (form := columns.options.date_format) is not None and form not in _FORMS and "%" not in str(form):
+        known = f"as {', '.join(_FORMS)} or a pattern like %d.%m.%Y"
+        raise Unclear(f"{form!r} is no format of dates.", Advice("date-format", purpose=known))
+    if isinstance(typed := columns.data[day[0]], pd.DatetimeIndex) and clock is None:
+        return Times(typed.to_numpy(f"M8[{typed.unit}]"), np.broadcast_to(np.nan, len(typed)), "as given", day, typed)
+    if isinstance(typed, pd.DatetimeIndex):
+        text, form = pa.chunked_array([typed.tz_localize(None)]), None
+    else:
+        text = pc.binary_join_element_wise(*map(columns.text, day), "-") if len(day) > 1 else columns.text(day[0])
     present, place = mask(text.is_valid()), day[0]
     if not present.any():
-        raise grid.refuse(0, place, _NOT_A_DATE)
+        raise columns.refuse(0, place, _NOT_A_DATE, *_UNLESS_WRONG)
     try:
         found, zones, spelling = _read(text.drop_null(), form, clock is not None)
         if spelling == _SERIAL:
-            found = found + np.timedelta64(grid.serial_shift, "D")
+            found = found + np.timedelta64(columns.serial_shift, "D")
         if clock is not None:
-            found, zones = _add_clocks(found, _clock_text(grid.text(place := clock).filter(present)))
+            found, zones = _add_clocks(found, _clock_text(columns.text(place := clock).filter(present)))
     except _Fault as fault:
-        raise grid.refuse(int(np.flatnonzero(present)[fault.at]), place, fault.cause) from None
+        raise columns.refuse(int(np.flatnonzero(present)[fault.at]), place, fault.cause, *fault.advice) from None
     has_nanoseconds = found.dtype == "M8[ns]" and (found.view(np.int64) % 1000).any()
     wall, offsets = np.full(len(text), "NaT", "M8[ns]" if has_nanoseconds else "M8[us]"), np.full(len(text), np.nan)
     wall[present], offsets[present] = found, zones
@@ -79,8 +86,8 @@ def _read(text: Cells, form: str | None, is_intraday: bool) -> tuple[Stamps, Flo
         try:
             stamps = pd.to_datetime(text.to_pandas(), format=form, errors="coerce", utc="%z" in form)
         except ValueError as error:
-            raise InputError(f"--date-format {form!r} is not a valid pattern: {error}") from None
-        _refuse_any(stamps.isna().to_numpy(), f"does not match --date-format {form!r}.")
+            raise Unclear(f"{form!r} is not a valid pattern: {error}.", "date-format") from None
+        _refuse_any(stamps.isna().to_numpy(), f"does not match the pattern {form!r}.", "date-format")
         return *_local(stamps.dt.tz_localize(None).to_numpy(), text if "%z" in form else None), form
     for kind in (pa.timestamp(unit, zone) for zone in (None, "UTC") for unit in ("us", "ns")):
         try:
@@ -116,13 +123,13 @@ def _by_distinct(text: Cells, read: Callable[[list[str]], tuple[Any, str]]) -> t
     try:
         values, how = read(spellings)
     except _Fault as fault:
-        raise _Fault(int(np.argmax(rows == fault.at)), fault.cause) from None
+        raise _Fault(int(np.argmax(rows == fault.at)), fault.cause, *fault.advice) from None
     return values[rows], how
 
 
-def _refuse_any(bad: Mask | list[bool], cause: str = _NOT_A_DATE) -> None:
+def _refuse_any(bad: Mask | list[bool], cause: str = _NOT_A_DATE, *advice: str) -> None:
     if np.any(bad):
-        raise _Fault(int(np.argmax(bad)), cause)
+        raise _Fault(int(np.argmax(bad)), cause, *advice)
 
 
 def _clock_text(text: Cells) -> Cells:
@@ -136,7 +143,7 @@ def _clock_text(text: Cells) -> Cells:
 def _add_clocks(days: Stamps, text: Cells) -> tuple[Stamps, Floats]:
     def read(spellings: list[str]) -> tuple[Floats, str]:
         clocks = list(map(cells.split_clock, spellings))
-        _refuse_any([clock is None for clock in clocks], "has no readable time of day. Give --date-format.")
+        _refuse_any([clock is None for clock in clocks], "has no readable time of day.", "date-format")
         return np.array(clocks, dtype=float), ""
 
     microseconds, offsets = _by_distinct(text, read)[0].T
@@ -161,7 +168,7 @@ def _read_days(spellings: list[str], form: str | None) -> tuple[Stamps, str]:
     dates, name = _choose(readings, int(is_open.argmax()))
     if not is_open.any():
         if not _is_monthly(dates):
-            _refuse_any(settled == "ym", "may be a month and a year, or a day with no year. Give --date-format.")
+            _refuse_any(settled == "ym", "may be a month and a year, or a day with no year.", "date-format")
         return dates, "as spelled"
     return dates if is_open.all() else _undo_spreadsheet_swap(dates, is_open), _ORDERS[name]
 
@@ -172,7 +179,8 @@ def _read_digits(text: Cells, form: str | None, is_intraday: bool) -> tuple[Stam
         raise _Fault(int(mask(pc.match_substring_regex(text, r"^-?\d+(?:\.\d*)?(?:[eE]\+?\d+)?$")).argmin()))
     _refuse_any(
         mask(pc.match_substring_regex(text[:1000], r"^\d(?:\.\d{1,5})?E\+\d+$")),
-        "is a time that a spreadsheet rounded. Download the file again, or give another --date-column.",
+        "is a time that a spreadsheet rounded. Download the file again, or use another column.",
+        "date-column",
     )
     _refuse_any(~(np.abs(values) < 9e18))
     if form == "excel" or (form is None and values.max() < _LATEST_SERIAL and (values % 1).any()):
@@ -235,7 +243,7 @@ def _epochs(whole: Ints, values: Floats, form: str | None) -> Stamps:
         scale[:] = scale[np.argsort(size)[len(size) // 2]]
         seconds = size * scale / 1e9
         if seconds.max() < 1e8 or not ((seconds > 1e7) & (seconds < 3e8)).any():  # nor do the rows pass through 1970
-            _refuse_any(seconds < 1e8, "would be an epoch close to 1970. Correct it, or give its --date-format.")
+            _refuse_any(seconds < 1e8, "would be an epoch close to 1970.", "date-format")
     _refuse_any(size * scale / 1e9 > _LATEST_SECOND)
     fractions = np.rint((values - np.trunc(values)) * scale / 1000).astype(np.int64) * 1000
     return np.asarray((whole * scale + fractions).view("M8[ns]"))
@@ -269,19 +277,22 @@ def _choose(readings: dict[str, Stamps], example: int, is_intraday: bool = False
         if all(np.isnat(dates[at]) for dates in readings.values()):
             raise _Fault(at)
         raise _Fault(at, "has day and month in another order than other rows. Write them all one way.")
-    if len(valid) > 1:
-        monthly = {name: dates for name, dates in valid.items() if len(dates) > 12 and _is_monthly(dates)}
-        # This tells where the year stands. It says nothing on day and month, whose readings stay or go together.
-        sides = {name[0] == "y" for name, dates in valid.items() if not _has_days_for_years(name, dates, is_intraday)}
-        steady = {name: dates for name, dates in valid.items() if (name[0] == "y") in sides or name == "excel"}
-        if len(monthly) == 1 or (steady and all(_runs_one_way(dates, 0.9) for dates in steady.values())):
-            valid = monthly if len(monthly) == 1 else steady
-    if len(valid) == 1:
+    if len(valid) == 1 or len(valid := _likely(valid, is_intraday)) == 1:
         return valid.popitem()[::-1]
     example = max(example, int(np.ptp(np.array(list(valid.values())).view(np.int64), axis=0).astype(bool).argmax()))
     meanings = " or ".join(f"{dates[example].astype('M8[D]')} ({name})" for name, dates in valid.items())
-    options = " or ".join(f"--date-format={name}" for name in valid)
-    raise _Fault(example, f"may be {meanings}: nothing says whether day or month comes first. Give {options}.")
+    formats = (Advice("date-format", name) for name in valid)
+    raise _Fault(example, f"may be {meanings}: nothing says whether day or month comes first.", *formats)
+
+
+def _likely(valid: dict[str, Stamps], is_intraday: bool) -> dict[str, Stamps]:
+    monthly = {name: dates for name, dates in valid.items() if len(dates) > 12 and _is_monthly(dates)}
+    if len(monthly) == 1:
+        return monthly
+    # This tells where the year stands. It says nothing on day and month, whose readings stay or go together.
+    sides = {name[0] == "y" for name, dates in valid.items() if not _has_days_for_years(name, dates, is_intraday)}
+    steady = {name: dates for name, dates in valid.items() if (name[0] == "y") in sides or name == "excel"}
+    return steady if steady and all(_runs_one_way(dates, 0.9) for dates in steady.values()) else valid
 
 
 def _is_monthly(dates: Stamps) -> bool:
@@ -320,6 +331,8 @@ def _undo_spreadsheet_swap(dates: Stamps, left_as_text: Mask) -> Stamps:
 
 def as_index(times: Times, zone: str | None) -> pd.DatetimeIndex | None:
     """Daily bars keep their local date, intraday bars their instant. None if only some have offsets."""
+    if times.typed is not None:
+        return times.typed.tz_convert(zone) if zone and times.typed.tz else times.typed
     wall = pd.DatetimeIndex(times.wall)
     unknown = np.isnan(times.offsets)
     if unknown.all():
@@ -350,7 +363,12 @@ def _zone_of(times: Times) -> str | datetime.timezone | None:
 
 def dropped_zone(times: Times, zone: str | None) -> str | None:
     """The zone that `as_index` leaves off daily bars. It still tells which of two markets closed first."""
-    if not len((times := times.take(~np.isnan(times.offsets))).wall) or zone or times.spelling == _EPOCH:
+    if (
+        times.typed is not None
+        or not len((times := times.take(~np.isnan(times.offsets))).wall)
+        or zone
+        or times.spelling == _EPOCH
+    ):
         return zone
     return str(_zone_of(times) or datetime.timezone(datetime.timedelta(minutes=times.offsets.min())))
 

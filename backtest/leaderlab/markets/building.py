@@ -1,0 +1,187 @@
+"""From any source of prices to a checked `Universe`. One asset is a universe of one."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.core.arrays import Ints
+from leaderlab.core.errors import InputError
+from leaderlab.markets import suspect
+from leaderlab.markets.alignment import aligned_extra, findings_on
+from leaderlab.markets.bars import SHAPE, Bars
+from leaderlab.markets.coarse_assets import redated
+from leaderlab.markets.extras import Extras
+from leaderlab.markets.intake.assets import FIELDS, Asset
+from leaderlab.markets.intake.gather import Intake, common_times, take_in
+from leaderlab.markets.intake.options import RETURNS, Options
+from leaderlab.markets.intake.prices import Wanted
+from leaderlab.markets.intake.tables import Table
+from leaderlab.markets.provenance import Origin
+from leaderlab.markets.suspect import Findings, Timing, time_text
+from leaderlab.markets.universe import IDLE_BARS, Universe, naming
+
+_USE_RUN = "An account needs positive prices. `leaderlab run` (in Python, backtest) trades other series, in shares."
+
+
+def as_universe(
+    prices: Any,
+    options: Options | None = None,
+    extras: Extras | None = None,
+    at_open: bool = False,
+    are_read: bool = False,
+    for_account: bool = True,
+) -> Universe:
+    """Opens are taken only for fills `at_open`, and whole bars if they `are_read` by a rule.
+
+    Unless it is `for_account`, there is one asset, whose prices may have any sign.
+    """
+    options = options or Options()
+    wanted = Wanted(for_account, at_open or are_read, are_read)
+    [*assets], origin = prices if isinstance(prices, Intake) else take_in(prices, options, wanted)
+    findings = {asset.name: Findings() for asset in assets}
+    shape, timing = SHAPE if are_read else ("open",), Timing(assets[0].times)
+    for place, asset in enumerate(assets):
+        with naming(asset.name, len(assets)):
+            own = timing if asset.times is timing.times else Timing(asset.times)
+            assets[place] = _checked(asset, own, options.jumps, shape, findings[asset.name])
+            (_require_positive if for_account else _require_two)(assets[place])
+    times, rows = common_times(assets)
+    shared = Findings()
+    if extras and extras.series:  # by each asset's own dates, which are never later than its prices
+        assets, shared = _with_extras(assets, extras, times, rows)
+    found = redated([asset.times for asset in assets], [asset.ends for asset in assets], times, rows)
+    if moves := {assets[place].name: move for place, move in found.items()}:
+        for place, move in found.items():
+            findings[assets[place].name].notes.append(move.note)
+            assets[place] = _taken(assets[place], move.kept, move.times)
+        times, rows = common_times(assets := [asset for asset in assets if len(asset.times)])
+    for asset, own_rows in zip(assets, rows, strict=True):
+        with naming(asset.name, len(assets)):
+            _refuse_routine_closing(times, own_rows)
+    return Universe(
+        times,
+        [asset.name for asset in assets],
+        list(map(_as_bars, assets)),
+        rows,
+        _described(origin, findings, shared, options),
+        [asset.adjusted for asset in assets],
+        any(asset.source.told("values") in RETURNS for asset in assets),
+        _unpriced_end(assets, times),
+        {name: move for name, move in moves.items() if len(move.kept)},
+        at_open,
+    )
+
+
+def as_prices(prices: Any, jumps: str = "refuse", values: str | None = None, **options: Any) -> Table:
+    """One asset's closes, checked. A Table has passed the checks already."""
+    if isinstance(prices, Table):
+        return prices
+    return as_universe(prices, Options(jumps=jumps, values=values, **options), for_account=False).table()
+
+
+def _described(origin: Origin, findings: dict[str, Findings], shared: Findings, options: Options) -> Origin:
+    notes = [f"{name}: " * (len(findings) > 1) + note for name, own in findings.items() for note in own.notes]
+    facts = (next(iter(findings.values())).facts if len(findings) == 1 else {}) | shared.facts
+    return origin.noted(
+        notes + shared.notes, **facts, **({} if options.jumps == "refuse" else {"jumps": options.jumps})
+    )
+
+
+def _as_bars(asset: Asset) -> Bars:
+    own = {name: values for name, values in asset.fields.items() if name in FIELDS}
+    extra = {name: values for name, values in asset.fields.items() if name not in FIELDS}
+    return Bars(asset.times, **own, extra=extra, given=asset.given)
+
+
+def _taken(asset: Asset, rows: Ints, times: pd.Index) -> Asset:
+    fields = {name: values[rows] for name, values in asset.fields.items()}
+    return replace(asset, times=times, fields=fields, ends=None if asset.ends is None else asset.ends[rows])
+
+
+def _checked(asset: Asset, timing: Timing, jumps: str, shape: tuple[str, ...], findings: Findings) -> Asset:
+    """A repaired close rescales its whole bar. Of the rest of a bar, only the `shape` that is used is checked."""
+    source = asset.source
+    if len(asset.times) < 2 or (source.origin.facts["source"] == "simulated" and not source.told("values")):
+        return asset
+    is_adjusted = asset.adjusted or source.told("values") in RETURNS
+    close, kept = suspect.check_prices(
+        asset.fields["close"], timing, jumps, findings, is_adjusted, source.told("keep_zeros")
+    )
+    if kept is not None:
+        asset = _taken(asset, kept, asset.times[kept])
+        scale = np.divide(close, raw := asset.fields["close"], out=np.ones(len(raw)), where=raw != 0)
+        asset.fields.update({name: asset.fields[name] * scale for name in SHAPE if name in asset.fields}, close=close)
+    if used := {name: asset.fields[name] for name in shape if name in asset.fields}:
+        kept = suspect.check_shape(close, used, asset.times, jumps, findings)
+        return asset if kept is None else _taken(asset, kept, asset.times[kept])
+    return asset
+
+
+def _require_two(asset: Asset) -> None:
+    if len(asset.times) < 2:
+        raise InputError("A backtest needs at least two prices, and there is one. Pass more.")
+
+
+def _require_positive(asset: Asset) -> None:
+    """Zeros were dropped as days of suspension. Closing an asset at the price before the last would hide its ruin."""
+    if (close := asset.fields["close"]).min() <= 0:
+        bar = int(np.argmax(close <= 0))
+        raise InputError(f"The price at {time_text(asset.times[bar])} is {close[bar]:g}. {_USE_RUN}")
+    if (
+        asset.zero_after and asset.zero_after.split()[0] == time_text(asset.times[-1]).split()[0]
+    ):  # a slice may end sooner
+        raise InputError(
+            f"{asset.name} falls to 0 after {asset.zero_after} and does not recover. If it had no price, empty those "
+            "cells. If it was wiped out, write a tiny price there, and give --jumps keep."
+        )
+
+
+def _with_extras(
+    assets: list[Asset], extras: Extras, times: pd.Index, rows: list[Ints]
+) -> tuple[list[Asset], Findings]:
+    """Assets with the same bars share one alignment."""
+    notes, by_calendar, extended = {}, {}, []
+    for asset, own in zip(assets, rows, strict=True):
+        if twice := {*extras.series} & {*FIELDS, *asset.fields}:
+            raise InputError(f"The extra series {min(twice)!r} is named like a column of the bars. Rename it.")
+        if (
+            calendar := (own.tobytes(), str(asset.times.dtype), asset.zone, asset.given and id(asset.given.labels))
+        ) not in by_calendar:
+            with naming(asset.name, len(assets)):
+                by_calendar[calendar] = {
+                    name: aligned_extra(name, extras, asset, own[-1] < len(times) - 1) for name in extras.series
+                }
+        notes |= {each.note: None for each in by_calendar[calendar].values() if each.note}
+        extended.append(
+            replace(asset, fields=asset.fields | {name: each.values for name, each in by_calendar[calendar].items()})
+        )
+    ended = findings_on(extras.series, times)
+    return extended, Findings([*notes, *ended.notes], ended.facts)
+
+
+def _refuse_routine_closing(times: pd.Index, rows: Ints) -> None:
+    if rows[-1] - rows[0] < len(rows):
+        return
+    if (gap := np.median(np.diff(rows))) >= IDLE_BARS:
+        raise InputError(
+            f"Its prices usually lie {gap:,.0f} of the account's bars apart, and an asset is closed after "
+            f"{IDLE_BARS} without one. Resample all the assets to the slowest one's dates, as "
+            'prices.resample("ME").last() does for months, or leave it out.'
+        )
+    months = (times[rows[-1]] - times[rows[0]]).days / 30 if isinstance(times, pd.DatetimeIndex) else np.inf
+    if (closings := np.count_nonzero(np.diff(rows) > IDLE_BARS)) > max(3, 2 * months):
+        raise InputError(
+            f"It would be closed {closings:,} times for want of a price in {IDLE_BARS} of the account's bars, as when "
+            "markets keep different hours. Keep only the times that all the assets share, or resample them, as "
+            'prices.resample("D").last() does for days.'
+        )
+
+
+def _unpriced_end(assets: list[Asset], times: pd.Index) -> str | None:
+    """The label of a last row on which no asset has a price."""
+    ends = [asset.span[-1] for asset in assets if asset.span is not times]
+    if isinstance(times, pd.DatetimeIndex):
+        return time_text(max(ends)) if ends and max(ends) > times[-1] else None
+    return next((time_text(end) for end in ends if end not in times), None)

@@ -1,0 +1,136 @@
+"""What a user can say about a table, and the refusals that ask for it."""
+
+import datetime
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from leaderlab.core import checks
+from leaderlab.core.errors import InputError
+from leaderlab.core.specs import split_path
+from leaderlab.core.text import printable
+
+ROLES = ("time", "symbol", "open", "high", "low", "close", "volume", "asset", "ignore")
+RETURNS = ("returns", "percent")  # the --values that are compounded
+_CHOICES = {
+    "values": ("prices", *RETURNS),
+    "decimal": ("point", "comma", ".", ","),
+    "duplicates": ("first", "last"),
+    "jumps": ("refuse", "keep", "repair"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """docs/price-files.md explains them."""
+
+    column: str | None = None
+    symbol: str | None = None
+    columns: Mapping[Any, str] | str | None = None
+    symbol_column: str | None = None
+    keep_zeros: bool = False
+    values: str | None = None
+    start: str | datetime.date | None = None
+    end: str | datetime.date | None = None
+    date_column: str | None = None
+    date_format: str | None = None
+    timezone: str | None = None
+    decimal: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    header_line: int | None = None
+    sheet: str | None = None
+    duplicates: str | None = None
+    keep_column: str | None = None
+    jumps: str = "refuse"
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) is not None:
+                checks.one_of(f"--{name}", value, choices)
+        if self.header_line is not None:
+            checks.whole("--header-line", self.header_line, 0, 100_000)
+        try:
+            if self.timezone is not None:
+                ZoneInfo(self.timezone)
+        except (KeyError, ValueError, OSError, TypeError):
+            raise InputError(f"Unknown --timezone {self.timezone!r}. Give a name such as America/New_York.") from None
+
+    def roles(self) -> dict[str, str]:
+        """What `columns` says, by name. A name may itself hold a comma or an equals sign."""
+        if isinstance(given := self.columns or {}, Mapping):
+            names = (" ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in given)
+            return {name: checks.one_of("role", role, ROLES) for name, role in zip(names, given.values(), strict=True)}
+        *pieces, rest = re.split(rf"= *({'|'.join(ROLES)}) *(?:,|$)", str(given))
+        if rest:
+            raise InputError(f"--columns takes NAME=ROLE,NAME=ROLE, not {rest!r}. The roles are: {', '.join(ROLES)}.")
+        return dict(zip(map(str.strip, pieces[::2]), pieces[1::2], strict=True))
+
+    def words(self) -> list[str]:
+        """Those that were given, as on the command line without the dashes."""
+        given = {name: value for name, value in vars(self).items() if value != getattr(Options, name)}
+        if self.columns:
+            given["columns"] = ",".join(map("=".join, self.roles().items()))
+        return [name.replace("_", "-") + f"={value}" * (value is not True) for name, value in given.items()]
+
+
+_OWN_OPTION = re.compile(rf":({'|'.join(each.name.replace('_', '-') for each in fields(Options))})(?:=|(?=:|$))")
+
+
+def with_own_options(source: Any, options: Options) -> tuple[Any, Options]:
+    """The source, and `options` with those that follow a file's name."""
+    if not isinstance(source, str):
+        return source, options
+    path, rest = split_path(source)
+    column, *pieces = _OWN_OPTION.split(rest)
+    own: dict[str, Any] = {"column": column[1:]} if column[1:] else {}
+    for name, value in zip(pieces[::2], pieces[1::2], strict=True):
+        is_number = name == "header-line" and value.isdecimal()
+        own[name.replace("-", "_")] = True if name == "keep-zeros" else int(value) if is_number else value
+    return path, replace(options, **own)
+
+
+class Advice(NamedTuple):
+    option: str
+    value: str = ""
+    purpose: str = ""
+
+    def spelled(self, file: str | None) -> str:
+        """As an option of the command, or of this `file` alone."""
+        if file is not None and self.option == "column":
+            text = shlex.quote(f"{file}:{self.value or 'COLUMN'}")
+        elif file is not None:
+            text = shlex.quote(f"{file}:{self.option}={self.value or self.option.split('-')[-1].upper()}")
+        else:
+            gap = " " if self.option == "columns" and self.value[:1] != "-" else "="
+            text = f"--{self.option}{gap + shlex.quote(self.value) if self.value else ''}"
+        return f"{text} {self.purpose}".strip()
+
+
+class Unclear(InputError):
+    """A refusal that an option settles. How to spell that option depends on where the table was given."""
+
+    def __init__(self, cause: str, *advice: Advice | str) -> None:
+        super().__init__(cause)
+        self.advice = [each if isinstance(each, Advice) else Advice(each) for each in advice]
+
+
+@contextmanager
+def refusing(name: str, is_file: bool, has_own_options: bool = False) -> Iterator[None]:
+    """Every refusal gets the source's name, and its advice in a form that reaches that source."""
+    try:
+        yield
+    except InputError as error:
+        text, advice = f"{'The input' if name == '-' else name}: {error}", getattr(error, "advice", [])
+        if advice:
+            text += (
+                f" Give {', or '.join(each.spelled(name if has_own_options and is_file else None) for each in advice)}."
+            )
+        if advice and not is_file:
+            value = repr(advice[0].value) if advice[0].value else "…"
+            text += f" In Python, an option is a keyword: {advice[0].option.replace('-', '_')}={value}."
+        raise InputError(printable(text)) from None

@@ -1,0 +1,125 @@
+"""A table in which every column of numbers counts: gains, forecasts, or one other series."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.errors import InputError
+from leaderlab.markets import provenance
+from leaderlab.markets.intake import frames, rows
+from leaderlab.markets.intake.dates import dropped_zone
+from leaderlab.markets.intake.numbers import read_numbers, refuse_infinite
+from leaderlab.markets.intake.options import Options
+from leaderlab.markets.intake.schema import table_schema
+from leaderlab.markets.intake.sources import opened
+from leaderlab.markets.provenance import Origin
+from leaderlab.markets.suspect import time_text
+
+_FOR_PRICES = ("column", "symbol", "symbol_column", "keep_zeros", "values")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A private copy of a user's numbers, oldest row first."""
+
+    what: str
+    values: Floats
+    index: pd.Index
+    names: list[str]
+    source: Origin
+    kept: frozenset[str] = frozenset()
+    """The columns that the user insists on."""
+    zone: Any = None
+    """That of daily rows, if `index` leaves it off."""
+    ends: pd.Index | None = None
+    """When each row's period is over, if its label says."""
+
+    def refuse(self, faulty: Any, fault: str, remedy: str) -> None:
+        """Raise for the first cell that the mask `faulty` marks, if any."""
+        if faulty.any():
+            row, column = np.argwhere(faulty)[0]
+            place = f"row {row + 1} (index {time_text(self.index[row])}), column {self.names[column]!r}"
+            raise InputError(f"The {self.what} have {fault} at {place}. {remedy}")
+
+    def until(self, rows: int) -> "Table":
+        """The first rows. They still come from the same file, by the same command."""
+        source = self.origin.noted([], **dict.fromkeys({"unpriced_end"} & set(self.origin.facts)))
+        return replace(self, values=self.values[:rows], index=self.index[:rows], source=source)
+
+    def awake(self) -> Any:
+        """Which cells hold a number. Every row must have one. With no gaps at all, it is a mask of no rows."""
+        if (awake := np.isfinite(self.values)).all():
+            return awake[:0, :0]
+        self.refuse(np.isinf(self.values), "an infinite value", "Correct it or drop the row.")
+        if not (is_played := awake.any(axis=1)).all():
+            row = int(np.argmin(is_played))
+            raise InputError(
+                f"Nobody is awake at row {row + 1} (index {time_text(self.index[row])}): all its {self.what} are "
+                "missing (NaN). Fill one in or drop the row."
+            )
+        return awake
+
+    @cached_property
+    def origin(self) -> Origin:
+        return self.source.of(self.index, [self.values])
+
+
+def as_table(
+    source: Any, what: str, options: Options | None = None, outcome: str | None = None, is_paired: bool = False
+) -> Table:
+    """An `outcome` is kept, whatever it looks like. A table that `is_paired` with another keeps even its empty rows."""
+    if stray := next((name for name in _FOR_PRICES if getattr(options, name, None)), None):
+        raise InputError(f"--{stray.replace('_', '-')} is for prices, and not for a table. Leave it out.")
+    with opened(source, options or Options(), f"The {what}") as table:
+        columns = table.columns
+        read = [name for name, role in table.known.get("columns", {}).items() if role == "asset"]
+        schema, places = table_schema(columns, columns.names if table.is_series else [*read, str(outcome)])
+        values = read_numbers(columns, places, "F").T
+        if not is_paired:
+            refuse_infinite(columns, places, values.T)
+        index, kept = rows.labelled(columns, schema.times, lambda: ~np.isnan(values).all(axis=1))
+        index, kept = rows.once_each(columns, *rows.oldest_first(columns, index, kept), values)
+        if not is_paired and not (schema.times or columns.levels) and np.isnan(values[:, 0]).any():
+            kept = kept[~np.isnan(values).all(axis=1)]  # as a file's blank lines
+            columns.log.counts["missing_dropped"] += len(index) - len(kept)
+            index = index if len(index) == len(kept) else pd.RangeIndex(len(kept))
+        if not len(kept):
+            raise InputError("it has no numbers. Pass at least one row.")
+    origin, names = table.described(schema), list(map(columns.name, places))
+    if len(kept) < len(values) or origin.facts["reordered"]:
+        values = values[kept]
+    zone = schema.times and dropped_zone(schema.times, columns.options.timezone)
+    zone = zone or provenance.zone(table.known, names[0], min)
+    insisted = {columns.name(at) for at in schema.told if columns.name(at) not in read} | {*table.known.get("kept", [])}
+    return Table(
+        what, values, index, names, origin, frozenset(insisted), zone, frames.stated_ends(columns.labels, index)
+    )
+
+
+class GivenRows(NamedTuple):
+    """The user's labels of the prices' rows, those rows that are played, in order, and the time of each."""
+
+    labels: Any
+    rows: Ints
+    times: pd.Index
+
+    def beside(self, values: Any, what: str) -> Any:
+        """Values that came with the prices, such as another column of their table, in the order that is played."""
+        if isinstance(values, pd.Series | pd.DataFrame):
+            if isinstance(values.index, pd.DatetimeIndex) and values.index.is_monotonic_increasing:
+                return values
+            if values.index.equals(self.labels) and (values.ndim == 1 or values.shape[1] == 1):
+                return values.iloc[self.rows].set_axis(self.times)
+            if isinstance(as_table(values, what, is_paired=True).index, pd.DatetimeIndex):
+                return values
+        if (np.diff(self.rows) < 0).any():
+            raise InputError(
+                f"The prices are not in time order, and {what} has no dates to tell which order it is in. "
+                "Give it the prices' index, or sort both oldest first."
+            )
+        is_bare = isinstance(values, np.ndarray | list) and len(values) == len(self.labels)
+        return np.asarray(values)[self.rows] if is_bare else values

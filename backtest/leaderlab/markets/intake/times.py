@@ -1,0 +1,185 @@
+"""Which columns hold the times, and which merely count the rows."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.markets.intake import vocabulary
+from leaderlab.markets.intake.columns import Columns
+from leaderlab.markets.intake.dates import YEAR_DOT_MONTH, Times, read_times
+from leaderlab.markets.intake.numbers import plain_numbers
+from leaderlab.markets.intake.options import Advice, Unclear
+from leaderlab.markets.intake.vocabulary import STEPS, TIME_ROLES, fold, is_exactly, is_one_of, owner
+
+_NEAR = 20  # in a wide table, dates without a known name are sought this near the edges
+_FEWEST_IN_ORDER = 8  # rows
+_YEAR = r"(?<!\d)(?:19|20)\d\d(?!\d)"
+_PLAIN_DIGITS = r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?"
+_EPOCH = r"(?:1\d|9[4-9])\d{7,8}(?:\d{3}){0,3}(?:\.\d+)?|1[.,]\d+[eE]\+(?:0?9|12|15|18)"
+_OTHER_DIGITS = (
+    r"[0-3]?\d[0-3]\d(?:19|20)\d\d",
+    r"\d\d(?:0[1-9]|1[0-2])[0-3]\d",
+    rf"(?:1[7-9]|20)\d\d(?:0[1-9]|1[0-2])|{YEAR_DOT_MONTH}",
+    r"-?\d{1,4}00|-?\d{3,14}00",  # epochs before 2000, which only whole hours tell from other numbers
+)
+
+
+def find_times(columns: Columns, told: list[int], free: list[int]) -> Times | None:
+    """From the columns that the user named as the time, or else from those `free` of any other role."""
+    near = [at for at in free if not _NEAR <= at < len(columns.data) - _NEAR or columns.role(at) in TIME_ROLES]
+    if len(told) > 1 and columns.matches(told[0], r"[12]\d{3}"):
+        day = told[:3]
+    else:
+        day = sorted(told, key=lambda at: columns.kind(at) == "clock")[:1] or _days(columns, near)
+    if day:
+        return read_times(columns, tuple(day), _clock(columns, day[0], [at for at in told + near if at not in day]))
+    for place in near[:_NEAR]:
+        if doubt := _sign_of_time(columns, place):
+            in_order = Advice("date-column", "none", "to take the rows in their order")
+            raise Unclear(f"{columns.quoted(place)} {doubt}.", Advice("date-format", purpose="for dates"), in_order)
+    return None
+
+
+def _days(columns: Columns, places: list[int]) -> list[int]:
+    if columns.levels and isinstance(columns.data[0], pd.DatetimeIndex) and 0 in places:
+        return [0]
+    if found := [place for place in places if _holds_dates(columns, place)]:
+        return found if len(found) == 1 else [_finest(columns, found)]
+    year, month, day = (
+        [place for place in places if is_exactly(columns.names[place], table)][:1]
+        for table in (vocabulary.YEAR, vocabulary.MONTH, vocabulary.DAY)
+    )
+    return [*year, *month, *(month and day)] if year and columns.matches(year[0], r"[12]\d{3}") else []
+
+
+def _is_named(columns: Columns, place: int) -> bool:
+    return columns.role(place) in TIME_ROLES and not owner(columns.names[place])
+
+
+def _finest(columns: Columns, found: list[int]) -> int:
+    """A "Date" may hold only the day of a finer "Timestamp"."""
+    named = [at for at in found if _is_named(columns, at) or (at == 0 and not columns.names[0])] or found
+    detail = {at: len(columns.column(at)[:500].unique()) for at in named}
+    fine = [at for at in named if 2 * detail[at] > max(detail.values()) or _clock(columns, at, [at + 1])]
+
+    def rank(place: int) -> tuple[bool, bool, bool]:
+        """Spelled dates say more than epochs, and a bar is known by the time at which it opens."""
+        name = fold(columns.names[place])
+        return columns.kind(place) != "date", "close" in name, not ("open" in name or columns.role(place) == "date")
+
+    return min(fine, key=rank)
+
+
+def _holds_dates(columns: Columns, place: int) -> bool:
+    name, is_named = columns.names[place], _is_named(columns, place)
+    if (kind := columns.kind(place)) == "date":  # unlike the dates of dividends, which leave most rows empty
+        return is_named or 2 * columns.column(place).null_count <= len(columns.lines)
+    if kind != "number" or len(columns.data) == 1 or _is_digit_clock(columns, place):
+        return kind == "text" and is_named
+    if is_named and (columns.options.date_format or not is_one_of(name, f"{STEPS} data dt")):
+        return not counts_rows(columns, place) and columns.cell(0, place) not in ("0", "1")
+    if is_named and 2 * sum(bool(re.match(r"-?\d{8}", cell)) for cell in columns.sample(place)) > len(
+        columns.sample(place)
+    ):
+        return True  # a few bad cells must be refused, and not turn the times into an asset
+    return columns.role(place) in (*TIME_ROLES, None) and _are_digit_dates(columns, place)
+
+
+def _are_digit_dates(columns: Columns, place: int) -> bool:
+    """Unless its name hints at times, the column must come before the prices, run one way, and differ from them."""
+    name, sample = columns.names[place], columns.sample
+    is_hinted = columns.role(place) or is_one_of(name, STEPS) or (place == 0 and not name and columns.headed)
+    before = (
+        columns.kind(at) != "number" or len(set(sample(at))) == 1 or counts_rows(columns, at) for at in range(place)
+    )
+    if not (is_hinted or all(before)):
+        return False
+    pattern = next((each for each in (_PLAIN_DIGITS, _EPOCH, *_OTHER_DIGITS) if columns.matches(place, each)), None)
+    if pattern is _OTHER_DIGITS[-1] and (
+        max(map(len, sample(place))) < 8 or any(int(each) % 60 for each in sample(place))
+    ):
+        return False
+    if pattern is None or is_hinted or pattern is _PLAIN_DIGITS or columns.options.date_format:
+        return pattern is not None
+    values = [float(cell.replace(",", ".")) for cell in sample(place)]
+    is_long = pattern is _EPOCH or len(set(values)) >= _FEWEST_IN_ORDER
+    return (
+        is_long
+        and sorted(values) in (values, values[::-1])
+        and not columns.matches((place + 1) % len(columns.data), pattern)
+    )
+
+
+def _is_digit_clock(columns: Columns, place: int) -> bool:
+    if not columns.headed:  # only a whole bar after it tells a time from a price in round units
+        return 0 < place < len(columns.data) - 5 and columns.matches(place, r"0|[0-2]?\d[0-5]\d00")
+    is_named = is_one_of(columns.names[place], f"{vocabulary.ROLES['time']} hour trade local utc gmt")
+    return is_named and "date" in map(columns.role, columns.places) and columns.matches(place, r"\d{1,6}")
+
+
+def _clock(columns: Columns, day: int, places: list[int]) -> int | None:
+    if isinstance(dates := columns.data[day], pd.DatetimeIndex) and day < columns.levels and dates.is_unique:
+        return None
+    near = sorted({*places} & {*columns.places}, key=lambda at: (abs(at - day), at < day))[
+        : _NEAR if columns.headed else 1
+    ]
+    clock = next((at for at in near if columns.kind(at) == "clock" or _is_digit_clock(columns, at)), None)
+    timed = (re.search(r"\d:\d\d|^-?\d{9,}|^\d{8} ", cell) and "00:00:00" not in cell for cell in columns.sample(day))
+    return None if clock is None or any(timed) else clock
+
+
+def _sign_of_time(columns: Columns, place: int) -> str | None:
+    """Without dates the rows keep their order, so nothing in the table may speak against it."""
+    name, kind = columns.names[place], columns.kind(place)
+    is_timely = columns.role(place) in TIME_ROLES or is_one_of(name, STEPS)
+    if kind == "missing":
+        return "has no dates in it" if _is_named(columns, place) else None
+    if kind == "number":  # steps, years, or a spreadsheet's serial numbers
+        may_lead = place == 0 < len(columns.data) - 1 and not columns.role(0)
+        is_long = may_lead and len(columns.lines) >= _FEWEST_IN_ORDER
+        is_time = is_timely or (is_long and columns.matches(0, r"[2-5]\d{4}"))
+        is_time = (is_time and columns.matches(place, r"\d+")) or (
+            place == 0 and not name and columns.matches(0, _YEAR)
+        )
+        return _runs_backwards(columns, place) if is_time and len(columns.data) > 1 else None
+    is_unknown = columns.role(place) in TIME_ROLES or columns.matches(place, f".*{_YEAR}.*")
+    if (
+        kind == "text"
+        and is_unknown
+        and (columns.role(place) in TIME_ROLES or columns.sample(place) != sorted(columns.sample(place)))
+    ):
+        return "seems to hold dates in an unknown spelling"
+    return _runs_backwards(columns, place) if kind == "clock" or columns.matches(place, r"\d+ days?.*") else None
+
+
+def _runs_backwards(columns: Columns, place: int) -> str | None:
+    numbers = [list(map(int, re.findall(r"\d+", cell))) for cell in columns.sample(place)]
+    if columns.labels is not None and place < columns.levels > 1:  # (year, month, day) may lie within one year
+        numbers = columns.labels[[0, -1]].tolist()
+    is_backward = numbers[0] > numbers[-1] and numbers == sorted(numbers, reverse=True)
+    return "counts down, so the rows are not in time order" if is_backward else None
+
+
+def counts_rows(columns: Columns, place: int) -> bool:
+    """Whether its name and its numbers say so. Under another name, it must be a first column that runs 1, 2, 3."""
+    name, is_first = columns.names[place], place == columns.levels
+    is_named = is_one_of(name, f"{vocabulary.ROW_NUMBERS} {STEPS}") if name else is_first and columns.headed
+    is_long = len(columns.lines) >= 10 and len(columns.data) > 2 and not columns.role(place)
+    may_count = is_first and (is_long or not name) and columns.cell(0, place) in ("0", "1")
+    if len(columns.data) == 1 or not (is_named or may_count):
+        return False
+    values = plain_numbers(columns.text(place))
+    return values is not None and not np.isinf(values).any() and _counts(name if is_named else None, values)
+
+
+def _counts(name: str | None, values: np.ndarray) -> bool:
+    steps, are_whole = np.diff(values), not np.any(values % 1)
+    if name is None:
+        return bool(np.all(steps == 1))
+    if not name or vocabulary.words(name)[0] in ("unnamed", "id", "row"):
+        return are_whole
+    if is_one_of(name, STEPS):
+        return bool(np.all(steps > 0)) and (are_whole or np.allclose(steps, steps[:1], rtol=1e-3))
+    # "Index" may be a stock index, which would not move by one at a time.
+    return are_whole and 2 * int(np.sum(np.diff(np.sort(values)) == 1)) >= len(steps)
