@@ -23,3 +23,4 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
+	$(BIN)/radon cc --min D --show-complexity backtest > .venv/complex && ! grep . .venv/complex

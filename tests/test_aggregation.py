@@ -285,7 +285,9 @@ def test_refusals_name_their_cause():
     for cause, call in {
         'row 2 .*missing="asleep"': lambda: ll.play({"a": [1, 2], "b": [1, np.nan]}),
         "Nobody is awake at row 5": lambda: ll.combine(holed, truth),
-        "awake at row 2": lambda: ll.play(pd.DataFrame([[1, 2], [np.nan, np.nan]], ["x", "y"]), missing="asleep"),
+        "awake at row 2": lambda: ll.play(
+            pd.DataFrame([[1, 2], [np.nan, np.nan]], pd.date_range("2024", periods=2)), missing="asleep"
+        ),
         "infinite": lambda: ll.play([[np.nan, np.inf]], missing="asleep"),
         "Unknown missing": lambda: ll.play([[1]], missing="zero"),
         "leaderlab allocate": lambda: ll.play(prices),

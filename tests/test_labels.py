@@ -67,7 +67,7 @@ def test_forecasters_with_the_names_of_times_stay():
 @pytest.mark.parametrize("spelling", ["text", "epochs"])
 def test_a_long_table_is_several_assets(spelling):
     long = pd.concat([as_read(BARS, spelling).assign(Symbol="A"), as_read(1.3 * BARS, spelling).assign(Symbol="B")])
-    with pytest.raises(ll.InputError, match="several symbols.*A, B"):
+    with pytest.raises(ll.InputError, match=r"several symbols.*A, B"):
         ll.backtest(long)
     assert ll.invest(long, "hold").equity.tolist() == ll.invest({"A": BARS, "B": 1.3 * BARS}, "hold").equity.tolist()
 

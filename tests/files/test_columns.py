@@ -89,7 +89,7 @@ def test_symbols_are_never_mixed_or_ignored(read, refusal):
     assert read(LONG.format("Ticker"), symbol="NA").tolist() == [1, 2]
     assert "no symbol 'C'" in refusal(LONG.format("Ticker"), symbol="C")
     assert "symbol 'C'" in refusal(WIDE, symbol="C")
-    assert "--symbol" in refusal(YFINANCE)
+    assert "--columns 'Close A=close'" in refusal(YFINANCE)
     renamed = "ticker,date,close\nFB,2022-06-08,1\nMETA,2022-06-09,2\n"
     assert "--symbol" in refusal(renamed)
     assert read(renamed, symbol_column="none").tolist() == [1, 2]

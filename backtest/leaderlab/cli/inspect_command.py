@@ -61,7 +61,8 @@ def _one_asset(times: Any, prices: Any) -> tuple[dict[str, Any], str, list[Any]]
 def _several_assets(closes: dict[str, Any]) -> tuple[dict[str, Any], str, list[Any]]:
     keys = ("prices", "first_time", "first_price", "last_time", "last_price")
     rows = {
-        name: (len(own[0]), *_ends(*own, slice(1))[0], *_ends(*own, slice(-1, None))[0]) for name, own in closes.items()
+        name: (len(times), *_ends(times, prices, slice(1))[0], *_ends(times, prices, slice(-1, None))[0])
+        for name, (times, prices) in closes.items()
     }
     table = [("", *(key.replace("_", " ") for key in keys)), *((name, *row) for name, row in rows.items())]
     assets = {name: dict(zip(keys, row, strict=True)) for name, row in rows.items()}

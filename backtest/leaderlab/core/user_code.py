@@ -143,6 +143,11 @@ def untouched_copy(value: Any, copies: dict[int, Any]) -> Any:
         return value
     if _is_library(value) or str(value.__module__).startswith("leaderlab."):
         return value
+    return _function_copy(value, copies)
+
+
+def _function_copy(value: FunctionType, copies: dict[int, Any]) -> FunctionType:
+    again = partial(untouched_copy, copies=copies)
     names = copies.setdefault(id(value.__globals__), dict(value.__globals__))
     cells = tuple(copies.setdefault(id(cell), CellType()) for cell in value.__closure__ or ())
     twin = copies[id(value)] = FunctionType(value.__code__, names, value.__name__, None, cells)

@@ -18,6 +18,7 @@ from leaderlab.engine.loop import NO_ROWS
 from leaderlab.engine.trading import Costs
 from leaderlab.kernels import inlined, larger, step_kernel, where
 from leaderlab.kernels.compiled import kernel
+from leaderlab.kernels.rows import copy
 from leaderlab.learners.base import trading_cost
 from leaderlab.markets.universe import Universe
 
@@ -207,6 +208,37 @@ def _exposure(held: Floats, cash: float) -> tuple[float, float]:
 
 
 @kernel
+def _place_orders(
+    tradable: Floats, shares: Floats, marks: Floats, held: Floats, wanted: Floats, ordered: Floats
+) -> None:
+    """In shares, for each asset's next open."""
+    for i in range(len(held)):
+        if not np.isnan(tradable[i]):
+            ordered[i] = shares[i] if wanted[i] == held[i] else wanted[i] / marks[i]
+
+
+@kernel
+def _take_due_orders(ordered: Floats, opens: Floats, held: Floats, wanted: Floats) -> bool:
+    """Those of the assets that open now, in money. Returns whether any changes a holding."""
+    is_due = False
+    for i in range(len(held)):
+        wanted[i] = held[i]
+        if not np.isnan(ordered[i] * opens[i]):
+            wanted[i], ordered[i] = ordered[i] * opens[i], np.nan
+            is_due |= wanted[i] != held[i]
+    return is_due
+
+
+@kernel
+def _note_closings(
+    closed: Floats, bar: int, shares: Floats, marks: Floats, held: Floats, wanted: Floats, at_work: float, equity: float
+) -> None:
+    for i in range(len(held)):
+        if wanted[i] != held[i]:
+            halts.note_closing(closed[i], bar, shares[i], marks[i], abs(held[i]) / at_work, equity)
+
+
+@kernel
 def _keep(
     market: tuple[Floats, Floats, NDArray[np.bool_]],
     weights: Floats,
@@ -224,26 +256,21 @@ def _keep(
     shares, marks, held, tradable, goals, wanted, spare = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
     ordered, short_value, no_band = np.full(assets, np.nan), 0.0, np.empty((0, 2))
     closed, has_closed = np.zeros((assets, halts.CLOSED_FIELDS)), False
-    undone = [(0, 0, 0, 0.0, 0.0) for _ in range(0)]
+    undone = [(0, 0, 0, 0.0, 0.0)][:0]  # typed for numba
     for t in range(bars):
         gains, now = all_gains[t] if len(all_gains) else spare, figures[t]
         if t:
             now[_FINANCING] = cash * interest[t - 1] - short_value * borrowing[t - 1]
             cash += now[_FINANCING]
         if len(opens):
-            equity, is_due = cash + _mark(opens[t], shares, marks, held, gains), False
-            for i in range(assets):
-                wanted[i] = held[i]
-                if not np.isnan(ordered[i] * opens[t, i]):
-                    wanted[i], ordered[i] = ordered[i] * opens[t, i], np.nan
-                    is_due |= wanted[i] != held[i]
-            if is_due and equity > 0:
+            equity = cash + _mark(opens[t], shares, marks, held, gains)
+            if _take_due_orders(ordered, opens[t], held, wanted) & (equity > 0):
                 adds_exposure = fill_within_cap(held, equity, leverage, rates, wanted)
                 cash -= _fill(wanted, marks, rates, shares, held, gains, now)
                 peaks[t] = sum(_exposure(held, cash)) if adds_exposure else 0.0
         equity = cash + _mark(closes[t], shares, marks, held, gains)
         for i in range(assets * has_closed):
-            if closed[i, halts.SHARES] and not np.isnan(closes[t, i]) and equity > 0:
+            if (closed[i, halts.SHARES] != 0) & (closes[t, i] > 0) & (equity > 0):
                 shares[i], earned, gain = halts.reopen(closed, i, marks[i], equity)
                 held[i] = shares[i] * marks[i]
                 cash, equity, gains[i] = cash + gain - held[i], equity + gain, gains[i] + gain
@@ -253,29 +280,23 @@ def _keep(
             return -equity, undone
         if t == skipped:  # all until now belongs to the step that ends here
             now[:], gains[:], peaks[t] = 0.0, 0.0, 0.0
-            for i in range(assets):
-                opening[i] = shares[i]
+            copy(shares, opening)
         now[_EQUITY] = equity
         if t < bars - 1:
             paid, is_closing = now[_COSTS], False
             for i in range(assets):
-                tradable[i], wanted[i] = where(np.isnan(closes[t, i]), np.nan, weights[t, i]), held[i]
-                if not listed[t, i]:
-                    ordered[i] = np.nan
-                    wanted[i], is_closing = 0.0, is_closing or shares[i] != 0
+                tradable[i] = where(np.isnan(closes[t, i]), np.nan, weights[t, i])
+                wanted[i], ordered[i] = where(listed[t, i], held[i], 0.0), where(listed[t, i], ordered[i], np.nan)
+                is_closing |= wanted[i] != held[i]
             if is_closing:
                 at_work = equity * max(sum(_exposure(held, cash)), min(leverage, 1.0))
-                for i in range(assets):
-                    if wanted[i] != held[i]:
-                        halts.note_closing(closed[i], t, shares[i], marks[i], abs(held[i]) / at_work, equity)
+                _note_closings(closed, t, shares, marks, held, wanted, at_work, equity)
                 has_closed = True
                 cash -= _fill(wanted, marks, rates, shares, held, gains, now)
             traded, equity = now[_TRADED], equity - (now[_COSTS] - paid)
             _decide(held, tradable, bands[t] if len(bands) else no_band, equity, terms, goals, wanted)
             if len(opens):
-                for i in range(assets):
-                    if not np.isnan(tradable[i]):
-                        ordered[i] = shares[i] if wanted[i] == held[i] else wanted[i] / marks[i]
+                _place_orders(tradable, shares, marks, held, wanted, ordered)
             else:
                 cash -= _fill(wanted, marks, rates, shares, held, gains, now)
                 peaks[t] = sum(_exposure(held, cash)) if now[_TRADED] > traded else 0.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import chain, starmap
 from typing import Any
 
 from leaderlab.core import checks, user_code
@@ -40,9 +41,7 @@ def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
     ready = POOLS[checks.one_of("pool", pool or "pair", POOLS)] if pool or experts is None else ()
     named = [(expert.spec, expert) for expert in as_experts(ready)]
     if isinstance(experts, Mapping) or hasattr(experts, "columns"):
-        for name, rule in experts.items():
-            found = _expand(rule, str(name))
-            named += [(f"{name}:{expert.spec}" if len(found) > 1 else name, expert) for expert in found]
+        named += chain.from_iterable(starmap(_under_name, experts.items()))
     elif isinstance(experts, tuple) and len(experts) in (2, 4) and all(map(is_signal, experts)):
         named.append(("signals", OwnExpert(experts, "signals")))
     elif experts is not None:
@@ -53,6 +52,11 @@ def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
         raise InputError("There are no experts. Give at least one.")
     names = distinct_names(name for name, _ in named)
     return dict(zip(names, (expert for _, expert in named), strict=True))
+
+
+def _under_name(name: Any, rule: Any) -> list[tuple[str, Expert]]:
+    found = _expand(rule, str(name))
+    return [(f"{name}:{expert.spec}" if len(found) > 1 else name, expert) for expert in found]
 
 
 def as_experts(rules: Iterable[Any]) -> list[Expert]:

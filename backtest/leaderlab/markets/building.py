@@ -9,9 +9,9 @@ import pandas as pd
 from leaderlab.core.arrays import Ints
 from leaderlab.core.errors import InputError
 from leaderlab.markets import suspect
-from leaderlab.markets.alignment import aligned_extra, findings_on
+from leaderlab.markets.alignment import Aligned, aligned_extra, findings_on
 from leaderlab.markets.bars import SHAPE, Bars
-from leaderlab.markets.coarse_assets import redated
+from leaderlab.markets.coarse_assets import Redated, redated
 from leaderlab.markets.extras import Extras
 from leaderlab.markets.intake.assets import FIELDS, Asset
 from leaderlab.markets.intake.gather import Intake, common_times, take_in
@@ -41,22 +41,18 @@ def as_universe(
     wanted = Wanted(for_account, at_open or are_read, are_read)
     [*assets], origin = prices if isinstance(prices, Intake) else take_in(prices, options, wanted)
     findings = {asset.name: Findings() for asset in assets}
-    shape, timing = SHAPE if are_read else ("open",), Timing(assets[0].times)
+    shape, shared_timing = SHAPE if are_read else ("open",), Timing(assets[0].times)
     for place, asset in enumerate(assets):
         with naming(asset.name, len(assets)):
-            own = timing if asset.times is timing.times else Timing(asset.times)
-            assets[place] = _checked(asset, own, options.jumps, shape, findings[asset.name])
+            timing = shared_timing if asset.times is shared_timing.times else Timing(asset.times)
+            assets[place] = _checked(asset, timing, options.jumps, shape, findings[asset.name])
             (_require_positive if for_account else _require_two)(assets[place])
     times, rows = common_times(assets)
-    shared = Findings()
-    if extras and extras.series:  # by each asset's own dates, which are never later than its prices
-        assets, shared = _with_extras(assets, extras, times, rows)
-    found = redated([asset.times for asset in assets], [asset.ends for asset in assets], times, rows)
-    if moves := {assets[place].name: move for place, move in found.items()}:
-        for place, move in found.items():
-            findings[assets[place].name].notes.append(move.note)
-            assets[place] = _taken(assets[place], move.kept, move.times)
-        times, rows = common_times(assets := [asset for asset in assets if len(asset.times)])
+    # Extra series go by each asset's own dates, which are never later than its prices.
+    assets, on_extras = _with_extras(assets, extras, times, rows) if extras and extras.series else (assets, Findings())
+    assets, moves = _at_periods_ends(assets, times, rows, findings)
+    if moves:
+        times, rows = common_times(assets)
     for asset, own_rows in zip(assets, rows, strict=True):
         with naming(asset.name, len(assets)):
             _refuse_routine_closing(times, own_rows)
@@ -65,11 +61,11 @@ def as_universe(
         [asset.name for asset in assets],
         list(map(_as_bars, assets)),
         rows,
-        _described(origin, findings, shared, options),
+        _described(origin, findings, on_extras, options),
         [asset.adjusted for asset in assets],
         any(asset.source.told("values") in RETURNS for asset in assets),
         _unpriced_end(assets, times),
-        {name: move for name, move in moves.items() if len(move.kept)},
+        {asset.name: moves[asset.name] for asset in assets if asset.name in moves},
         at_open,
     )
 
@@ -84,9 +80,19 @@ def as_prices(prices: Any, jumps: str = "refuse", values: str | None = None, **o
 def _described(origin: Origin, findings: dict[str, Findings], shared: Findings, options: Options) -> Origin:
     notes = [f"{name}: " * (len(findings) > 1) + note for name, own in findings.items() for note in own.notes]
     facts = (next(iter(findings.values())).facts if len(findings) == 1 else {}) | shared.facts
-    return origin.noted(
-        notes + shared.notes, **facts, **({} if options.jumps == "refuse" else {"jumps": options.jumps})
-    )
+    facts |= {} if options.jumps == "refuse" else {"jumps": options.jumps}
+    return origin.noted(notes + shared.notes, **facts)
+
+
+def _at_periods_ends(
+    assets: list[Asset], times: pd.Index, rows: list[Ints], findings: dict[str, Findings]
+) -> tuple[list[Asset], dict[str, Redated]]:
+    found = redated([asset.times for asset in assets], [asset.ends for asset in assets], times, rows)
+    moves = {assets[place].name: move for place, move in found.items()}
+    for place, move in found.items():
+        findings[assets[place].name].notes.append(move.note)
+        assets[place] = _taken(assets[place], move.kept, move.times)
+    return [asset for asset in assets if len(asset.times)], moves
 
 
 def _as_bars(asset: Asset) -> Bars:
@@ -142,21 +148,19 @@ def _with_extras(
     assets: list[Asset], extras: Extras, times: pd.Index, rows: list[Ints]
 ) -> tuple[list[Asset], Findings]:
     """Assets with the same bars share one alignment."""
-    notes, by_calendar, extended = {}, {}, []
+    aligned: dict[object, dict[str, Aligned]] = {}
+    extended = []
     for asset, own in zip(assets, rows, strict=True):
-        if twice := {*extras.series} & {*FIELDS, *asset.fields}:
-            raise InputError(f"The extra series {min(twice)!r} is named like a column of the bars. Rename it.")
-        if (
-            calendar := (own.tobytes(), str(asset.times.dtype), asset.zone, asset.given and id(asset.given.labels))
-        ) not in by_calendar:
-            with naming(asset.name, len(assets)):
-                by_calendar[calendar] = {
-                    name: aligned_extra(name, extras, asset, own[-1] < len(times) - 1) for name in extras.series
-                }
-        notes |= {each.note: None for each in by_calendar[calendar].values() if each.note}
-        extended.append(
-            replace(asset, fields=asset.fields | {name: each.values for name, each in by_calendar[calendar].items()})
-        )
+        calendar = own.tobytes(), str(asset.times.dtype), asset.zone, asset.given and id(asset.given.labels)
+        with naming(asset.name, len(assets)):
+            if twice := {*extras.series} & {*FIELDS, *asset.fields}:
+                raise InputError(f"The extra series {min(twice)!r} is named like a column of the bars. Rename it.")
+            if calendar not in aligned:
+                may_miss = own[-1] < len(times) - 1
+                aligned[calendar] = {name: aligned_extra(name, extras, asset, may_miss) for name in extras.series}
+        added = {name: each.values for name, each in aligned[calendar].items()}
+        extended.append(replace(asset, fields=asset.fields | added))
+    notes = dict.fromkeys(each.note for own in aligned.values() for each in own.values() if each.note)
     ended = findings_on(extras.series, times)
     return extended, Findings([*notes, *ended.notes], ended.facts)
 

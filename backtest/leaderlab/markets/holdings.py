@@ -53,8 +53,8 @@ def as_holdings(given: Any, assets: list[str]) -> Holdings:
         return _added_up(held, assets)
     if not (files.is_file(given) or hasattr(given, "__arrow_c_stream__")):
         raise InputError("holdings must be a file, a table, or a dict from assets to shares, such as {'SPY': 120}.")
-    source, options = with_own_options(given, Options())
-    with refusing(files.name_of(source) if files.is_file(source) else "The holdings", True, has_own_options=True):
+    source, rest, options = with_own_options(given, Options())
+    with refusing(files.name_of(source) if files.is_file(source) else "The holdings", rest):
         rows = files.read_rows(source, log := Log(options, {"header": ""}))
         return _read({line: [cell.strip() for cell in row] for line, row in rows.items() if any(row)}, assets, log)
 
@@ -76,38 +76,34 @@ def _added_up(held: Held, assets: list[str]) -> Holdings:
 
 
 def _read(rows: dict[int, list[str]], assets: list[str], log: Log) -> Holdings:
-    known, each, columns = {*map(fold, assets)}, [], []
+    """`log.notes` gather what is left out."""
+    known, held, columns = {*map(fold, assets)}, Held(), []
     for line, table in _tables(rows, known, log):
+        where = f"the table from line {line or table.lines[0]}"
         if log.options.header_line not in (None, line) or (names := _name_column(table, known)) is None:
-            log.notes.append(f"the table from line {line or table.lines[0]}")
+            log.notes.append(where)
         elif sign := _sign_of_trades(table, names):
-            log.notes.append(
-                f"the table from line {line or table.lines[0]}, whose column {sign} shows trades or a history"
-            )
+            log.notes.append(f"{where}, whose column {sign} shows trades or a history")
         else:
             columns.append(table.quoted(shares := _shares_column(table, names)))
-            each.append(_positions(table, names, shares, known))
-    if not each and (log.notes or not any(has_any(cell, _SHARES) for row in rows.values() for cell in row)):
-        left_out = f" Left out: {'; '.join(log.notes)}." * bool(log.notes)
+            own = _positions(table, names, shares, known)
+            if twice := dict(held).keys() & dict(own).keys():
+                one = Advice("header-line", purpose="for the names of the right one")
+                raise Unclear(f"{min(twice)!r} is in several tables.", one)
+            held += own
+    left_out = f" Left out: {'; '.join(log.notes[:10])}." * bool(log.notes)
+    is_header_alone = not log.notes and any(has_any(cell, _SHARES) for row in rows.values() for cell in row)
+    if not (columns or is_header_alone):
         raise InputError(f"it has no table of positions in these assets.{left_out} Holdings are lines such as SPY,120.")
-    name, count = (
-        Counter(name for held in each for name in {fold(name) for name, _ in held} & known).most_common(1)[0]
-        if any(each) and len(each) > 1
-        else ("", 0)
-    )
-    if count > 1:
-        raise Unclear(
-            f"{name!r} is in several tables.", Advice("header-line", purpose="for the names of the right one")
-        )
-    shares, cash, _ = _added_up([pair for held in each for pair in held], assets)
-    said = [f"{name} {count:,.10g}" for name, count in zip(assets, shares, strict=True) if count] or ["no shares"]
-    text = f"Holdings read{f' from column {listed(dict.fromkeys(columns))}' * bool(columns)}: {listed(said, 25)}"
-    text += (
-        ("" if cash is None else f", and {cash:,.2f} in cash")
-        + "."
-        + f" Left out: {'; '.join(log.notes[:10])}." * bool(log.notes)
-    )
-    return Holdings(shares, cash, printable(text))
+    found = _added_up(held, assets)
+    return found._replace(reading=printable(_in_words(found, assets, columns) + left_out))
+
+
+def _in_words(found: Holdings, assets: list[str], columns: list[str]) -> str:
+    shares = [f"{name} {count:,.10g}" for name, count in zip(assets, found.shares, strict=True) if count]
+    source = f" from column {listed(dict.fromkeys(columns))}" * bool(columns)
+    cash = "" if found.cash is None else f", and {found.cash:,.2f} in cash"
+    return f"Holdings read{source}: {listed(shares, 25) or 'no shares'}{cash}."
 
 
 def _tables(rows: dict[int, list[str]], assets: set[str], log: Log) -> Iterator[tuple[int, Columns]]:
@@ -163,6 +159,7 @@ def _sign_of_trades(table: Columns, names: int) -> str | None:
     """A list of trades may have begun with shares that it does not show. Undated rows of buy and sell are positions."""
     dates = [at for at in table.places if table.kind(at) == "date" and not has_any(table.names[at], _OTHER_DATES)]
     signs = [at for at in dates if has_any(table.names[at], _TRADE_DATES) or len({*_cells(table, at)} - MISSING) > 1]
+    signs += [at for at in table.places if is_one_of(table.names[at], "trades transactions")]
     for at, found in _sides(table, names).items():
         if any(re.search(_TRADED, cell) for cell in found) and (dates or not found <= _LONG | _SHORT):
             signs.append(at)

@@ -28,7 +28,7 @@ def bound_sentence(summary: Summary) -> str:
         return "No regret bound is given: experts joined late, and this learner has no proof for that."
     if bound is None:
         return "This learner has no regret bound, so nothing limited how far it could fall behind."
-    drawn, uncovered = summary.mode != "mix", []
+    drawn, uncovered = summary.mode != "mix", _outside_theorem(summary)
     held = f"The regret bound held{' in expectation' if drawn else ''}"
     regret = standing.theorem_regret
     if (forecasts := summary.forecasting) and forecasts.gradient and not summary.while_awake:
@@ -36,13 +36,6 @@ def bound_sentence(summary: Summary) -> str:
         if not standing.has_allowance and assured is not None:
             held, regret, assured = f"{held} even against the best blend", regret + lead, assured + lead
     figures = f"({amount(regret)} against {amount(bound)})"
-    if standing.has_allowance and summary.forecasting:
-        uncovered.append(f"waiting for the outcomes {_took(standing.bound_allowance)}")
-    elif standing.has_allowance:
-        late = " and late fills" if summary.trading and summary.trading.delay else ""
-        uncovered.append(f"switching{late}, after netting, {_took(standing.bound_allowance)}")
-    if drawn:
-        uncovered.append(f"this run's draws {_took(standing.expected_gain - standing.gain)}")
     if uncovered:
         is_late = summary.forecasting and summary.forecasting.horizon > 1
         covered = "for a learner that need not wait" if is_late else "on the weighted experts' gains"
@@ -53,6 +46,24 @@ def bound_sentence(summary: Summary) -> str:
         )
     else:
         but, and_ = f"{held} {figures}, but it", f"{held} {figures}, and it"
+    return _worth(summary, assured, but, and_)
+
+
+def _outside_theorem(summary: Summary) -> list[str]:
+    standing, uncovered = summary.standing, []
+    if standing.has_allowance and summary.forecasting:
+        uncovered.append(f"waiting for the outcomes {_took(standing.bound_allowance)}")
+    elif standing.has_allowance:
+        late = " and late fills" if summary.trading and summary.trading.delay else ""
+        uncovered.append(f"switching{late}, after netting, {_took(standing.bound_allowance)}")
+    if summary.mode != "mix":
+        uncovered.append(f"this run's draws {_took(standing.expected_gain - standing.gain)}")
+    return uncovered
+
+
+def _worth(summary: Summary, assured: float | None, but: str, and_: str) -> str:
+    """What the bound was worth, after the opening that fits."""
+    standing, drawn = summary.standing, summary.mode != "mix"
     if assured is None:
         return f"{but} promises no total, since no expert was awake throughout."
     if standing.volume == 0:

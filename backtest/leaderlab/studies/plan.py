@@ -98,10 +98,8 @@ class Plan:
         markets = [Market.checked(each, steps, seed, market, volatility, generator) for each in hursts]
         costs = [Costs.checked(each, slippage) for each in _listed("fees", fees)]
         rules = [rule for each in _listed("learners", learners) for rule in _learners(each)]
-        listed = list(as_pool(experts, pool).items())[len(as_pool([], pool)) if pool else 0 :]
-        labels = [expert.argument or name for name, expert in listed]
+        labels, own_experts = _beyond_pool(experts, pool)
         own_learners = {rule.argument or rule.spec: rule for rule in rules if not rule.is_built_in}
-        own_experts = {label: named for label, named in zip(labels, listed, strict=True) if not named[1].is_built_in}
         own: dict[str, Specified] = {**own_learners, **{label: expert for label, (_, expert) in own_experts.items()}}
         plan = cls(
             _distinct("hurst", (each.regime.label for each in markets)),
@@ -259,6 +257,13 @@ class Plan:
         words = [f"--{key}={value}" for key, value in values.items() if value is not None]
         words += [f"--expert={spec}" for spec in self.experts or ()] + [f"--learner={spec}" for spec in learners]
         return shlex.join(["leaderlab", name, *words])
+
+
+def _beyond_pool(experts: object, pool: str | None) -> tuple[list[str], dict[str, tuple[str, Expert]]]:
+    """The labels of the experts that are added to the pool, and the user's own among them, with their names."""
+    listed = list(as_pool(experts, pool).items())[len(as_pool([], pool)) if pool else 0 :]
+    labels = [expert.argument or name for name, expert in listed]
+    return labels, {label: named for label, named in zip(labels, listed, strict=True) if not named[1].is_built_in}
 
 
 def _listed(name: str, values: Any) -> list[Any]:

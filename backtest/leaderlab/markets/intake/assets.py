@@ -100,7 +100,7 @@ def assets_of(source: Opened, schema: Schema, symbols: Symbols, prices: list[Pri
 
 
 def _by_symbol(columns: Columns, times: Times | None, closes: list[Floats], codes: Ints, count: int) -> list[_Rows]:
-    labels, dated = rows.labelled(columns, times, lambda: ~np.isnan(closes).all(axis=0))
+    labels, dated = rows.labelled(columns, times, closes)
     groups: list[Any] = [(labels, dated)]
     if count > 1:
         check_cells(labels.nunique() if len(labels) * count > MAX_CELLS else 0, count)
@@ -200,14 +200,19 @@ def _without_price(close: Floats, options: Options) -> tuple[Mask, Mask]:
 
 
 def _bars(columns: Columns, price: Price, numbers: dict[int, Floats], kept: Ints) -> dict[str, Floats]:
-    """An adjusted close rescales its whole bar."""
     places = {columns.name(at): at for at in price.others if columns.name(at) not in FIELDS} | price.fields
     fields = {name: numbers[at][kept] for name, at in (places | {"close": price.close}).items() if at in numbers}
-    plain, close = fields.pop("plain", None), fields["close"]
+    plain, close = fields.pop("plain", None) if "plain" in price.fields else None, fields["close"]
     shape = [name for name in RANGE_ROLES if name in fields]
-    for name in shape if shape and not columns.options.keep_zeros and (close > 0).all() else ():
-        fields[name][fields[name] == 0] = np.nan
-    raw = [name for name in shape if price.adjusted and not has_any(columns.names[places[name]], ROLES["adjusted"])]
+    if shape and not columns.options.keep_zeros and (close > 0).all():
+        fields |= {name: np.where(fields[name] == 0, np.nan, fields[name]) for name in shape}
+    return _adjusted(columns, price, fields, plain) if price.adjusted and shape else fields
+
+
+def _adjusted(columns: Columns, price: Price, fields: dict[str, Floats], plain: Floats | None) -> dict[str, Floats]:
+    """An adjusted close rescales its whole bar. With no plain close to go by, it must lie inside the bar already."""
+    shape, close = [name for name in RANGE_ROLES if name in price.fields], fields["close"]
+    raw = [name for name in shape if not has_any(columns.names[price.fields[name]], ROLES["adjusted"])]
     if raw and plain is not None:
         return fields | {name: fields[name] / np.where(plain == 0, np.nan, plain) * close for name in raw}
     if raw and np.mean((close <= fields.get("high", -np.inf)) & (close >= fields.get("low", np.inf))) < 0.98:

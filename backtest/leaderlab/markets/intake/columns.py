@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -174,7 +174,7 @@ def _in_arrow(column: Any) -> Cells:
     return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([pa.array(column, from_pandas=True)])
 
 
-def from_objects(values: Sequence[Any]) -> Any:
+def from_objects(values: Any) -> Any:
     """Numbers and times keep their type, unless the column mixes them with other cells. None is an empty cell."""
     filled = [value for value in values if value is not None]
     if all(type(value) in (int, float) and abs(value) < 2**53 for value in filled):

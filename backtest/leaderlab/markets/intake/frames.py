@@ -96,7 +96,7 @@ def _cells(values: Any) -> Any:
     found = pd.api.types.infer_dtype(objects := np.asarray(values.astype(object)))
     if found in ("decimal", "boolean", "floating", "mixed-integer-float"):
         return pd.Series(objects).to_numpy(np.float64, na_value=np.nan)
-    return from_objects(np.where(pd.isna(objects), None, objects).tolist())
+    return from_objects([None if is_empty else each for each, is_empty in zip(objects, pd.isna(objects), strict=True)])
 
 
 def stated_ends(labels: pd.Index | None, starts: pd.Index) -> pd.Index | None:
@@ -105,4 +105,5 @@ def stated_ends(labels: pd.Index | None, starts: pd.Index) -> pd.Index | None:
         return None
     spans: Any = labels.unique()
     ends = spans.end_time.ceil("s") if isinstance(spans, pd.PeriodIndex) else spans.right
-    return pd.Index(ends[_cells(spans).get_indexer(starts)])
+    found: pd.Index = ends[_cells(spans).get_indexer(starts)]
+    return found

@@ -34,36 +34,38 @@ class Intake(NamedTuple):
 
 
 def take_in(given: Any, options: Options, wanted: Wanted, is_aside: bool = False) -> Intake:
-    """The assets that have a price: one, unless `wanted.several`. The command's options do not reach a file `is_aside`."""
+    """The assets that have a price: one, unless `wanted.several`. A file `is_aside` takes only its own options."""
     sources = _sources(list(given) if isinstance(given, Iterator) and not is_file(given) else given)
-    is_one = len(sources) == 1
-    parts = [_read(source, name, options, wanted, not is_one, is_aside) for name, source in sources]
+    parts = [_read(source, name, options, wanted, len(sources) > 1, is_aside) for name, source in sources]
     if not (assets := [asset for part in parts for asset in part.assets]):
         raise InputError("There are no prices: the list or the dict is empty, or all its assets are.")
     if len(assets) > 1 and not wanted.several:
         raise InputError(f"There are {len(assets):,} assets. Select one, or pass them all to invest.")
-    if is_one and sources[0][0] is None:
+    keys = [name for name, _ in sources]
+    if keys == [None]:
         return Intake(_on_one_clock(assets), parts[0].origin)
-    names = [name or part.origin.facts["source"] for (name, _), part in zip(sources, parts, strict=True)]
-    origin = _merged(
-        [part.origin for part in parts], names, options, all(not name and is_file(each) for name, each in sources)
-    )
-    return Intake(
-        _on_one_clock(_told_apart(assets, are_lone=sources[0][0] is None and len(assets) == len(parts))), origin
-    )
+    assets = _told_apart(assets, are_lone=keys[0] is None and len(assets) == len(parts))
+    origin = _merged([part.origin for part in parts], keys, options)
+    are_files = keys[0] is None and all(asset.source.is_file for asset in assets)
+    return Intake(_on_one_clock(assets), _of_files(origin, parts, options) if are_files else origin)
 
 
 def _sources(given: Any) -> list[tuple[str | None, Any]]:
     """With their names, if they are in a dict. A dict of bars' columns and a list of rows are one table."""
     if isinstance(given, Mapping):
-        roles = {role(name) for name in map(str, given) if not (owner(name) or (len(name) <= 4 and name.isupper()))}
-        is_table = roles & {*TIME_ROLES} or (roles & {*PRICE_ROLES} and roles & {*RANGE_ROLES, "volume"})
-        return [(None, given)] if is_table else [(str(name), each) for name, each in given.items()]
+        return [(None, given)] if _are_columns(given) else [(str(name), each) for name, each in given.items()]
     if not isinstance(given, list | tuple):
         return [(None, given)]
     first = given[0] if given else "-"
     is_path = is_file(first) and not (isinstance(first, str) and first != "-" and cells.kind(first) != "text")
     return [(None, each) for each in given] if is_path or hasattr(first, "__arrow_c_stream__") else [(None, given)]
+
+
+def _are_columns(given: Mapping[Any, Any]) -> bool:
+    """A short name in capitals, such as LOW, is a ticker here."""
+    roles = {role(name) for name in map(str, given) if not (owner(name) or (len(name) <= 4 and name.isupper()))}
+    are_named = roles & {*TIME_ROLES} or (roles & {*PRICE_ROLES} and roles & {*RANGE_ROLES, "volume"})
+    return bool(are_named) and not any(is_file(each) or np.ndim(each) > 1 for each in given.values())
 
 
 def _read(
@@ -85,14 +87,13 @@ def _read(
     origin = table.described(schema)
     if not priced:
         return Intake([], origin._replace(facts=origin.facts | {"notes": ["It has no prices, and was left out."]}))
-    if len(assets) == 1:
-        priced = [replace(priced[0], name=name or _lone_name(priced[0], table))]
-        has_signs = (
-            columns.options.values == "prices" and not table.is_intact and columns.matches(prices[0].close, ".*%")
-        )
-        facts = priced[0].facts() | {"percent_signs": True} if has_signs else priced[0].facts()
-        origin = origin._replace(facts=facts | ({"column": None} if table.is_series else {}) | origin.facts)
-    return Intake(priced, origin)
+    if len(assets) > 1:
+        return Intake(priced, origin)
+    facts = assets[0].facts() | ({"column": None} if table.is_series else {})
+    if table.told("values") == "prices" and columns.matches(prices[0].close, ".*%"):
+        facts["percent_signs"] = True
+    lone = replace(assets[0], name=name or _lone_name(assets[0], table))
+    return Intake([lone], origin._replace(facts=facts | origin.facts))
 
 
 def _lone_name(asset: Asset, table: Opened) -> str:
@@ -124,22 +125,29 @@ def _told_apart(assets: list[Asset], are_lone: bool) -> list[Asset]:
     raise InputError(printable(f"Two assets are named {twice!r}. Rename one, or leave it out."))
 
 
-def _merged(origins: list[Origin], names: list[str], options: Options, are_files: bool) -> Origin:
+def _merged(origins: list[Origin], keys: list[str | None], options: Options) -> Origin:
     """What the sources agree on, and the rest under each one's name."""
-    each = list(zip(names, (origin.facts for origin in origins), strict=True))
-    found = {fold(column) for _, own in each for column in own["columns"]}
-    if unknown := [name for name in options.roles() if fold(name) not in found]:
-        raise InputError(f"--columns names {unknown[0]!r}, which none of the tables has.")
-    facts = {key: value for key, value in each[0][1].items() if all(own.get(key) == value for _, own in each)}
-    for key in ("columns", "ignored"):
-        facts[key] = {f"{name}:{column}": role for name, own in each for column, role in own[key].items()}
-    facts |= {key: sum(own[key] for _, own in each) for key in COUNTS}
-    facts["reordered"] = any(own["reordered"] for _, own in each)
-    facts["source"] = ", ".join(dict.fromkeys(own["source"] for _, own in each))
-    facts["notes"] = [printable(f"{name}: {note}") for name, own in each for note in own["notes"]]
-    facts["sha256"] = provenance.digest(own["sha256"].encode() for _, own in each) if are_files else None
-    paths = [word for origin in origins for word in (origin.arguments or [])[:1]]
-    return Origin(facts, paths + [f"--{word}" for word in options.words()] if are_files else None)
+    each = [origin.facts for origin in origins]
+    facts = {key: value for key, value in each[0].items() if all(own.get(key) == value for own in each)}
+    facts |= {"columns": {}, "ignored": {}, "notes": [], "sha256": None} | dict.fromkeys(COUNTS, 0)
+    unknown = {fold(name): name for name in options.roles()}
+    for key, (own, arguments) in zip(keys, origins, strict=True):
+        name = key or (arguments or [own["source"]])[0]
+        for table in ("columns", "ignored"):
+            facts[table] |= {f"{name}:{column}": role for column, role in own[table].items()}
+        facts |= {count: facts[count] + own[count] for count in COUNTS}
+        facts["notes"] += [printable(f"{name}: {note}") for note in own["notes"]]
+        unknown = {folded: given for folded, given in unknown.items() if folded not in map(fold, own["columns"])}
+    if unknown:
+        raise InputError(f"--columns names {listed(unknown.values())}, which none of the tables has.")
+    sources = ", ".join(dict.fromkeys(own["source"] for own in each))
+    return Origin(facts | {"source": sources, "reordered": facts.get("reordered", True)}, None)
+
+
+def _of_files(merged: Origin, parts: list[Intake], options: Options) -> Origin:
+    sha256 = provenance.digest(part.origin.facts["sha256"].encode() for part in parts)
+    paths = [word for part in parts for word in (part.origin.arguments or [])[:1]]
+    return Origin(merged.facts | {"sha256": sha256}, paths + [f"--{word}" for word in options.words()])
 
 
 def _distinct_times(assets: Sequence[Asset]) -> list[Any]:

@@ -279,20 +279,26 @@ def _with_lower_rows(rows: list[list[str]], at: int) -> Header:
         elif row and row[0].strip("-") and (not header[0] or labels):
             header[0] = row[0]
         first += 1
-    is_repeated = len(set(header) - {""}) < sum(map(bool, header))
-    tickers = ["", *labels[0][1:], *[""] * len(header)][: len(header)] if labels else [""] * len(header)
-    header = [name or ticker for name, ticker in zip(header, tickers, strict=True)]
-    distinct = set(tickers) - {""}
-    if not (is_repeated or len(distinct) == 1) or distinct <= set(vocabulary.CURRENCIES.split()):  # units, if anything
-        tickers = _upper_half(rows[at - 1], header) if at and (is_repeated or _known(header) < 3) else []
+    lower = ["", *labels[0][1:], *[""] * len(header)][: len(header)] if labels else [""] * len(header)
+    tickers = _tickers(header, lower, rows[at - 1] if at else [])
+    header = [name or own for name, own in zip(header, lower, strict=True)]
     return joined(header, tickers), {place: ticker for place, ticker in enumerate(tickers) if ticker}, first
+
+
+def _tickers(header: list[str], lower: list[str], upper: list[str]) -> list[str]:
+    """Whose each column is, by a second row of the header. Different words below different names are units."""
+    is_repeated, distinct = len({*header} - {""}) < sum(map(bool, header)), {*lower} - {""}
+    if (is_repeated or len(distinct) == 1) and not distinct <= {*vocabulary.CURRENCIES.split()}:
+        return lower
+    return _upper_half(upper, header) if is_repeated or _known(header) < 3 else []
 
 
 def _upper_half(row: list[str], header: list[str]) -> list[str]:
     """Words above the names, each of which stands for the columns up to the next."""
     if not row or row[0] or {*map(cells.kind, row)} - {"missing"} != {"text"}:
         return []
-    return list(accumulate((row + [""] * len(header))[: len(header)], lambda left, own: own or left))
+    padded: list[str] = (row + [""] * len(header))[: len(header)]
+    return [*accumulate(padded, lambda left, own: own or left, initial="")][1:]
 
 
 def joined(fields: list[str], tickers: list[str]) -> list[str]:

@@ -81,17 +81,15 @@ class Options:
 _OWN_OPTION = re.compile(rf":({'|'.join(each.name.replace('_', '-') for each in fields(Options))})(?:=|(?=:|$))")
 
 
-def with_own_options(source: Any, options: Options) -> tuple[Any, Options]:
-    """The source, and `options` with those that follow a file's name."""
-    if not isinstance(source, str):
-        return source, options
-    path, rest = split_path(source)
+def with_own_options(source: Any, options: Options) -> tuple[Any, str, Options]:
+    """The source, what follows its name if it is a file's, and `options` with those."""
+    path, rest = split_path(source) if isinstance(source, str) else (source, "")
     column, *pieces = _OWN_OPTION.split(rest)
     own: dict[str, Any] = {"column": column[1:]} if column[1:] else {}
     for name, value in zip(pieces[::2], pieces[1::2], strict=True):
         is_number = name == "header-line" and value.isdecimal()
         own[name.replace("-", "_")] = True if name == "keep-zeros" else int(value) if is_number else value
-    return path, replace(options, **own)
+    return path, rest, replace(options, **own) if own else options
 
 
 class Advice(NamedTuple):
@@ -99,16 +97,14 @@ class Advice(NamedTuple):
     value: str = ""
     purpose: str = ""
 
-    def spelled(self, file: str | None) -> str:
-        """As an option of the command, or of this `file` alone."""
-        if file is not None and self.option == "column":
-            text = shlex.quote(f"{file}:{self.value or 'COLUMN'}")
-        elif file is not None:
-            text = shlex.quote(f"{file}:{self.option}={self.value or self.option.split('-')[-1].upper()}")
-        else:
-            gap = " " if self.option == "columns" and self.value[:1] != "-" else "="
-            text = f"--{self.option}{gap + shlex.quote(self.value) if self.value else ''}"
-        return f"{text} {self.purpose}".strip()
+    def for_command(self) -> str:
+        gap = " " if self.option == "columns" and self.value[:1] != "-" else "="
+        return f"--{self.option}{gap + shlex.quote(self.value) if self.value else ''} {self.purpose}".strip()
+
+    def for_file(self, name: str, rest: str) -> str:
+        option = "" if self.option == "column" and not rest else f"{self.option}="
+        value = self.value or self.option.split("-")[-1].upper()
+        return f"{shlex.quote(f'{name}{rest}:{option}{value}')} {self.purpose}".strip()
 
 
 class Unclear(InputError):
@@ -120,17 +116,15 @@ class Unclear(InputError):
 
 
 @contextmanager
-def refusing(name: str, is_file: bool, has_own_options: bool = False) -> Iterator[None]:
-    """Every refusal gets the source's name, and its advice in a form that reaches that source."""
+def refusing(name: str, rest: str | None = None, is_in_python: bool = False) -> Iterator[None]:
+    """Every refusal gets the source's name. With the `rest` that follows a file's name, advice is for it alone."""
     try:
         yield
     except InputError as error:
         text, advice = f"{'The input' if name == '-' else name}: {error}", getattr(error, "advice", [])
-        if advice:
-            text += (
-                f" Give {', or '.join(each.spelled(name if has_own_options and is_file else None) for each in advice)}."
-            )
-        if advice and not is_file:
+        spelled = [each.for_command() if rest is None else each.for_file(name, rest) for each in advice]
+        text += f" Give {', or '.join(spelled)}." * bool(advice)
+        if advice and is_in_python:
             value = repr(advice[0].value) if advice[0].value else "…"
             text += f" In Python, an option is a keyword: {advice[0].option.replace('-', '_')}={value}."
         raise InputError(printable(text)) from None

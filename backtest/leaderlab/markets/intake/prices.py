@@ -67,7 +67,7 @@ class Candidates:
     def numbers(self, at: int) -> Floats:
         """A column that cannot be read gives no evidence here. If it is used, it is read again and refused."""
         with suppress(InputError):
-            return np.nan_to_num(read_numbers(self._sample, [at])[0], posinf=0, neginf=0)
+            return np.nan_to_num(read_numbers(self._sample, [at]), posinf=0, neginf=0).ravel()
         return np.zeros(len(self._rows))
 
     def is_jagged(self, at: int) -> bool:
@@ -205,24 +205,25 @@ def _refuse_parts_of_bars(found: Candidates, assets: list[int], places: list[int
 
 
 def _with_fields(found: Candidates, closes: list[int], places: list[int]) -> list[Price]:
-    """Each close with its owner's other columns. A lone close gets those that are nobody's too."""
-    free = sorted({*places} - {*closes})
+    """Each close with its owner's other columns."""
     by_owner: dict[str, list[int]] = {}
-    for at in free:
+    for at in (free := sorted({*places} - {*closes})):
         by_owner.setdefault(fold(found.owner[at]), []).append(at)
-    has_own_close = any(found.word[at] in _CLOSES for at in by_owner.get("", []))
     prices = []
     for close in closes:
         own, word = by_owner.get(fold(found.owner[close]), []), found.word[close]
-        if len(closes) == 1 and (word in _CLOSES or not has_own_close):
-            own = [
-                at for at in free if at in own or at in found.told or not found.owner[at] or found.word[at] == "volume"
-            ]
-        fields = _fields(found, close, own) if own else {}
+        fields = _fields(found, close, _of_lone_close(found, close, own, free) if len(closes) == 1 else own)
         is_symbol = close in found.columns.tickers or (len(places) > 1 and word and (fields or word in PRICE_ROLES[:2]))
         others = tuple(at for at in (free if len(closes) == 1 else own) if at not in fields.values())
         prices.append(Price(found.owner[close] if is_symbol else "", close, fields, word == "adjusted", others))
     return prices
+
+
+def _of_lone_close(found: Candidates, close: int, own: list[int], free: list[int]) -> list[int]:
+    """It gets the columns that are nobody's too, unless those have a close of their own."""
+    if found.word[close] not in _CLOSES and any(found.word[at] in _CLOSES and not found.owner[at] for at in free):
+        return own + [at for at in free if at in found.told]
+    return [at for at in free if at in own or at in found.told or not found.owner[at] or found.word[at] == "volume"]
 
 
 def _fields(found: Candidates, close: int, places: list[int]) -> dict[str, int]:
@@ -235,7 +236,7 @@ def _fields(found: Candidates, close: int, places: list[int]) -> dict[str, int]:
         return at not in found.told, *differs, is_money, is_foreign, found.word[at] == "price", columns.matches(at, "0")
 
     fields = {}
-    for name in (*RANGE_ROLES, "volume", *["plain"] * is_adjusted):
+    for name in (*RANGE_ROLES, "volume", *["plain"] * is_adjusted) if places else ():
         among = [at for at in places if found.word[at] in (("close", "price") if name == "plain" else (name,))]
         if among := [at for at in among if columns.cell(0, at) or columns.kind(at) != "missing"]:
             fields[name] = among[0] if len(among) == 1 else min(among, key=rank)

@@ -1,21 +1,21 @@
 """The rows of a table in time order, each time once."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.markets.intake import cells
-from leaderlab.markets.intake.columns import Columns, Mask
+from leaderlab.markets.intake.columns import Columns
 from leaderlab.markets.intake.dates import Times, as_index
 from leaderlab.markets.intake.options import Advice, Unclear
 from leaderlab.markets.periods import within
 from leaderlab.markets.suspect import time_text
 
 
-def labelled(columns: Columns, times: Times | None, has_value: Callable[[], Mask]) -> tuple[pd.Index, Ints]:
-    """The labels of the rows that lie in the period, and those rows. `has_value` marks the rows that need a date."""
+def labelled(columns: Columns, times: Times | None, numbers: Any) -> tuple[pd.Index, Ints]:
+    """The labels of the rows that lie in the period, and those rows. A row with any of the `numbers` needs a date."""
     options, counts, rows = columns.options, columns.log.counts, np.arange(len(columns.lines))
     if times is None:
         if options.start is not None or options.end is not None:
@@ -26,7 +26,7 @@ def labelled(columns: Columns, times: Times | None, has_value: Callable[[], Mask
             return pd.RangeIndex(len(rows)), rows
         return labels if len(labels) == len(rows) else labels[columns.lines - 1], rows
     if (undated := np.isnat(times.wall)).any():
-        if (faulty := has_value() & undated).any():
+        if (faulty := undated & ~np.isnan(numbers).all(axis=0)).any():
             raise columns.refuse(int(faulty.argmax()), times.places[0], "is no date. Fill it in or delete the row.")
         counts["missing_dropped"] += int(undated.sum())
         times = times.take(rows := rows[~undated])
@@ -43,9 +43,10 @@ def labelled(columns: Columns, times: Times | None, has_value: Callable[[], Mask
     return index[inside], rows[inside]
 
 
-def is_a_day_early(times: pd.DatetimeIndex, zone: object) -> bool:
-    """As daily bars are on a clock west of their market's. Tel Aviv and Riyadh do trade from Sunday, and close by six."""
-    is_late = (top := times[:30]).hour >= (11 if str(zone) == "UTC" else 19)
+def is_a_day_early(times: pd.DatetimeIndex, zone: Any) -> bool:
+    """As daily bars are on a clock west of their market's. Riyadh does trade from Sunday, and closes earlier."""
+    is_west = pd.Timestamp("2020-01-15", tz=zone) > pd.Timestamp("2020-01-15", tz="Etc/GMT-2")
+    is_late = (top := times[:30]).hour >= (6 if is_west else 19)
     return len(top) >= 10 and set(top.day_of_week) == {6, 0, 1, 2, 3} and bool(is_late.all())
 
 

@@ -36,7 +36,8 @@ class Schema:
 
     def facts(self) -> dict[str, dict[str, str]]:
         """For the summary's `data`. A name that recurs gets its column's number."""
-        roles, ignored = {}, {}
+        roles: dict[str, str] = {}
+        ignored: dict[str, str] = {}
         for at in sorted({*self.roles, *self.ignored}):
             name = f"{name} (column {at + 1})" if (name := self.columns.name(at)) in roles else name
             roles[name] = self.roles.get(at, "ignore")
@@ -117,7 +118,8 @@ def _are_numbers(columns: Columns, at: int, are_prices: bool) -> bool:
     if (kind := columns.kind(at)) == "missing":
         return bool(columns.names[at])
     is_field = are_prices and columns.role(at) in FIELD_ROLES and not owner(columns.names[at])
-    return kind == "text" and (is_field or columns.matches(at, "#.*[!?]" if are_prices else _SPOILED_NUMBER))
+    is_setting = are_prices and len({*columns.sample(at)}) == 1 and "#" not in columns.sample(at)[0]  # such as "5m"
+    return kind == "text" and (is_field or (columns.matches(at, _SPOILED_NUMBER) and not is_setting))
 
 
 def table_schema(columns: Columns, assets: Collection[str]) -> tuple[Schema, list[int]]:
@@ -158,27 +160,29 @@ def price_schema(
 
 
 def _narrow(found: Candidates, column: object, symbol: object) -> None:
-    """To one symbol's columns, and with `column` as the close: one column, or that field of every asset."""
-    columns = found.columns
-    if symbol is None and column in {*columns.tickers.values()} - {*columns.names}:
+    """To one symbol's columns, and with `column` as the close."""
+    if symbol is None and column in {*found.columns.tickers.values()} - {*found.columns.names}:
         symbol, column = column, None
     if symbol is not None:
-        known = Advice("symbol", purpose=f"with one of: {listed(filter(None, dict.fromkeys(found.owner.values())))}")
-        found.places = [
-            at for at in found.places if fold(str(symbol)) in map(fold, (found.owner[at], columns.names[at]))
-        ]
+        known, wanted = listed(filter(None, dict.fromkeys(found.owner.values()))), fold(str(symbol))
+        found.places = [at for at in found.places if wanted in (fold(found.owner[at]), fold(found.name[at]))]
         if not found.places:
-            raise Unclear(f"no row or column has the symbol {symbol!r}.", known)
-    closes = found.places if column is None and len(found.places) == 1 else []
-    if column is not None:
-        fields = {
-            at: [word for word in words(found.name[at]) if word not in words(found.owner[at])] for at in found.places
-        }
-        closes = [at for at in fields if found.owner[at] and fields[at] == [*words(str(column))] != []]
-        closes = closes if closes and column not in columns.names else [columns.find(column, "column")]
-        if closes[0] not in found.places:
-            raise Unclear(f"{columns.quoted(closes[0])} holds no numbers, or another symbol's.", "column")
+            raise Unclear(
+                f"no row or column has the symbol {symbol!r}.", Advice("symbol", purpose=f"with one of: {known}")
+            )
+    closes = _named_closes(found, str(column)) if column is not None else found.places * (len(found.places) == 1)
     found.told = {at: role for at, role in found.told.items() if role != "asset"} | dict.fromkeys(closes, "close")
+
+
+def _named_closes(found: Candidates, column: str) -> list[int]:
+    """One column, or that field of every asset."""
+    field = {at: [word for word in words(found.name[at]) if word not in words(found.owner[at])] for at in found.places}
+    closes = [at for at in found.places if found.owner[at] and field[at] and field[at] == [*words(column)]]
+    if closes and column not in found.columns.names:
+        return closes
+    if (place := found.columns.find(column, "column")) not in found.places:
+        raise Unclear(f"{found.columns.quoted(place)} holds no numbers, or another symbol's.", "column")
+    return [place]
 
 
 def _assign(schema: Schema, found: Candidates, prices: list[Price], places: list[int]) -> None:

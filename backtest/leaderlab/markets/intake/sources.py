@@ -73,13 +73,13 @@ def opened(source: Any, options: Options, what: str, has_own_options: bool = Fal
     """`what` names a table in Python. With `has_own_options`, a refusal advises options for this file alone."""
     words = [f"--{word}" for word in options.words()]
     if files.is_file(source):
-        path, own = with_own_options(source, options)
-        with refusing(name := files.name_of(path), True, has_own_options or own != options):
+        path, rest, own = with_own_options(source, options)
+        with refusing(name := files.name_of(path), rest if rest or has_own_options else None):
             columns, sha256 = files.read_columns(path, Log(own))
-            word = re.sub("^-(?=.)", "./-", public_name(name)) + files.name_of(source).removeprefix(name)
+            word = re.sub("^-(?=.)", "./-", public_name(name)) + rest
             yield Opened(columns, Origin({"source": public_name(name), "sha256": sha256}, [word, *words]), {})
         return
-    with refusing(what, False):
+    with refusing(what, is_in_python=True):
         stamped = provenance.origin(data := frames.in_pandas(source))
         is_intact = bool(stamped.facts) and not replace(options, values=None, jumps="refuse").words()
         origin = Origin(stamped.facts, stamped.arguments and [*dict.fromkeys(stamped.arguments + words)])

@@ -1,5 +1,6 @@
 """A table in which every column of numbers counts: gains, forecasts, or one other series."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from leaderlab.markets.intake import frames, rows
 from leaderlab.markets.intake.dates import dropped_zone
 from leaderlab.markets.intake.numbers import read_numbers, refuse_infinite
 from leaderlab.markets.intake.options import Options
-from leaderlab.markets.intake.schema import table_schema
+from leaderlab.markets.intake.schema import Schema, table_schema
 from leaderlab.markets.intake.sources import opened
 from leaderlab.markets.provenance import Origin
 from leaderlab.markets.suspect import time_text
@@ -31,7 +32,7 @@ class Table:
     index: pd.Index
     names: list[str]
     source: Origin
-    kept: frozenset[str] = frozenset()
+    kept: Collection[str] = ()
     """The columns that the user insists on."""
     zone: Any = None
     """That of daily rows, if `index` leaves it off."""
@@ -81,23 +82,26 @@ def as_table(
         values = read_numbers(columns, places, "F").T
         if not is_paired:
             refuse_infinite(columns, places, values.T)
-        index, kept = rows.labelled(columns, schema.times, lambda: ~np.isnan(values).all(axis=1))
-        index, kept = rows.once_each(columns, *rows.oldest_first(columns, index, kept), values)
-        if not is_paired and not (schema.times or columns.levels) and np.isnan(values[:, 0]).any():
-            kept = kept[~np.isnan(values).all(axis=1)]  # as a file's blank lines
-            columns.log.counts["missing_dropped"] += len(index) - len(kept)
-            index = index if len(index) == len(kept) else pd.RangeIndex(len(kept))
-        if not len(kept):
-            raise InputError("it has no numbers. Pass at least one row.")
+        index, kept = _played_rows(schema, values, is_paired)
     origin, names = table.described(schema), list(map(columns.name, places))
     if len(kept) < len(values) or origin.facts["reordered"]:
         values = values[kept]
     zone = schema.times and dropped_zone(schema.times, columns.options.timezone)
     zone = zone or provenance.zone(table.known, names[0], min)
-    insisted = {columns.name(at) for at in schema.told if columns.name(at) not in read} | {*table.known.get("kept", [])}
-    return Table(
-        what, values, index, names, origin, frozenset(insisted), zone, frames.stated_ends(columns.labels, index)
-    )
+    insisted = {*map(columns.name, schema.told)} - {*read} | {*table.known.get("kept", [])}
+    return Table(what, values, index, names, origin, insisted, zone, frames.stated_ends(columns.labels, index))
+
+
+def _played_rows(schema: Schema, values: Floats, is_paired: bool) -> tuple[pd.Index, Ints]:
+    columns = schema.columns
+    index, kept = rows.labelled(columns, schema.times, values.T)
+    index, kept = rows.once_each(columns, *rows.oldest_first(columns, index, kept), values)
+    if is_paired or schema.times or columns.levels or not np.isnan(values[:, 0]).any():
+        return index, kept
+    if not len(kept := kept[~np.isnan(values).all(axis=1)]):  # as a file's blank lines are left out
+        raise InputError("it has no numbers. Pass at least one row.")
+    columns.log.counts["missing_dropped"] += len(index) - len(kept)
+    return index if len(index) == len(kept) else pd.RangeIndex(len(kept)), kept
 
 
 class GivenRows(NamedTuple):

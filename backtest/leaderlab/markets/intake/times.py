@@ -21,7 +21,6 @@ _OTHER_DIGITS = (
     r"[0-3]?\d[0-3]\d(?:19|20)\d\d",
     r"\d\d(?:0[1-9]|1[0-2])[0-3]\d",
     rf"(?:1[7-9]|20)\d\d(?:0[1-9]|1[0-2])|{YEAR_DOT_MONTH}",
-    r"-?\d{1,4}00|-?\d{3,14}00",  # epochs before 2000, which only whole hours tell from other numbers
 )
 
 
@@ -79,36 +78,37 @@ def _holds_dates(columns: Columns, place: int) -> bool:
         return kind == "text" and is_named
     if is_named and (columns.options.date_format or not is_one_of(name, f"{STEPS} data dt")):
         return not counts_rows(columns, place) and columns.cell(0, place) not in ("0", "1")
-    if is_named and 2 * sum(bool(re.match(r"-?\d{8}", cell)) for cell in columns.sample(place)) > len(
-        columns.sample(place)
-    ):
+    if is_named and np.mean([bool(re.match(r"-?\d{8}", cell)) for cell in columns.sample(place)]) > 0.5:
         return True  # a few bad cells must be refused, and not turn the times into an asset
     return columns.role(place) in (*TIME_ROLES, None) and _are_digit_dates(columns, place)
 
 
 def _are_digit_dates(columns: Columns, place: int) -> bool:
     """Unless its name hints at times, the column must come before the prices, run one way, and differ from them."""
-    name, sample = columns.names[place], columns.sample
+    name, sample = columns.names[place], columns.sample(place)
     is_hinted = columns.role(place) or is_one_of(name, STEPS) or (place == 0 and not name and columns.headed)
-    before = (
-        columns.kind(at) != "number" or len(set(sample(at))) == 1 or counts_rows(columns, at) for at in range(place)
-    )
-    if not (is_hinted or all(before)):
+    if not (is_hinted or _leads(columns, place)) or not (pattern := _digit_pattern(columns, place)):
         return False
-    pattern = next((each for each in (_PLAIN_DIGITS, _EPOCH, *_OTHER_DIGITS) if columns.matches(place, each)), None)
-    if pattern is _OTHER_DIGITS[-1] and (
-        max(map(len, sample(place))) < 8 or any(int(each) % 60 for each in sample(place))
-    ):
-        return False
-    if pattern is None or is_hinted or pattern is _PLAIN_DIGITS or columns.options.date_format:
-        return pattern is not None
-    values = [float(cell.replace(",", ".")) for cell in sample(place)]
-    is_long = pattern is _EPOCH or len(set(values)) >= _FEWEST_IN_ORDER
-    return (
-        is_long
-        and sorted(values) in (values, values[::-1])
-        and not columns.matches((place + 1) % len(columns.data), pattern)
+    if is_hinted or pattern == _PLAIN_DIGITS or columns.options.date_format:
+        return True
+    values = [float(cell.replace(",", ".")) for cell in sample]
+    is_steady = sorted(values) in (values, values[::-1]) and (
+        abs(values[0]) > 1e8 or len({*values}) >= _FEWEST_IN_ORDER
     )
+    return is_steady and not columns.matches((place + 1) % len(columns.data), pattern)
+
+
+def _leads(columns: Columns, place: int) -> bool:
+    varying = (at for at in range(place) if columns.kind(at) == "number" and len({*columns.sample(at)}) > 1)
+    return all(counts_rows(columns, at) for at in varying)
+
+
+def _digit_pattern(columns: Columns, place: int) -> str | None:
+    """Before 2000, only whole minutes tell epochs from other large numbers."""
+    sample = columns.sample(place)
+    if columns.matches(place, r"-?\d+") and max(map(len, sample)) > 8 and not any(int(cell) % 60 for cell in sample):
+        return r"-?\d{8,}"
+    return next((each for each in (_PLAIN_DIGITS, _EPOCH, *_OTHER_DIGITS) if columns.matches(place, each)), None)
 
 
 def _is_digit_clock(columns: Columns, place: int) -> bool:
@@ -121,36 +121,35 @@ def _is_digit_clock(columns: Columns, place: int) -> bool:
 def _clock(columns: Columns, day: int, places: list[int]) -> int | None:
     if isinstance(dates := columns.data[day], pd.DatetimeIndex) and day < columns.levels and dates.is_unique:
         return None
-    near = sorted({*places} & {*columns.places}, key=lambda at: (abs(at - day), at < day))[
-        : _NEAR if columns.headed else 1
-    ]
+    near = sorted({*places} & {*columns.places}, key=lambda at: (abs(at - day), at < day))
+    near = near[: _NEAR if columns.headed else 1]
     clock = next((at for at in near if columns.kind(at) == "clock" or _is_digit_clock(columns, at)), None)
+    if clock is None:
+        return None
     timed = (re.search(r"\d:\d\d|^-?\d{9,}|^\d{8} ", cell) and "00:00:00" not in cell for cell in columns.sample(day))
-    return None if clock is None or any(timed) else clock
+    return None if any(timed) else clock
 
 
 def _sign_of_time(columns: Columns, place: int) -> str | None:
     """Without dates the rows keep their order, so nothing in the table may speak against it."""
-    name, kind = columns.names[place], columns.kind(place)
-    is_timely = columns.role(place) in TIME_ROLES or is_one_of(name, STEPS)
-    if kind == "missing":
+    if (kind := columns.kind(place)) == "missing":
         return "has no dates in it" if _is_named(columns, place) else None
-    if kind == "number":  # steps, years, or a spreadsheet's serial numbers
-        may_lead = place == 0 < len(columns.data) - 1 and not columns.role(0)
-        is_long = may_lead and len(columns.lines) >= _FEWEST_IN_ORDER
-        is_time = is_timely or (is_long and columns.matches(0, r"[2-5]\d{4}"))
-        is_time = (is_time and columns.matches(place, r"\d+")) or (
-            place == 0 and not name and columns.matches(0, _YEAR)
-        )
-        return _runs_backwards(columns, place) if is_time and len(columns.data) > 1 else None
-    is_unknown = columns.role(place) in TIME_ROLES or columns.matches(place, f".*{_YEAR}.*")
-    if (
-        kind == "text"
-        and is_unknown
-        and (columns.role(place) in TIME_ROLES or columns.sample(place) != sorted(columns.sample(place)))
-    ):
+    if kind == "number":
+        return _runs_backwards(columns, place) if len(columns.data) > 1 and _may_count_time(columns, place) else None
+    has_years = columns.matches(place, f".*{_YEAR}.*") and columns.sample(place) != sorted(columns.sample(place))
+    if kind == "text" and (has_years or columns.role(place) in TIME_ROLES):
         return "seems to hold dates in an unknown spelling"
     return _runs_backwards(columns, place) if kind == "clock" or columns.matches(place, r"\d+ days?.*") else None
+
+
+def _may_count_time(columns: Columns, place: int) -> bool:
+    """In steps, years or a spreadsheet's serial numbers."""
+    if columns.role(place) in TIME_ROLES or is_one_of(columns.names[place], STEPS):
+        return columns.matches(place, r"\d+")
+    if place or columns.role(0):
+        return False
+    are_serials = len(columns.lines) >= _FEWEST_IN_ORDER and columns.matches(0, r"[2-5]\d{4}")
+    return are_serials or (not columns.names[0] and columns.matches(0, _YEAR))
 
 
 def _runs_backwards(columns: Columns, place: int) -> str | None:

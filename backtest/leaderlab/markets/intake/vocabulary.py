@@ -15,8 +15,8 @@ ROLES = {
         veille précédent précédente anterior variación variação precedente variazione poprzedni poprzednie zmiana
         пред предыдущее предыдущая изм изменение 前收盘 前收 昨收 涨跌 换手率 振幅 市值 因子 前日 騰落 전일비 대비
         등락률 전일 전일종가 변동 fark önceki değişim""",
-    "volume": f"""volume vol volumes tickvol volumefrom qty quantity traded shares units volumen stück stücke quantité
-        volumi quantidade wolumen объём 成交量 交易量 出来高 売買高 거래량 hac hacim {TURNOVER}""",
+    "volume": f"""volume vol volumes tickvol volumefrom qty quantity traded shares units volumen stück stücke
+        quantité volumi quantidade wolumen объём 成交量 交易量 出来高 売買高 거래량 hac hacim {TURNOVER}""",
     "date": "date datetime tradedate dt dates caldt datum fecha data дата 日期 交易日 日付 年月日 날짜 일자 tarih",
     "time": """time timestamp unix epoch opentime closetime timeopen timeclose zeit uhrzeit heure hora ora czas
         godzina время 时间 時間 時刻 시간 saat""",
@@ -31,11 +31,11 @@ ROLES = {
     "close": """close closing closeprice cls settle settlement schluss schlusskurs clôture fermeture cierre cerrar
         fech fechamento fecho fechar chiusura zamknięcie zamknięcia закрытие закрытия закр 收盘 收盤 收市 不复权 終値
         종가 kapanış""",
-    "price": """price prices pric prc dlyprc mthprc last ltp nav mid zuletzt letzter kurs preis dernier cours prix último
-        última precio cotización preço cotação prezzo quotazione ostatnio ostatni cena цена курс последняя посл
+    "price": """price prices pric prc dlyprc mthprc last ltp nav mid zuletzt letzter kurs preis dernier cours prix
+        último última precio cotización preço cotação prezzo quotazione ostatnio ostatni cena цена курс последняя посл
         价格 價格 最新价 单位净值 価格 株価 基準価額 현재가 가격 기준가 şimdi fiyat fiyatı""",
-    "symbol": """symbol ticker tickers tckr asset sym symb tic code isin permno pair instrument contract wkn symbole símbolo
-        walor тикер secid 代码 代碼 コード 종목코드 sembol""",
+    "symbol": """symbol ticker tickers tckr asset sym symb tic code isin permno pair instrument contract wkn symbole
+        símbolo walor тикер secid 代码 代碼 コード 종목코드 sembol""",
     "name": "name stock company security coin series nom nombre nome nazwa название 名称 銘柄名 종목명",
 }
 PRICE_ROLES = ("adjusted", "close", "price")  # best first
@@ -53,8 +53,8 @@ STEPS = "step steps t ts time day week month year period round bar tick timestep
 YEAR = "year jahr année año ano anno rok год 年 년 yıl"
 MONTH = "month monat mois mes mese miesiąc месяц 月 월 ay"
 DAY = "day tag jour día giorno dzień день 日 일 gün"
-TOTALS = """total totals subtotal grand sum average mean summe gesamt somme suma totale totaal razem итого всего 合计 总计
-    合計 합계 toplam"""
+TOTALS = """total totals subtotal grand sum average mean summe gesamt somme suma totale totaal razem итого всего
+    合计 总计 合計 합계 toplam"""
 
 # The beginnings of each month's names. The longest match wins.
 MONTHS = """jan jän ene gen sty янв oca, feb fév lut фев şub, mar mär mrz мар, apr avr abr kwi апр nis,
