@@ -82,7 +82,7 @@ def read(text, assets=ASSETS):
 def test_an_export_is_read_as_saved_and_from_a_workbook(name):
     text = EXPORTS[name]
     rows = list(csv.reader(io.StringIO(text), delimiter=";" if ";" in text else ","))
-    pd.DataFrame(rows).to_excel(book := io.BytesIO(), header=False, index=False)
+    pd.DataFrame(list(map(pd.Series, rows))).to_excel(book := io.BytesIO(), header=False, index=False)
     for content in (text, text.replace("\n", "\r\n").encode("utf-16"), book.getvalue()):
         found = read(content)
         assert (found.shares.tolist(), found.cash) == ([120, 80, 0], 700 if name in WITH_CASH else None)

@@ -119,7 +119,8 @@ def settings(summary: AccountSummary) -> str:
     parts.append("no shorts" if summary.long_only else shorts)
     interest = f"interest of {rate(summary.rate, 2)} a year"
     if summary.rate_series_unit:
-        unit = "percentages" if summary.rate_series_unit == "percent" else "fractions"
+        scale, _, period = summary.rate_series_unit.partition("/")
+        unit = ("percentages" if scale == "percent" else "fractions") + f" a {period}" * bool(period)
         interest += f" on average (from a series of {unit})"
     parts.append(interest if summary.rate else "no interest" + " on cash or on loans" * (summary.leverage > 1))
     parts.append("fills at the close" if summary.fill == "close" else "fills at the next open")

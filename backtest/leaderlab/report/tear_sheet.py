@@ -19,7 +19,7 @@ from leaderlab.report.charts import chart
 from leaderlab.report.luck_words import NEAR_TIES, p_text, tested
 from leaderlab.report.plots import log_regret, shares_of
 from leaderlab.report.run_data import AccountData
-from leaderlab.report.verdict import moment, some, walk_caveats
+from leaderlab.report.verdict import column_roles, moment, some, walk_caveats
 from leaderlab.stats.significance import LEVEL
 
 _MOST_ROWS = 40
@@ -341,6 +341,7 @@ def _audit_page(data: AccountData) -> doc.Section:
         ("Source", shorten(facts["source"], 400)),
         ("SHA-256", facts["sha256"]),
         ("Rows", f"{facts['rows']:,}, from {moment(facts['first_time'])} to {moment(facts['last_time'])}"),
+        *[("Columns", roles)] * bool(roles := column_roles(facts)),
         *(("" if place else "Reading", note) for place, note in enumerate(notes)),
         *([("Closed", some(closed, 15, 80))] if closed else []),
     ]

@@ -449,3 +449,11 @@ def _exposure(summary: Summary, trading: Trading) -> str:
     if summary.data["source"] in ("simulated", "python"):
         return f"{text}."
     return f"{text}. For a real account, which compounds and limits its exposure, use `leaderlab invest`."
+
+
+def column_roles(data: dict[str, Any]) -> str:
+    """The columns by role, for the audit. A simulated path has none to tell."""
+    by_role: dict[str, list[str]] = {}
+    for name, role in data["columns"].items() if data["source"] != "simulated" else ():
+        by_role.setdefault(f"ignored ({data['ignored'][name]})" if role == "ignore" else role, []).append(name)
+    return "; ".join(f"{role}: {some(names, 8, 40)}" for role, names in by_role.items())

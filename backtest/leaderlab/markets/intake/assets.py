@@ -147,9 +147,9 @@ def _asset(source: Opened, part: _Rows, price: Price, symbol: str, numbers: dict
     symbol = price.symbol if is_wide or not symbol else symbol
     columns, known, column = part.columns, source.known, part.columns.name(price.close)
     missing, zeros = _without_price(numbers[price.close][part.places], columns.options)
-    columns.log.counts.update(missing_dropped=0 if is_wide else int(missing.sum()), zeros_dropped=int(zeros.sum()))
     times, kept = part.labels, part.places
     if not (priced := ~(missing | zeros)).all():
+        columns.log.counts.update(missing_dropped=0 if is_wide else int(missing.sum()), zeros_dropped=int(zeros.sum()))
         times, kept = times[priced], kept[priced]
     if not part.labels.is_unique:
         times, kept = rows.once_each(columns, times, kept, numbers[price.close][:, np.newaxis])

@@ -39,9 +39,9 @@ _CLOCK = re.compile(
 
 @lru_cache(maxsize=1 << 12)
 def kind(cell: str) -> Kind:
-    if _PLAIN.fullmatch(cell := unicodedata.normalize("NFKC", cell[:100]).strip()):
+    if _PLAIN.fullmatch(cell):
         return "number"
-    if cell.lower() in MISSING:
+    if (cell := unicodedata.normalize("NFKC", cell[:100]).strip()).lower() in MISSING:
         return "missing"
     if re.fullmatch(r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[aApP][mM])?", cell):
         return "clock"

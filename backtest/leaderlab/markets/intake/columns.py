@@ -124,7 +124,7 @@ class Columns:
     def kind(self, place: int) -> cells.Kind:
         """That of most cells."""
         if isinstance(column := self.data[place], np.ndarray):
-            return "missing" if np.isnan(column[0]) and np.isnan(column).all() else "number"
+            return "missing" if column[0] != column[0] and np.isnan(column).all() else "number"
         if isinstance(column, pd.DatetimeIndex):
             return "date"
         return next((kind for kind, _ in Counter(map(cells.kind, self.sample(place))).most_common(1)), "missing")

@@ -11,6 +11,7 @@ import warnings
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -58,17 +59,20 @@ def name_of(source: Source) -> str:
 
 def read_columns(source: Source, log: Log) -> tuple[Columns, str]:
     """The file's table, and the SHA-256 of the file as it was given."""
-    data, sha256 = _content(source)
-    if data.startswith(b"PAR1"):
-        return _read_parquet(data, log), sha256
-    if data.startswith(_WORKBOOKS):
-        return _read_workbook(data, log), sha256
-    return layout.read_text(_as_utf8(data, log), log), sha256
+    with ThreadPoolExecutor(1) as aside:
+        sha256 = aside.submit(hashlib.sha256, given := _content(source))
+        if (data := _unpacked(given)).startswith(b"PAR1"):
+            columns = _read_parquet(data, log)
+        elif data.startswith(_WORKBOOKS):
+            columns = _read_workbook(data, log)
+        else:
+            columns = layout.read_text(_as_utf8(data, log), log)
+    return columns, sha256.result().hexdigest()
 
 
 def read_rows(source: Any, log: Log) -> dict[int, list[str]]:
     """Every line's cells by its number, for a small file that may be more than one table."""
-    data = _content(source)[0] if is_file(source) else b""
+    data = _unpacked(_content(source)) if is_file(source) else b""
     if data.startswith(_WORKBOOKS):
         return {line: list(map(spelled, row)) for line, row in _sheet(data, log)[0].items()}
     if is_file(source) and not data.startswith(b"PAR1"):
@@ -78,20 +82,22 @@ def read_rows(source: Any, log: Log) -> dict[int, list[str]]:
     return dict(enumerate(map(list, [table.names, *rows]), 1))
 
 
-def _content(source: Source) -> tuple[bytes, str]:
+def _content(source: Source) -> bytes:
     try:
         if source == "-" or not isinstance(source, str | os.PathLike):
-            data = b"".join(_blocks(sys.stdin.buffer if isinstance(source, str) else source))
-        else:
-            check_size((path := Path(source).expanduser()).stat().st_size, "bytes")
-            with path.open("rb") as file:
-                data = file.read() if path.is_file() else b"".join(_blocks(file))
+            return b"".join(_blocks(sys.stdin.buffer if isinstance(source, str) else source))
+        check_size((path := Path(source).expanduser()).stat().st_size, "bytes")
+        with path.open("rb") as file:
+            return file.read() if path.is_file() else b"".join(_blocks(file))
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror or error}). Check the path.") from None
     except UnicodeError:
         raise InputError("it was opened in the wrong encoding. Give its path instead.") from None
+
+
+def _unpacked(data: bytes) -> bytes:
     try:
-        return _unpack(data), hashlib.sha256(data).hexdigest()
+        return _unpack(data)
     except (OSError, EOFError, RuntimeError, UnicodeError, zlib.error, lzma.LZMAError, BadZipFile) as error:
         raise InputError(f"it cannot be unpacked ({error}). Download or save it again.") from None
 

@@ -102,7 +102,7 @@ def _named_separator(name: str) -> str:
 
 def _marks_in_numbers(lines: list[str]) -> str:
     """Where most lines are one number, a space or a comma may be a mark inside it."""
-    numbers = [line for line in lines if cells.kind(line.strip('"')) in ("number", "missing")]
+    numbers = [line for line in lines if len(line) < 50 and cells.kind(line.strip('"')) in ("number", "missing")]
     others = [line for line in lines if line not in numbers]
     if len(others) > len(numbers):
         return ""
@@ -119,9 +119,9 @@ def _guess_separator(lines: list[str]) -> str:
     for mark in _SEPARATORS:
         cell = '(?:^|{0})((?:"[^"]*"|[^{0}])*)'.format(re.escape(mark))
         rows = [row for line in lines[:: max(1, len(lines) // 30)] if len(row := re.findall(cell, line[:500])) > 1]
-        values = sum(cells.is_value(text.strip(' "')) for row in rows for text in row)
+        values = sum(cells.is_value(text.strip(' "')) for row in rows for text in row[:20])
         if values and (mark != " " or not scores) and mark not in inside:
-            scores[mark] = (values, values / sum(map(len, rows)))
+            scores[mark] = (values, values / sum(len(row[:20]) for row in rows))
     return max(scores, key=scores.__getitem__, default="\t")
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Literal
 
@@ -18,6 +19,7 @@ _Fits = Callable[[str], Mask]  # which cells are numbers with this decimal mark
 
 _MARKS = {".": "point", ",": "comma"}
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_WORTH_THREADS = 100_000  # cells
 _OTHER = {".": ",", ",": "."}
 
 
@@ -33,9 +35,16 @@ def plain_numbers(column: Cells | list[str]) -> Floats | None:
     column = pa.array(column, pa.string()) if isinstance(column, list) else column
     try:
         column[:20].cast(pa.float64())  # pyarrow is slow to fail on a long column
-        return np.asarray(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
+        if len(column) < _WORTH_THREADS:
+            return _floats(column)
+        with ThreadPoolExecutor(2) as threads:
+            return np.concatenate([*threads.map(_floats, (column[: len(column) // 2], column[len(column) // 2 :]))])
     except pa.ArrowException:
         return None
+
+
+def _floats(column: Cells) -> Floats:
+    return np.asarray(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
 def read_numbers(columns: Columns, places: Sequence[int], order: Literal["C", "F"] = "C") -> Floats:
@@ -79,7 +88,7 @@ def _parse(columns: Columns, places: list[int]) -> Floats:
     _refuse_any(columns, places, ~fits(decimal), cause, Advice("decimal", purpose="if the cell is right"))
     for mark in (_OTHER[decimal], " ", "'"):
         text = pc.replace_substring(text, mark, "")
-    return np.asarray(pc.replace_substring(text, decimal, ".").cast(pa.float64()).to_numpy())
+    return _floats(pc.replace_substring(text, decimal, "."))
 
 
 def _without_signs(columns: Columns, places: list[int], text: Cells) -> Cells:

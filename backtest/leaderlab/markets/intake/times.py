@@ -80,7 +80,8 @@ def _holds_dates(columns: Columns, place: int) -> bool:
         return not counts_rows(columns, place) and columns.cell(0, place) not in ("0", "1")
     if is_named and np.mean([bool(re.match(r"-?\d{8}", cell)) for cell in columns.sample(place)]) > 0.5:
         return True  # a few bad cells must be refused, and not turn the times into an asset
-    return columns.role(place) in (*TIME_ROLES, None) and _are_digit_dates(columns, place)
+    is_large = re.match(r"-?\d{4}|1[.,]\d+[eE]|0?$", columns.cell(0, place))  # which spares most columns a closer look
+    return bool(is_large) and columns.role(place) in (*TIME_ROLES, None) and _are_digit_dates(columns, place)
 
 
 def _are_digit_dates(columns: Columns, place: int) -> bool:
@@ -146,7 +147,7 @@ def _may_count_time(columns: Columns, place: int) -> bool:
     """In steps, years or a spreadsheet's serial numbers."""
     if columns.role(place) in TIME_ROLES or is_one_of(columns.names[place], STEPS):
         return columns.matches(place, r"\d+")
-    if place or columns.role(0):
+    if place or columns.role(0) or not re.match(r"\d{4}", columns.cell(0, 0)):
         return False
     are_serials = len(columns.lines) >= _FEWEST_IN_ORDER and columns.matches(0, r"[2-5]\d{4}")
     return are_serials or (not columns.names[0] and columns.matches(0, _YEAR))
@@ -164,7 +165,7 @@ def counts_rows(columns: Columns, place: int) -> bool:
     """Whether its name and its numbers say so. Under another name, it must be a first column that runs 1, 2, 3."""
     name, is_first = columns.names[place], place == columns.levels
     is_named = is_one_of(name, f"{vocabulary.ROW_NUMBERS} {STEPS}") if name else is_first and columns.headed
-    is_long = len(columns.lines) >= 10 and len(columns.data) > 2 and not columns.role(place)
+    is_long = is_first and len(columns.lines) >= 10 and len(columns.data) > 2 and not columns.role(place)
     may_count = is_first and (is_long or not name) and columns.cell(0, place) in ("0", "1")
     if len(columns.data) == 1 or not (is_named or may_count):
         return False

@@ -147,6 +147,7 @@ def is_exactly(name: object, table: str) -> bool:
     return fold(str(name)) in folded(table)
 
 
+@lru_cache(maxsize=1 << 16)
 def is_one_of(name: str, table: str) -> bool:
     """Whether `name` has no words but those in `table`, numbers aside."""
     letters = {word for word in words(name) if not word.isdigit()}
