@@ -250,7 +250,7 @@ def _data_rows(summary: Summary) -> list[tuple[str, Any]]:
         time = data[f"{end}_time"]
         rows.append((f"{end.capitalize()} row", (moment(time) if summary.trading else time) + price))
     notes = data["notes"] or ["No row was dropped or reordered."]
-    rows += [("Columns", roles)] * bool(roles := column_roles(data))
+    rows += column_roles(data)
     return rows + [("" if place else "Reading", note) for place, note in enumerate(notes)]
 
 

@@ -341,7 +341,7 @@ def _audit_page(data: AccountData) -> doc.Section:
         ("Source", shorten(facts["source"], 400)),
         ("SHA-256", facts["sha256"]),
         ("Rows", f"{facts['rows']:,}, from {moment(facts['first_time'])} to {moment(facts['last_time'])}"),
-        *[("Columns", roles)] * bool(roles := column_roles(facts)),
+        *column_roles(facts),
         *(("" if place else "Reading", note) for place, note in enumerate(notes)),
         *([("Closed", some(closed, 15, 80))] if closed else []),
     ]

@@ -451,9 +451,10 @@ def _exposure(summary: Summary, trading: Trading) -> str:
     return f"{text}. For a real account, which compounds and limits its exposure, use `leaderlab invest`."
 
 
-def column_roles(data: dict[str, Any]) -> str:
-    """The columns by role, for the audit. A simulated path has none to tell."""
+def column_roles(data: dict[str, Any]) -> list[tuple[str, str]]:
+    """The audit's rows on the columns, by role. A simulated path has none."""
     by_role: dict[str, list[str]] = {}
     for name, role in data["columns"].items() if data["source"] != "simulated" else ():
         by_role.setdefault(f"ignored ({data['ignored'][name]})" if role == "ignore" else role, []).append(name)
-    return "; ".join(f"{role}: {some(names, 8, 40)}" for role, names in by_role.items())
+    texts = (f"{role}: {some(names, 8, 40)}" for role, names in by_role.items())
+    return [("Columns", "; ".join(texts))] * bool(by_role)

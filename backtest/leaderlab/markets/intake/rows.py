@@ -73,6 +73,8 @@ def once_each(columns: Columns, index: pd.Index, rows: Ints, values: Floats) -> 
         pairs = enumerate(zip(columns.row(one), columns.row(other), strict=True))
         if label := next((columns.quoted(at) for at, (a, b) in pairs if a != b and cells.kind(a) == "text"), ""):
             cause += f" They differ in {label}: if it names series, each needs a column of its own."
+        elif len(differ) > max(5, len(rows) / 3):
+            cause += " Most times recur. If these are several series, add a column of symbols."
         raise Unclear(cause, Advice("duplicates", "first"), Advice("duplicates", "last", "to keep one of each time"))
     columns.log.counts.update(
         duplicates_dropped=len(repeats), repeated=len(repeats) - len(differ), overruled=len(differ)
