@@ -133,7 +133,10 @@ def test_rounding_does_not_make_a_convex_loss_look_otherwise():
     [
         ([2022, 2021, 2020], "time order"),
         (["03/01/2020", "02/01/2020", "01/01/2020"], "day or month"),
-        (pd.MultiIndex.from_arrays([pd.to_datetime(["2020-01-01"] * 2 + ["2020-01-02"]), list("aba")]), "names series"),
+        (
+            pd.MultiIndex.from_arrays([pd.to_datetime(["2020-01-01"] * 2 + ["2020-01-02"]), list("aba")]),
+            "several series",
+        ),
         (pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-02"]), "2020-01-02 two rows"),
     ],
 )

@@ -16,15 +16,15 @@ TRADES = "Trade Date,Type,Symbol,Shares,Price\n03/14/2024,Buy,KAP,20,38\n"
 WITH_CASH = {
     "plain": "asset,shares\nKAP,120\nlum,80\ncash,700\n",
     "no header": "cash,700\nKAP,120\nLUM,80\n",
-    "title, cash and total": '''"Positions for account ...123 as of 09:00 PM ET, 2024/03/15"
+    "title, cash and total": '''"Positions for account ...123 as of 2024/03/15"
 
-"Symbol","Description","Qty (Quantity)","Price","Price Chng %","Mkt Val (Market Value)","Cost Basis","Security Type"
+"Symbol","Description","Qty (Quantity)","Price","Chng %","Mkt Val (Market Value)","Cost Basis","Type"
 "KAP","KAPPA CORP","120","$40.00","1.5%","$4,800.00","$4,000.00","Equity"
 "LUM","LUMEN TOTAL MARKET ETF","80","$25.00","-1%","$2,000.00","$1,500.00","ETFs & Closed End Funds"
 "Cash & Cash Investments","--","--","--","--","$700.00","--","Cash and Money Market"
 "Account Total","--","--","--","--","$7,500.00","$5,500.00","--"''',
-    "a fund of cash and small print": '''Account Number,Account Name,Symbol,Description,Quantity,Last Price,Current Value,Type
-Z1,Individual,CORE**,HELD IN MONEY MARKET,,,$700.00,Cash,
+    "a fund of cash and small print": '''Account,Account Name,Symbol,Description,Quantity,Last Price,Current Value,Type
+Z1,Individual,CORE**,HELD IN MONEY MARKET,,,$695.00,Cash,
 Z1,Individual,KAP,KAPPA CORP,60,$40.00,$2400.00,Cash,
 Z2,Roth,KAP,KAPPA CORP,60,$40.00,$2400.00,Cash,
 Z1,Individual,LUM,LUMEN,80,$25.00,$2000.00,Margin,
@@ -60,6 +60,10 @@ WITHOUT_CASH = {
     "lots": "Symbol,Date Acquired,Quantity\nKAP,01/02/2020,70\nKAP,01/05/2021,50\nLUM,01/02/2020,80\n",
     "marked lots": "Symbol,Quantity,Level\nKAP,120,SUMMARY\nKAP,70,LOT\nKAP,50,LOT\nLUM,80,SUMMARY\nLUM,80,LOT\n",
     "names elsewhere": "Asset Class,Currency,Instrument,Position\nStocks,USD,KAP,120\nStocks,USD,LUM,80\n",
+    "equal lots": "Symbol,Date Acquired,Qty\nKAP,01/02/2020,60\nKAP,01/05/2021,60\nLUM,01/02/2020,80\n",
+    "equal rows": "KAP,60\nKAP,60\nLUM,80\n",
+    "notes": "Symbol,Quantity,As of,Notes\nKAP,120,2024-03-14,buy and hold\nLUM,80,2024-03-15,sell soon\n",
+    "whole lines in cells": '"Symbol,Quantity"\n"KAP,120"\n"LUM,80"\n',
     "a closed position": "Symbol,Shares\nKAP,120\nOLD,0\nLUM,80\n",
     "one date": "Report Date,Symbol,Quantity,Rating\n2024-03-15,KAP,120,Sell\n2024-03-15,LUM,80,Buy\n",
     "sections with no gaps": """Statement,Header,Field Name,Field Value
@@ -94,7 +98,7 @@ def test_an_export_is_read_as_saved_and_from_a_workbook(name):
         (TRADES, "shows trades"),
         ("Action,Ticker,Shares\nMarket buy,KAP,150\nMarket sell,KAP,30\n", "'Action' shows trades"),
         ("Date,Symbol,Side,Qty\n2024-03-14,KAP,Buy,150\n2024-03-14,KAP,Sell,30\n", "shows trades"),
-        ("Date,Symbol,Position\n2024-03-14,KAP,110\n2024-03-15,KAP,120\n", "'Date' shows trades or a history"),
+        ("Date,Symbol,Position\n2024-03-14,KAP,110\n2024-03-15,KAP,120\n", "'Date' shows trades or several days"),
         ("Symbol,Quantity,Cost\nKAP,120,9\nKAP,70,4\nKAP,50,5\nLUM,80,3\n", "lines 2, 3, 4 may be the total"),
         ("Symbol,Quantity\nKAP,120\n\nSymbol,Quantity\nKAP,110\n", "several tables"),
         ("Symbol,Prior Quantity,Current Quantity\nKAP,110,120\n", "COLUMN with one of: Prior Quantity, Current"),
@@ -103,12 +107,35 @@ def test_an_export_is_read_as_saved_and_from_a_workbook(name):
         ("Symbol,Quantity,Value\nKAP,120,4800\nCash EUR,,5\nCash USD,,7\n", "cash in EUR, USD"),
         ("Symbol,Quantity\nKAP,1,200\n", "more cells"),
         ("Date,Close\n2024-03-14,1.5\n2024-03-15,2.5\n", "no table of positions"),
+        ("Symbol,ReportDate,Quantity\nKAP,20240314,100\nKAP,20240315,120\n", "several days"),
+        ("Symbol,Closed Date,Quantity,Proceeds\nKAP,03/15/2024,100,4000\n", "shows trades"),
+        ("Symbol,Quantity,Change,Value,Type\nKAP,120,1,4800,Cash\nXYZ,125,1.25,5200,Cash\n", "'XYZ'"),
+        ("Symbol,Quantity,Value\nKAP,120,4800\nCash & Equivalents,,25\nCash,,5\nBank Sweep,,20\n", "total of the cash"),
+        ("Symbol,Quantity,Weight\nKAP,120,0.96\nCash,,0.04\n", "line 3"),
+        ("Symbol,Strike,Type,Qty\nKAP,,ETF,120\nKAP,50,CALL,-1\n", "an option"),
+        ("Name,Shares\nKAP,10\nKappa Total Market Fund,300\n", "Kappa Total Market Fund"),
+        ("Symbol,Quantity\nKAP.US,120 shares\n", "no table of positions"),
+        ("KAP,0.6\nLUM,0.4\n", "number of shares"),
+        ("Symbol,Balance\nKAP,4800\n", "number of shares"),
         ("nothing to see\n", "no table of positions"),
     ],
 )
 def test_what_is_not_plainly_positions_is_refused(text, cause):
     with pytest.raises(ll.InputError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize("short", ["Short", "Sell Short", "PositionSide.SHORT"])
+@pytest.mark.parametrize("last", ["", "cash,Cash,700", "Total,Net,40"])
+def test_a_short_stays_short_whatever_else_its_column_holds(short, last):
+    assert read(f"Symbol,Type,Qty\nKAP,Margin,120\nLUM,{short},80\n{last}").shares.tolist() == [120, -80, 0]
+
+
+def test_a_column_that_only_looks_like_trades_can_be_ignored(tmp_path):
+    (file := tmp_path / "held.csv").write_text("Symbol,Date,Qty\nKAP,2024-03-14,120\nLUM,2024-03-15,80\n")
+    with pytest.raises(ll.InputError, match=r"held\.csv:columns=Date=ignore"):
+        as_holdings(file, ASSETS)
+    assert as_holdings(f"{file}:columns=Date=ignore", ASSETS).shares.tolist() == [120, 80, 0]
 
 
 def test_money_is_never_taken_for_shares_of_an_asset_named_cash():

@@ -33,6 +33,8 @@ def rate_of(rate, unit=None):
         ("RF", 0.4, "percent/month", 1.004**12 - 1),
         ("RF", 0.0002, "fraction/day", 1.0002**252 - 1),
         ("RF", 4, "percent/year", 0.04),
+        ("Daily Sterling overnight index average rate", 4 + WOBBLE, None, 0.04),
+        ("rate", 0, None, 0),
         ("TRY", 45 + WOBBLE, "percent", 0.45),
     ],
 )
@@ -50,14 +52,22 @@ def test_a_rate_is_read_in_the_unit_that_is_told(name, values, unit, yearly):
         ("Rate (% per month)", 0.4, None, "a month or a day"),
         ("SOFRAI", 1.08 * 1.0001 ** np.arange(60), None, "an index"),
         ("ESTR", 9.9 * 0.99998 ** np.arange(60), None, "an index"),
+        ("SOFR Index", 1.08 + WOBBLE, "percent", "an index"),
         ("Close", 91.5 + WOBBLE, None, "prices"),
-        ("Rate (bps)", 8 + WOBBLE, None, "basis points"),
+        ("RF (%)", 0.14, None, "a month or a day"),
+        ("Cash", np.linspace(1, 1.02, 60).round(3), None, "an index"),
+        ("rate_bps", 8 + WOBBLE, None, "basis points"),
     ],
 )
 def test_a_unit_is_never_guessed(name, values, unit, cause):
     for rate in guises(name, values):
         with pytest.raises(ll.InputError, match=f"{cause}.*--rate-unit"):
             rate_of(rate, unit)
+
+
+def test_one_of_several_figures_is_never_taken_for_the_rate():
+    with pytest.raises(ll.InputError, match="COLUMN with one of: NAV, Yield"):
+        rate_of(io.StringIO(pd.DataFrame({"NAV": 1.0, "Yield (%)": 2 + WOBBLE}, DAYS).to_csv()))
 
 
 def test_a_nameless_series_is_fractions_as_a_number_is():

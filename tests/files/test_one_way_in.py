@@ -1,4 +1,4 @@
-"""The promises of the one way in, on generated tables: the source makes no difference, and no column goes unexplained."""
+"""On generated tables: the source makes no difference, and no column goes unexplained."""
 
 import io
 import json
@@ -33,6 +33,16 @@ LAYOUTS = {
     "BidOpen,BidHigh,BidLow,BidClose,AskOpen,AskHigh,AskLow,AskClose": ["BidClose"],
     "Eröffnung,Hoch,Tief,Schluss": ["Schluss"],
     "Alin,Päätös,Ylin,Avaus": ["Päätös"],
+    "volume,bid.o,bid.h,bid.l,bid.c,mid.o,mid.h,mid.l,mid.c": ["mid.c"],
+    "Net Asset Value,Total Net Assets": ["Net Asset Value"],
+    "AAPL_CLOSE,LOW_CLOSE,MA_CLOSE": ["AAPL_CLOSE", "LOW_CLOSE", "MA_CLOSE"],
+    "AAPL US,BAS GY,MA US": ["AAPL US", "BAS GY", "MA US"],
+    "60/40,Capital Gains Fund,Close Brothers,Treasury 4% 2034": [
+        "60/40",
+        "Capital Gains Fund",
+        "Close Brothers",
+        "Treasury 4% 2034",
+    ],
     "Gold,Volume": ["Gold"],
     "Gold,Oil,Corn": ["Gold", "Oil", "Corn"],
     "cls,aapl,msft": ["cls", "aapl", "msft"],
@@ -48,9 +58,9 @@ LAYOUTS = {
     "Gold,Vaihto": None,
 }
 OF_A_BAR = {
-    "open": "o|avaus|eröffnung|(bid|ask)?open",
-    "high": "h|ylin|hoch|(bid|ask)?high",
-    "low": "l|alin|tief|(bid|ask)?low",
+    "open": r"(.*\.)?o|avaus|eröffnung|(bid|ask)?open",
+    "high": r"(.*\.)?h|ylin|hoch|(bid|ask)?high",
+    "low": r"(.*\.)?l|alin|tief|(bid|ask)?low",
 }
 
 
@@ -72,7 +82,7 @@ def numbers(generator, names, closes):
 
     def column(name):
         fields = [field for field, pattern in OF_A_BAR.items() if is_one and re.fullmatch(pattern, name.lower())]
-        if re.search(r"Volume|Vaihto|^[vn]$", name):
+        if re.search(r"(?i)Volume|Vaihto|^[vn]$", name):
             return generator.integers(10_000, 900_000, ROWS).astype(float)
         if not is_one or fields:
             return bar[fields[0]] + 0.004 * name.startswith("Ask") if fields else walk(generator)
@@ -109,7 +119,7 @@ def case(seed):
     if generator.random() < 0.3:
         table = pd.concat([table, table.iloc[[1]]])
     if generator.random() < 0.3:
-        table["Remark"] = "final"
+        table = table.assign(Remark="final", complete=generator.random(len(table)) < 0.9)
     table = table.iloc[[slice(None), slice(None, None, -1), generator.permutation(len(table))][generator.integers(3)]]
     return Case(table.reset_index(drop=True), true or None)
 
@@ -332,7 +342,7 @@ def test_advice_reaches_the_file_that_it_is_about(command, dated_prices):
         if code:
             [offered, *_] = shlex.split(complaint.split(" Give ")[1].split(", or ")[0])
             option = "--rate" if "rates" in offered else "--holdings"
-            words[option] = offered.replace("COLUMN", "After")
+            words[option] = offered.replace("COLUMN", "a" if option == "--rate" else "After")
     summary = json.loads(printed)
     assert summary["orders"]["assets"]["p"]["held"] == 4 and 0.038 < summary["rate"] < 0.04
     again = json.loads(command(*shlex.split(summary["command"])[1:], "--json", "--no-report")[1])
@@ -347,3 +357,41 @@ def test_each_file_may_name_its_own_column(command, dated_prices):
     Path("out").mkdir()
     dated_prices.to_csv("out/steps.csv")
     assert command("run", "out/steps.csv:Close", "--out=out", "--no-report")[0] == 2
+
+
+@pytest.mark.parametrize("fields", ["Open High Low Close", "o h l c"])
+def test_tickers_above_fields_are_assets_whatever_either_is_called(fields):
+    generator = np.random.default_rng(0)
+    bars = {name: numbers(generator, fields.split(), ["one"]) for name in ("LOW", "OPEN", "HD")}
+    wide = pd.concat(bars, axis=1)
+    for given in (wide, wide.swaplevel(axis=1), io.StringIO(wide.to_csv())):
+        assert ll.read_assets(given).to_dict() == {name: own.iloc[:, 3].to_dict() for name, own in bars.items()}
+
+
+@pytest.mark.parametrize("header", ["Low,Mid,High", "Fund A (%),Fund B (%),Benchmark", "SPY,Total Return"])
+def test_every_column_of_returns_is_an_asset(header):
+    returns = pd.DataFrame(
+        np.random.default_rng(0).normal(0, 1, (ROWS, header.count(",") + 1)), columns=header.split(",")
+    )
+    pd.testing.assert_frame_equal(ll.read_assets(returns, values="percent"), 100 * (1 + returns / 100).cumprod())
+
+
+def test_a_symbol_has_one_price_and_a_dates_parts_are_no_assets():
+    generator, days = np.random.default_rng(0), pd.bdate_range("2021-03-01", periods=ROWS)
+    table = pd.DataFrame({"Date": days, "a": walk(generator), "b": walk(generator)})
+    assert list(ll.read_assets(table.assign(Year=days.year, Month=days.month))) == ["a", "b"]
+    for given, cause in (
+        (table.assign(tic="X"), "several columns"),
+        (table.set_axis(["x", "y", "z"], axis=1).assign(y=days), "could be the dates"),
+    ):
+        with pytest.raises(ll.InputError, match=cause):
+            ll.read_assets(given)
+
+
+def test_a_period_cuts_the_outcomes_with_the_forecasts():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(ROWS, 3)), pd.bdate_range("2021-03-01", periods=ROWS))
+    forecasts, truth = table[[0, 1]], table[2]
+    expected = ll.combine(forecasts["2021-03-04":], truth["2021-03-04":]).predictions
+    assert ll.combine(forecasts, truth, start="2021-03-04").predictions.equals(expected)
+    with pytest.raises(ll.InputError, match="need dates"):
+        ll.combine(forecasts, truth.to_numpy()[:-7], start="2021-03-04")

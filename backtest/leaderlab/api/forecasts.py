@@ -202,7 +202,8 @@ def combine(
     else:
         parts = forecasts.values() if isinstance(forecasts, Mapping) else [forecasts]
         both_pandas = all(isinstance(each, pd.Series | pd.DataFrame) for each in (*parts, outcomes))
-        table, truth = source, _align(source, as_table(outcomes, "outcomes", is_paired=True), both_pandas)
+        period = Options(start=options.start, end=options.end)
+        table, truth = source, _align(source, as_table(outcomes, "outcomes", period, is_paired=True), both_pandas)
     awake, horizon = table.awake(), checks.whole("horizon", horizon, 1, len(table.index))
     known = np.flatnonzero(~np.isnan(truth.values[:, 0]))
     if not known.size:
@@ -252,7 +253,9 @@ def _align(forecasts: Table, truth: Table, both_pandas: bool) -> Table:
             "The outcomes' index differs from the forecasts'. Align the two first, "
             "or pass the outcomes as an array to pair them by position."
         )
-    if not labelled and any(each.source.facts["reordered"] for each in (truth, forecasts)):
-        raise InputError("The rows are not in time order. Sort forecasts and outcomes oldest first.")
+    if not labelled and any(
+        each.source.facts[key] for each in (truth, forecasts) for key in ("reordered", "duplicates_dropped")
+    ):
+        raise InputError("The rows are not in time order, each once. Sort forecasts and outcomes oldest first.")
     values = np.concatenate([truth.values, np.full((rows - count, 1), np.nan)])
     return replace(truth, values=values, index=forecasts.index)

@@ -1,7 +1,6 @@
 """What a user really holds, from Python or from a broker's file. The assets' names show which column is which."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -18,23 +17,23 @@ from leaderlab.markets.intake.cells import MISSING, kind
 from leaderlab.markets.intake.columns import Columns, Log, listed
 from leaderlab.markets.intake.numbers import read_numbers
 from leaderlab.markets.intake.options import Advice, Options, Unclear, refusing, with_own_options
-from leaderlab.markets.intake.vocabulary import CURRENCIES, TOTALS, fold, has_any, is_one_of
+from leaderlab.markets.intake.vocabulary import CURRENCIES, PRICE_ROLES, TOTALS, fold, has_any, is_one_of
 
 _SHARES = """shares quantity qty units position holding holdings aantal anzahl stück stücke bestand antal antall
     quantité cantidad quantità quantidade ilość количество 数量 수량"""
 _NOT_SHARES = (
-    r"(?i)weight|value|percent|pct|price|cost|outstanding|notional|long|short|amount|\b(?:usd|eur|gbp)\b|[%$€£]"
+    r"(?i)weight|alloc|value|percent|pct|price|cost|outstanding|notional|long|short|\b(?:usd|eur|gbp)\b|[%$€£]"
 )
 _VALUE = "value val amount balance wert waarde valeur valor valore wartość стоимость"
 _NOT_VALUE = "cost basis book beginning previous prior gain loss change percent %"
-_CASH = r"(?i)\b(?:cash|money market|sweep|bargeld|liquidit[ée]s?|efectivo)\b"
-_LONG, _SHORT = {"long", "l", "buy", "b"}, {"short", "s", "ss", "sell", "sell short"}
-_NO_SIDE = "term period tax gain rating analyst size cap recommendation description name security investment product"
-_TRADED = r"(?i)\b(?:buy|sell|bought|sold|sale|purchase|bot|sld|kauf|verkauf|koop|verkoop|achat|vente)\b"
-_TRADE_DATES = "trade transaction execution activity settlement settled"
-_OTHER_DATES = (
-    "acquired acquisition purchase purchased open opened entry expiry expiration dividend earnings price last"
-)
+_CASH = r"(?i)\b(?:cash|money market|sweep|deposit|bargeld|liquidit[ée]s?|efectivo|pending activity|margin balance)\b"
+_NOT_MONEY = r"(?i)available|buying power|purchasing power"
+_SHORT = r"(?:.*\W)?short|sell|sold"
+_NO_SIDE = """term period duration tax gain rating analyst size cap recommendation consensus description name investment
+    product notes note comment remarks actions"""
+_TRADED = "buy sell bought sold sale purchase bot sld kauf verkauf koop verkoop achat vente filled rejected reinvest"
+_OF_TRADES = r"(?i)^(?:trades|transactions)$|order.?id|proceeds|(?:trade|transaction|execution|settle\w*|closed?).?date"
+_OF_LOTS = "acquired acquisition purchase purchased open opened entry"
 _MONEY = "cash balance"
 
 Held = list[tuple[str, float]]
@@ -45,6 +44,10 @@ class Holdings(NamedTuple):
     cash: float | None
     reading: str = ""
     """What was read from a table, and what was left out, in words."""
+
+
+class _Trades(Unclear):
+    """The table is a list of trades, or the positions of several days."""
 
 
 def as_holdings(given: Any, assets: list[str]) -> Holdings:
@@ -77,26 +80,44 @@ def _added_up(held: Held, assets: list[str]) -> Holdings:
 
 def _read(rows: dict[int, list[str]], assets: list[str], log: Log) -> Holdings:
     """`log.notes` gather what is left out."""
-    known, held, columns = {*map(fold, assets)}, Held(), []
+    known, held, columns, doubts = {*map(fold, assets)}, Held(), [], []
     for line, table in _tables(rows, known, log):
         where = f"the table from line {line or table.lines[0]}"
         if log.options.header_line not in (None, line) or (names := _name_column(table, known)) is None:
             log.notes.append(where)
-        elif sign := _sign_of_trades(table, names):
-            log.notes.append(f"{where}, whose column {sign} shows trades or a history")
-        else:
-            columns.append(table.quoted(shares := _shares_column(table, names)))
-            own = _positions(table, names, shares, known)
-            if twice := dict(held).keys() & dict(own).keys():
-                one = Advice("header-line", purpose="for the names of the right one")
-                raise Unclear(f"{min(twice)!r} is in several tables.", one)
-            held += own
+            continue
+        try:
+            _refuse_trades(table, names)
+            shares = _shares_column(table, names)
+        except Unclear as doubt:
+            log.notes.append(f"{where} ({str(doubt).removesuffix('.')})")
+            doubts.append((doubt, set() if isinstance(doubt, _Trades) else known & {*_cells(table, names)}))
+            continue
+        columns.append(table.quoted(shares))
+        held = _joined(held, _positions(table, names, shares, known))
+    for doubt_left, named in doubts:  # an unclear table may be passed over only if a plain one has all its assets
+        if not columns or named - {fold(name) for name, _ in held}:
+            raise doubt_left
     left_out = f" Left out: {'; '.join(log.notes[:10])}." * bool(log.notes)
-    is_header_alone = not log.notes and any(has_any(cell, _SHARES) for row in rows.values() for cell in row)
-    if not (columns or is_header_alone):
+    if not (
+        columns
+        or (
+            rows
+            and not log.notes
+            and has_any(last := " ".join(rows[max(rows)]), _SHARES)
+            and not re.search(r"\d", last)
+        )
+    ):
         raise InputError(f"it has no table of positions in these assets.{left_out} Holdings are lines such as SPY,120.")
     found = _added_up(held, assets)
     return found._replace(reading=printable(_in_words(found, assets, columns) + left_out))
+
+
+def _joined(held: Held, more: Held) -> Held:
+    if twice := dict(held).keys() & dict(more).keys() - {_MONEY}:
+        cause = f"{min(twice)!r} is in several tables. If they are accounts, join them, with a column named account."
+        raise Unclear(cause, Advice("header-line", purpose="for the names of the right table"))
+    return held + more
 
 
 def _in_words(found: Holdings, assets: list[str], columns: list[str]) -> str:
@@ -107,18 +128,24 @@ def _in_words(found: Holdings, assets: list[str], columns: list[str]) -> str:
 
 
 def _tables(rows: dict[int, list[str]], assets: set[str], log: Log) -> Iterator[tuple[int, Columns]]:
-    """Each with the line of its names, or 0. That is a row of words, unlike a heading, which has one or two."""
+    """Each with the line of its names, or 0."""
     bodies: dict[int, list[int]] = {(header := 0): []}
     for line, row in rows.items():
-        kinds = Counter("number" if fold(cell) in assets else kind(cell) for cell in row)
-        needed = 2 if header == 0 or any(has_any(cell, _SHARES) for cell in row) else 3
-        if line == log.options.header_line or (kinds["text"] >= needed and not (kinds["number"] or kinds["date"])):
+        if line == log.options.header_line or _is_header(row, assets, header == 0, line - 1 not in rows):
             bodies[header := line] = []
         else:
             bodies[header].append(line)
     for header, body in bodies.items():
         if any(kind(cell) == "number" or (header and fold(cell) in assets) for line in body for cell in rows[line]):
             yield header, _as_columns(rows.get(header, []), {line: rows[line] for line in body}, log)
+
+
+def _is_header(row: list[str], assets: set[str], is_first: bool, follows_gap: bool) -> bool:
+    """A row of words. A heading inside a table has only one or two, or gaps between them."""
+    kinds = ["number" if fold(cell) in assets else kind(cell) for cell in row]
+    count, needed = kinds.count("text"), 2 if is_first or any(has_any(cell, _SHARES) for cell in row) else 3
+    may_start = is_first or follows_gap or kinds[:count] == ["text"] * count
+    return may_start and count >= needed and not {"number", "date"} & {*kinds}
 
 
 def _as_columns(names: list[str], body: dict[int, list[str]], log: Log) -> Columns:
@@ -129,7 +156,9 @@ def _as_columns(names: list[str], body: dict[int, list[str]], log: Log) -> Colum
         )
     padded = ([cell or None for cell in row[:width]] + [None] * (width - len(row)) for row in body.values())
     data = [pa.chunked_array([column], pa.string()) for column in zip(*padded, strict=True)]
-    return Columns(names or [""] * width, data, np.array(list(body)), log)
+    ignored = {fold(name) for name, role in log.options.roles().items() if role == "ignore"}
+    kept = [at for at in range(width) if not names or fold(names[at]) not in ignored]
+    return Columns([names[at] if names else "" for at in kept], [data[at] for at in kept], np.array(list(body)), log)
 
 
 def _cells(table: Columns, place: int) -> list[str]:
@@ -149,107 +178,185 @@ def _name_column(table: Columns, assets: set[str]) -> int | None:
     return best if is_positions else None
 
 
-def _sides(table: Columns, names: int) -> dict[int, set[str]]:
-    """The cells of the columns that may say which way a row goes. Tax lots are long or short too, but in their term."""
+def _words(table: Columns, names: int) -> dict[int, list[str]]:
+    """The cells of the columns that may say what a row is. Tax lots are long or short too, but in their term."""
     places = (at for at in table.places if at != names and not has_any(table.names[at], _NO_SIDE))
-    return {at: {*_cells(table, at)} - MISSING for at in places if table.kind(at) == "text"}
+    return {at: _cells(table, at) for at in places if "text" in map(kind, table.sample(at))}
 
 
-def _sign_of_trades(table: Columns, names: int) -> str | None:
+def _is_dated(table: Columns, at: int) -> bool:
+    return table.kind(at) in ("date", "clock") or (table.role(at) == "date" and table.matches(at, r"\d{8}.*"))
+
+
+def _has_several_days(table: Columns, names: int, dates: int) -> bool:
+    """A plain "Date" may be a trade's. "As of" and the like matter only where one asset has several."""
+    pairs = {pair for pair in zip(_cells(table, names), _cells(table, dates), strict=True) if MISSING.isdisjoint(pair)}
+    return (
+        len({day for _, day in pairs}) > 1
+        if is_one_of(table.names[dates], "date datum")
+        else len(pairs) > len(dict(pairs))
+    )
+
+
+def _refuse_trades(table: Columns, names: int) -> None:
     """A list of trades may have begun with shares that it does not show. Undated rows of buy and sell are positions."""
-    dates = [at for at in table.places if table.kind(at) == "date" and not has_any(table.names[at], _OTHER_DATES)]
-    signs = [at for at in dates if has_any(table.names[at], _TRADE_DATES) or len({*_cells(table, at)} - MISSING) > 1]
-    signs += [at for at in table.places if is_one_of(table.names[at], "trades transactions")]
-    for at, found in _sides(table, names).items():
-        if any(re.search(_TRADED, cell) for cell in found) and (dates or not found <= _LONG | _SHORT):
-            signs.append(at)
-    return table.quoted(signs[0]) if signs else None
+    dates = [at for at in table.places if _is_dated(table, at) and not has_any(table.names[at], _OF_LOTS)]
+    signs = [at for at in table.places if re.search(_OF_TRADES, table.names[at]) and table.kind(at) != "missing"]
+    traded = {at: {cell for cell in found if has_any(cell, _TRADED)} for at, found in _words(table, names).items()}
+    if actions := [at for at in traded if traded[at] - {"buy", "sell", "sell short"}]:
+        raise _Trades(f"column {table.quoted(actions[0])} shows trades, and not positions.")
+    signs += dates * any(traded.values())
+    signs += [at for at in dates if _has_several_days(table, names, at)]
+    if signs:
+        cause = f"column {table.quoted(signs[0])} shows trades or several days, and not positions."
+        ignored = ",".join(f"{table.name(at)}=ignore" for at in dict.fromkeys(signs))
+        raise _Trades(cause, Advice("columns", ignored, "if these are all that you hold, each once"))
 
 
 def _shares_column(table: Columns, names: int) -> int:
     if table.options.column is not None:
         return table.find(table.options.column, "column")
-    numbers = [at for at in table.places if at != names and table.has_numbers(at)]
-    fit = [at for at in numbers if not re.search(_NOT_SHARES, table.names[at])]
-    named = [at for at in fit if has_any(table.names[at], _SHARES)]
-    found = [at for at in named if is_one_of(table.names[at], _SHARES)] or named or (fit if len(numbers) == 1 else [])
+    places = [at for at in table.places if at != names]
+    fit = [at for at in places if not re.search(_NOT_SHARES, table.names[at]) and not table.matches(at, ".*[$€£].*")]
+    numbers = list(filter(table.has_numbers, places))
+    found = _named_shares(table, fit) or _unnamed_shares(table, numbers, fit)
     if not found or any(_cells(table, at) != _cells(table, found[0]) for at in found):
         among = Advice("column", purpose=f"with one of: {listed(map(table.name, found or numbers or table.places))}")
         raise Unclear("no one column is clearly the number of shares.", among)
     return found[0]
 
 
+def _named_shares(table: Columns, places: list[int]) -> list[int]:
+    """A plain "Quantity" comes before "Quantity available". In an account of cash alone, it is empty."""
+    named = [at for at in places if has_any(table.names[at], _SHARES)]
+    named = list(filter(table.has_numbers, named)) or [at for at in named if table.kind(at) == "missing"]
+    return [at for at in named if is_one_of(table.names[at], _SHARES)] or named
+
+
+def _unnamed_shares(table: Columns, numbers: list[int], fit: list[int]) -> list[int]:
+    """An "Amount" beside a price, or the only numbers, unless they are named as money or add up to 1 as weights do."""
+    if len(numbers) > 1:
+        has_price = any(table.role(at) in PRICE_ROLES for at in numbers)
+        return [at for at in numbers if has_price and is_one_of(table.names[at], "amount")]
+    plain = [
+        at for at in numbers if at in fit and table.role(at) not in PRICE_ROLES and not has_any(table.names[at], _VALUE)
+    ]
+    return [
+        at
+        for at in plain
+        if not (table.matches(at, r"0[.,]\d+") and 0.99 < _numbers(table, at, [*range(len(table.lines))]).sum() < 1.01)
+    ]
+
+
 def _numbers(table: Columns, place: int, rows: list[int]) -> Floats:
-    values = read_numbers(own := table.take(np.array(rows, np.int64)), [place])[0] if rows else np.empty(0)
-    if faulty := [row for row, value in enumerate(values) if not np.isfinite(value) or "%" in own.cell(row, place)]:
-        raise own.refuse(faulty[0], place, "is no number of shares, or of money.")
-    return values
+    """The column's other numbers help to settle its decimal mark."""
+    cells = [table.cell(row, place) for row in range(len(table.lines))]
+    amounts = [row for row, cell in enumerate(cells) if kind(cell) == "number" and "%" not in cell]
+    values = np.full(len(table.lines), np.nan)
+    if rows and amounts:
+        values[amounts] = read_numbers(table.take(np.array(amounts)), [place])[0]
+    if faulty := [row for row in rows if not np.isfinite(values[row])]:
+        raise table.refuse(faulty[0], place, "is no number of shares, or of money.")
+    return values[rows]
 
 
 def _positions(table: Columns, names: int, shares: int, assets: set[str]) -> Held:
-    held, cash = [], []
+    held, cash, totals = list[int](), list[int](), list[int]()
     for row, name in enumerate(_cells(table, names)):
         texts = [cell for cell in table.row(row) if kind(cell) == "text"]
-        has_shares, has_numbers = kind(table.cell(row, shares)) != "missing", "number" in map(kind, table.row(row))
+        label = "".join(texts[:1]) if name in MISSING else table.cell(row, names)
+        has_shares = bool(re.search(r"\d", table.cell(row, shares))) or len(table.names) == 2 == len(texts)
         if name in assets:
             held.append(row)
-        elif has_any(name or "".join(texts[:1]), TOTALS) or not (has_shares or has_numbers):
+        elif re.search(_NOT_MONEY, label) or not (has_shares or "number" in map(kind, table.row(row))):
             continue
-        elif _is_cash(table, row, name, shares):
-            cash.append(row)
-        elif has_shares:
+        elif _is_cash(table, row, label, shares):
+            (totals if _is_total(label) else cash).append(row)
+        elif has_shares and not _is_total(label):
             held.append(row)
-        else:
-            table.log.notes.append(f"line {table.lines[row]} ({listed(texts[:1])}), which has no shares")
-    counts = _numbers(table, shares, held := _without_lots(table, held))
-    for side, found in _sides(table, names).items():
-        if found <= _LONG | _SHORT and (
-            max(map(len, found), default=0) > 1 or has_any(table.names[side], "side direction s short")
-        ):
-            counts = np.where([fold(table.cell(row, side)) in _SHORT for row in held], -np.abs(counts), counts)
+        elif has_shares or not _is_total(label):
+            table.log.notes.append(f"line {table.lines[row]} ({listed([label])})")
+    counts = _signed(table, names, held := _without_lots(table, held), _numbers(table, shares, held))
     _refuse_totals(table, names, held, counts)
     pairs = [(table.cell(row, names), count) for row, count in zip(held, counts.tolist(), strict=True) if count]
-    return pairs + [(_MONEY, amount) for amount in _cash(table, cash, shares)]
+    return pairs + [(_MONEY, amount) for amount in _cash(table, cash or totals[:1], shares)]
 
 
-def _is_cash(table: Columns, row: int, name: str, shares: int) -> bool:
-    """Unlike "US Cash Cows", a fund of cash has no shares, or has shares that are worth 1."""
-    figures = [re.sub(r"[.,]0*$|\D", "", cell) for cell in table.row(row) if kind(cell) == "number"]
-    count = re.sub(r"[.,]0*$|\D", "", table.cell(row, shares))
-    is_money = not (count and name) or re.search(_CASH, name) or figures.count(count) > 1
-    return bool(is_money and re.search(_CASH, " ".join(table.row(row))))
+def _is_total(label: str) -> bool:
+    """Unlike "Vanguard Total Market"."""
+    return len(words := label.split()) <= 4 and has_any(" ".join(words[:1] + words[-1:]), TOTALS)
 
 
-def _cash(table: Columns, rows: list[int], shares: int) -> Iterator[float]:
+def _signed(table: Columns, names: int, rows: list[int], counts: Floats) -> Floats:
+    """Some brokers give every quantity as positive."""
+    for at, found in _words(table, names).items():
+        if options := [row for row in rows if found[row] in ("call", "put")]:
+            raise table.refuse(options[0], at, "marks an option, and not shares. Leave the row out.")
+        short = _SHORT + "|ss?" * has_any(table.names[at], "side direction s short")
+        counts = np.where([bool(re.fullmatch(short, found[row])) for row in rows], -np.abs(counts), counts)
+    return counts
+
+
+def _values(table: Columns, row: int) -> list[int]:
+    named = (at for at, name in enumerate(table.names) if has_any(name, _VALUE) and not has_any(name, _NOT_VALUE))
+    return [at for at in named if kind(table.cell(row, at)) == "number"]
+
+
+def _is_cash(table: Columns, row: int, label: str, shares: int) -> bool:
+    """By its name. By its description only if it has no shares, or shares that are worth 1, unlike "US Cash Cows"."""
+    if re.match(_CASH, label) or fold(label).endswith(" cash"):
+        return True
+    if not any(re.search(_CASH, cell) and (cell == label or fold(cell) != "cash") for cell in table.row(row)):
+        return False
+    if kind(table.cell(row, shares)) != "number":
+        return True
+    return any(_numbers(table, at, [row]) == _numbers(table, shares, [row]) for at in _values(table, row))
+
+
+def _cash(table: Columns, rows: list[int], shares: int) -> list[float]:
     found = {word for row in rows for word in re.findall(r"\b[A-Z]{3}\b", " ".join(table.row(row)))}
     if len(currencies := sorted(found & {*CURRENCIES.split()})) > 1:
         raise InputError(f"it has cash in {listed(currencies)}. Give one row of cash, in the prices' currency.")
-    values = [at for at, name in enumerate(table.names) if has_any(name, _VALUE) and not has_any(name, _NOT_VALUE)]
+    amounts = []
     for row in rows:
-        filled = [at for at in table.places if kind(table.cell(row, at)) == "number"]
-        among = [at for at in filled if at in values] or [at for at in filled if at == shares] or filled or [shares]
-        if len({table.cell(row, at) for at in among}) > 1:
-            raise InputError(f"line {table.lines[row]} is cash, and has several amounts. Keep one.")
-        yield float(_numbers(table, among[0], [row])[0])
+        amount, *others = {float(_numbers(table, at, [row])[0]) for at in _values(table, row) or [shares]}
+        if others or (amount > 0 and "margin balance" in map(fold, table.row(row))):
+            raise InputError(
+                f"line {table.lines[row]} is cash, and its amount is unclear. Give one, below 0 if it is owed."
+            )
+        amounts.append(amount)
+    if len(amounts) > 1 and _has_sum(np.array(amounts)):
+        raise InputError(
+            f"one of the lines {listed(table.lines[rows])} may be the total of the cash. Keep one row of it."
+        )
+    return amounts
+
+
+def _has_sum(numbers: Floats) -> bool:
+    """Whether one is the sum of the others, up to rounding. Beside zeros, that proves nothing."""
+    numbers = numbers[numbers != 0]
+    return len(numbers) > 1 and bool(np.isclose(numbers, numbers.sum() - numbers, rtol=2e-3).any())
 
 
 def _without_lots(table: Columns, rows: list[int]) -> list[int]:
     """Where a column says which rows are summaries and which are their lots."""
     for at in table.places:
-        if {"summary", "lot"} == {*(levels := [fold(table.cell(row, at)) for row in rows])}:
+        if {*(levels := [fold(table.cell(row, at)) for row in rows])} in ({"summary", "lot"}, {"position", "lot"}):
             table.log.notes.append(f"the lots, which {table.quoted(at)} marks as parts of other rows")
-            return [row for row, level in zip(rows, levels, strict=True) if level == "summary"]
+            return [row for row, level in zip(rows, levels, strict=True) if level != "lot"]
     return rows
 
 
 def _refuse_totals(table: Columns, names: int, rows: list[int], counts: Floats) -> None:
-    """An asset's rows are added up, unless in every such asset one row is the sum of its others."""
-    keys = [at for at in table.places if at == names or has_any(table.names[at], "account")]
-    labels = [
-        " ".join(table.cell(row, at) for at in keys if not has_any(table.cell(row, at), f"{TOTALS} all"))
-        for row in rows
-    ]
-    groups = [own for own in pd.Series(counts).groupby(labels).indices.values() if len(own) > 1] if rows else []
-    if groups and all(np.isclose(2 * counts[own], counts[own].sum()).any() for own in groups):
-        lines = listed(table.lines[rows[at]] for at in groups[0])
-        raise InputError(f"one of the lines {lines} may be the total of the others. Keep one row for each asset.")
+    """An asset's rows are added up, unless one may be the total of its lots. A total has no lot's date."""
+    dates = [at for at in table.places if has_any(table.names[at], _OF_LOTS) and _is_dated(table, at)]
+    groups: dict[tuple[str, ...], list[int]] = {}
+    for place, row in enumerate(rows):
+        cells = zip(table.names, map(fold, table.row(row)), strict=True)
+        accounts = [cell for name, cell in cells if has_any(name, "account") or cell in ("cash", "margin")]
+        groups.setdefault((fold(table.cell(row, names)), *accounts), []).append(place)
+    for own in (own for own in groups.values() if len(own) > 1 and _has_sum(counts[own])):
+        are_lots = any(all(kind(table.cell(rows[place], at)) == "date" for place in own) for at in dates)
+        if not are_lots and len({tuple(table.row(rows[place])) for place in own}) > 1:
+            lines = listed(table.lines[rows[place]] for place in own)
+            raise InputError(f"one of the lines {lines} may be the total of the others. Keep one row for each asset.")

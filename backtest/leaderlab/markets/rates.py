@@ -17,8 +17,10 @@ from leaderlab.markets.suspect import time_text
 _IN_A_YEAR = {"": 1, "/year": 1, "/month": 12, "/day": 252}
 RATE_UNITS = [unit + period for period in _IN_A_YEAR for unit in ("percent", "fraction")]
 _HIGHEST_USUAL = 25  # percent a year
-_NAMES_PERIOD = r"^RF$|(?i:monthly|daily|(?:per|a) (?:month|day)|/ ?(?:month|day)|\bp\.? ?m\b|return)"
-_NAMES_OTHER_UNIT = r"(?i)index|\bbps?\b|basis point"
+_NAMES_PERIOD = r"^RF\b|(?i:(?:per|a) (?:month|day)|/ ?(?:month|day)|\bp\.? ?m\b|\ba\.[md]\.)"
+_MAY_NAME_PERIOD = r"(?i)monthly|daily|return"  # or only how often a yearly rate is published
+_NAMES_INDEX = r"(?i:^(?!.*(?:rate|yield|average)).*index)"
+_NAMES_OTHER_UNIT = rf"(?i:\bbps?\b|basis point)|{_NAMES_INDEX}"
 _UNITS = (
     "Give --rate-unit (in Python, rate_unit): percent or fraction for yearly rates, "
     "and percent/month, percent/day or the like for others."
@@ -37,17 +39,24 @@ def yearly_rates(rate: Any, times: pd.Index, unit: str | None) -> tuple[Floats, 
             f"The rate begins at {time_text(times[int(np.argmin(np.isnan(rates)))])}, and the account at "
             f"{time_text(times[0])}. Give earlier rates, or start later."
         )
-    name, given = table.names[0], table.values[~np.isnan(table.values)]
+    name, given = table.names[0].replace("_", " "), table.values[~np.isnan(table.values)]
     if isinstance(rate, pd.Series) and provenance.origin(rate).facts.get("percent_signs"):  # read as hundredths
         rates, given, name, unit = 100 * rates, 100 * given, f"{name} %", unit and unit.replace("fraction", "percent")
-    if "/" not in (unit or "") and re.search(_NAMES_PERIOD, name.removesuffix(" %")):
-        raise InputError(f"{name!r} may be a rate a month or a day. {_UNITS} If it is yearly, add /year.")
+    if _needs_period(name, given, unit or ""):
+        raise InputError(f"{table.names[0]!r} may be a rate a month or a day. {_UNITS} If it is yearly, add /year.")
+    if unit in ("percent", "fraction") and re.search(_NAMES_INDEX, name):
+        raise InputError(f"{table.names[0]!r} may be an index. If it holds yearly rates, give --rate-unit {unit}/year.")
     unit = unit or _unit_of(name, given)
     if unit.startswith("fraction") and (largest := np.abs(given).max()) >= 1:
         raise InputError(f"The rates reach {largest:g}, which as a fraction is {100 * largest:g}%. {_UNITS}")
     if not (np.isfinite(rates := _yearly(rates, unit)) & (rates > -0.5)).all():
         raise InputError(f"The rates run from {given.min():g} to {given.max():g}. Give rates of interest.")
     return rates, unit
+
+
+def _needs_period(name: str, rates: Floats, unit: str) -> bool:
+    is_doubtful = not unit and re.search(_MAY_NAME_PERIOD, name) and ("month" in name.lower() or rates.max() <= 1)
+    return "/" not in unit and bool(is_doubtful or re.search(_NAMES_PERIOD, name))
 
 
 def _yearly(rates: Any, unit: str) -> Any:
@@ -59,7 +68,7 @@ def _yearly(rates: Any, unit: str) -> Any:
 def _unit_of(name: str, rates: Floats) -> str:
     """Small numbers prove nothing: near zero, percentages pass for fractions. A nameless series is like a number."""
     largest, says_percent = np.abs(rates).max(), re.search(r"(?i)%|pct|per ?cent", name)
-    if name == "0":
+    if name == "0" or not largest:
         return "fraction"
     if not says_percent and (
         re.search(_NAMES_OTHER_UNIT, name) or np.median(rates) > _HIGHEST_USUAL or _compounds(rates)
@@ -74,7 +83,7 @@ def _unit_of(name: str, rates: Floats) -> str:
 
 
 def _compounds(rates: Floats) -> bool:
-    """An index of interest creeps on nearly every row, and hardly ever turns."""
+    """An index of interest creeps, and hardly ever turns."""
     moves = np.diff(rates)[np.diff(rates) != 0]
-    creeps = len(moves) >= max(5, 0.6 * len(rates)) and np.median(np.abs(moves)) < 0.02 * np.median(rates)
+    creeps = len(moves) >= 5 and np.median(np.abs(moves)) < 0.01 * np.median(rates)
     return bool(creeps and np.mean(moves[1:] * moves[:-1] < 0) < 0.02)

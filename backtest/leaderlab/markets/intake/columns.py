@@ -130,7 +130,9 @@ class Columns:
         return next((kind for kind, _ in Counter(map(cells.kind, self.sample(place))).most_common(1)), "missing")
 
     def is_boolean(self, place: int) -> bool:
-        return bool(getattr(self.data[place], "dtype", None) == np.bool_)
+        if not isinstance(column := self.data[place], pa.ChunkedArray):
+            return bool(column.dtype == np.bool_)
+        return self.cell(0, place).lower() in ("true", "false", "") and self.matches(place, "(?i)true|false")
 
     def has_numbers(self, place: int) -> bool:
         """One is enough: a column with bad cells must be refused, not lost."""

@@ -73,10 +73,15 @@ def read_columns(source: Source, log: Log) -> tuple[Columns, str]:
 def read_rows(source: Any, log: Log) -> dict[int, list[str]]:
     """Every line's cells by its number, for a small file that may be more than one table."""
     data = _unpacked(_content(source)) if is_file(source) else b""
-    if data.startswith(_WORKBOOKS):
-        return {line: list(map(spelled, row)) for line, row in _sheet(data, log)[0].items()}
     if is_file(source) and not data.startswith(b"PAR1"):
-        return dict(enumerate(layout.split_lines(_as_utf8(data, log), log, None)[1], 1))
+        if data.startswith(_WORKBOOKS):
+            found = {line: list(map(spelled, row)) for line, row in _sheet(data, log)[0].items()}
+        else:
+            found = dict(enumerate(layout.split_lines(_as_utf8(data, log), log, None)[1], 1))
+        texts = ["".join(found.get(line + 1, "")) for line in range(max(found, default=0))]
+        if any(any(row[1:]) for row in found.values()) or not layout.holds_lines([*filter(None, texts)]):
+            return found
+        return dict(enumerate(layout.split_lines("\n".join(texts).encode(), log, None)[1], 1))
     table = _read_parquet(data, log) if data else frames.columns_of(frames.in_pandas(source), log)
     rows = zip(*(map(spelled, table.column(at).to_pylist()) for at in table.places), strict=True)
     return dict(enumerate(map(list, [table.names, *rows]), 1))

@@ -10,7 +10,6 @@ import pyarrow as pa
 from leaderlab.core.errors import InputError
 from leaderlab.markets.intake import layout
 from leaderlab.markets.intake.columns import Columns, Log, check_shape, from_objects
-from leaderlab.markets.intake.vocabulary import FIELD_ROLES, role
 
 _LATEST_ROW_NUMBER = 10**8  # larger labels may be epochs
 
@@ -44,7 +43,7 @@ def columns_of(data: pd.DataFrame | pd.Series, log: Log) -> Columns:
     if data.empty:
         raise InputError("it has no numbers. Pass at least one row and one column.")
     check_shape(len(data), 1 if data.ndim == 1 else data.shape[1])
-    names, tickers = _header(data.columns) if data.ndim == 2 else (["0" if data.name is None else str(data.name)], [])
+    names, tickers = _header(data.columns) if data.ndim == 2 else (["0" if data.name is None else str(data.name)], {})
     levels = _levels(data.index)
     kinds = {data.dtype} if isinstance(data, pd.Series) else set(data.dtypes)
     if len(kinds) == 1 and isinstance(kind := kinds.pop(), np.dtype) and kind.kind in "fiub":
@@ -52,21 +51,21 @@ def columns_of(data: pd.DataFrame | pd.Series, log: Log) -> Columns:
     else:
         own, block = [_cells(column) for _, column in pd.DataFrame(data, copy=False).items()], None
     names = ["" if level.name is None else str(level.name).strip() for level in levels] + names
-    by_place = {len(levels) + at: ticker for at, ticker in enumerate(tickers) if ticker}
+    by_place = {len(levels) + at: ticker for at, ticker in tickers.items()}
     lines = pd.RangeIndex(1, len(data) + 1)
     columns = Columns(names, [*map(_cells, levels), *own], lines, log, by_place, 0, data.index, len(levels), block)
     has_text = any(isinstance(column, pa.ChunkedArray) for column in columns.data)
     return layout.without_footer(columns) if has_text else columns
 
 
-def _header(labels: pd.Index) -> tuple[list[str], list[str]]:
-    """The names and, of two levels, the tickers: those of the level that does not name the fields."""
-    if labels.nlevels == 1:
-        return [str(label).strip() for label in labels.tolist()], []
-    rows = [[str(label).strip() for label in labels.get_level_values(at)] for at in range(labels.nlevels)]
-    fields = max(rows, key=lambda row: sum(role(name) in FIELD_ROLES for name in row))
-    tickers = [" ".join(parts).strip() for parts in zip(*(row for row in rows if row is not fields), strict=True)]
-    return layout.joined(fields, tickers), tickers
+def _header(labels: pd.Index) -> tuple[list[str], dict[int, str]]:
+    """The names and, of several levels, the tickers."""
+    *upper, lower = (
+        [str(label).strip() for label in labels.get_level_values(at).tolist()] for at in range(labels.nlevels)
+    )
+    return (
+        layout.joined(lower, [" ".join(parts).strip() for parts in zip(*upper, strict=True)]) if upper else (lower, {})
+    )
 
 
 def _levels(index: pd.Index) -> list[pd.Index]:
@@ -86,15 +85,14 @@ def _cells(values: Any) -> Any:
         return pd.DatetimeIndex(values.array.to_timestamp(), name=values.name)
     if values.dtype.kind == "M":
         return values if isinstance(values, pd.DatetimeIndex) else pd.DatetimeIndex(values)
-    if values.dtype.kind in "fiub":
-        is_plain = isinstance(values.dtype, np.dtype)
+    if values.dtype.kind in ("fiub" if (is_plain := isinstance(values.dtype, np.dtype)) else "fiu"):
         return values.to_numpy() if is_plain else values.to_numpy(np.float64, na_value=np.nan)
     if pd.api.types.is_string_dtype(values) and values.dtype != object:
         return pa.chunked_array(pa.table([values], ["text"])[0].cast(pa.string()))
     if values.dtype.kind == "m":
         return from_objects(list(map(str, values)))
     found = pd.api.types.infer_dtype(objects := np.asarray(values.astype(object)))
-    if found in ("decimal", "boolean", "floating", "mixed-integer-float"):
+    if found in ("decimal", "floating", "mixed-integer-float"):
         return pd.Series(objects).to_numpy(np.float64, na_value=np.nan)
     return from_objects([None if is_empty else each for each, is_empty in zip(objects, pd.isna(objects), strict=True)])
 

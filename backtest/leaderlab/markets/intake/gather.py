@@ -22,7 +22,7 @@ from leaderlab.markets.intake.prices import Wanted
 from leaderlab.markets.intake.rows import is_a_day_early
 from leaderlab.markets.intake.schema import price_schema
 from leaderlab.markets.intake.sources import COUNTS, Opened, opened
-from leaderlab.markets.intake.vocabulary import PRICE_ROLES, RANGE_ROLES, TIME_ROLES, fold, owner, role
+from leaderlab.markets.intake.vocabulary import PRICE_ROLES, RANGE_ROLES, fold, owner, role
 from leaderlab.markets.provenance import Origin
 
 _FEW_PRICES = 3
@@ -33,10 +33,10 @@ class Intake(NamedTuple):
     origin: Origin
 
 
-def take_in(given: Any, options: Options, wanted: Wanted, is_aside: bool = False) -> Intake:
-    """The assets that have a price: one, unless `wanted.several`. A file `is_aside` takes only its own options."""
+def take_in(given: Any, options: Options, wanted: Wanted) -> Intake:
+    """The assets that have a price: one, unless `wanted.several`."""
     sources = _sources(list(given) if isinstance(given, Iterator) and not is_file(given) else given)
-    parts = [_read(source, name, options, wanted, len(sources) > 1, is_aside) for name, source in sources]
+    parts = [_read(source, name, options, wanted, len(sources) > 1) for name, source in sources]
     if not (assets := [asset for part in parts for asset in part.assets]):
         raise InputError("There are no prices: the list or the dict is empty, or all its assets are.")
     if len(assets) > 1 and not wanted.several:
@@ -51,7 +51,7 @@ def take_in(given: Any, options: Options, wanted: Wanted, is_aside: bool = False
 
 
 def _sources(given: Any) -> list[tuple[str | None, Any]]:
-    """With their names, if they are in a dict. A dict of bars' columns and a list of rows are one table."""
+    """With their names, if they are in a dict. A dict of columns and a list of rows are one table."""
     if isinstance(given, Mapping):
         return [(None, given)] if _are_columns(given) else [(str(name), each) for name, each in given.items()]
     if not isinstance(given, list | tuple):
@@ -62,19 +62,20 @@ def _sources(given: Any) -> list[tuple[str | None, Any]]:
 
 
 def _are_columns(given: Mapping[Any, Any]) -> bool:
-    """A short name in capitals, such as LOW, is a ticker here."""
-    roles = {role(name) for name in map(str, given) if not (owner(name) or (len(name) <= 4 and name.isupper()))}
-    are_named = roles & {*TIME_ROLES} or (roles & {*PRICE_ROLES} and roles & {*RANGE_ROLES, "volume"})
-    return bool(are_named) and not any(is_file(each) or np.ndim(each) > 1 for each in given.values())
+    """Series are assets, unless they are named as a close and another part of its bar."""
+    if any(is_file(each) or np.ndim(each) != 1 for each in given.values()):
+        return False
+    if not any(hasattr(each, "__arrow_c_stream__") for each in given.values()):
+        return len({*map(len, given.values())}) == 1
+    roles = {role(name) for name in map(str, given) if not owner(name) and (len(name) > 3 or not name.isupper())}
+    return bool(roles & {*PRICE_ROLES} and roles & {*RANGE_ROLES, "volume"})
 
 
-def _read(
-    source: Any, name: str | None, options: Options, wanted: Wanted, is_one_of_several: bool, is_aside: bool
-) -> Intake:
+def _read(source: Any, name: str | None, options: Options, wanted: Wanted, is_one_of_several: bool) -> Intake:
     if name is not None and not is_file(source) and hasattr(source, "__len__") and not len(source):
         source = [np.nan]
     wanted = wanted._replace(several=wanted.several and name is None)
-    with opened(source, options, name or "The prices", is_one_of_several or is_aside) as table:
+    with opened(source, options, name or "The prices", is_one_of_several or wanted.is_aside) as table:
         columns = table.columns_to_read()
         read = adjusted if isinstance(adjusted := table.known.get("adjusted"), dict) else ()
         schema, symbols, prices = price_schema(

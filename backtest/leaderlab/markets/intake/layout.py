@@ -282,7 +282,7 @@ def _with_lower_rows(rows: list[list[str]], at: int) -> Header:
     lower = ["", *labels[0][1:], *[""] * len(header)][: len(header)] if labels else [""] * len(header)
     tickers = _tickers(header, lower, rows[at - 1] if at else [])
     header = [name or own for name, own in zip(header, lower, strict=True)]
-    return joined(header, tickers), {place: ticker for place, ticker in enumerate(tickers) if ticker}, first
+    return *joined(header, tickers), first
 
 
 def _tickers(header: list[str], lower: list[str], upper: list[str]) -> list[str]:
@@ -301,11 +301,20 @@ def _upper_half(row: list[str], header: list[str]) -> list[str]:
     return [*accumulate(padded, lambda left, own: own or left, initial="")][1:]
 
 
-def joined(fields: list[str], tickers: list[str]) -> list[str]:
-    """Names that tell several tickers' fields apart."""
-    if len(set(tickers) - {""}) < 2 or len(set(fields)) == len(fields):
-        return fields
-    return [f"{name} {ticker}".strip() for name, ticker in zip(fields, tickers, strict=True)]
+def joined(fields: list[str], tickers: list[str]) -> tuple[list[str], dict[int, str]]:
+    """Names that tell several tickers' fields apart, and the tickers by place. The rows may come either way round."""
+    pairs = [*zip(fields, tickers or [""] * len(fields), strict=True)]
+    if _names_fields({ticker for _, ticker in pairs}) > _names_fields({name for name, ticker in pairs if ticker}):
+        pairs = [(ticker, name) if ticker else (name, "") for name, ticker in pairs]
+    by_place = {place: ticker for place, (_, ticker) in enumerate(pairs) if ticker}
+    is_plain = len({*by_place.values()}) < 2 or len(dict(pairs)) == len(pairs)
+    return [name if is_plain else f"{name} {ticker}".strip() for name, ticker in pairs], by_place
+
+
+def _names_fields(row: set[str]) -> int:
+    """How plainly it does. A short word in capitals may be a ticker."""
+    known = [name for name in row if role(name) in FIELD_ROLES and not owner(name)]
+    return sum(1 if name.isupper() and len(name) <= 4 else 9 for name in known) + 9 * ({*"ohlc"} <= row)
 
 
 def _is_ticker_row(row: list[str]) -> bool:

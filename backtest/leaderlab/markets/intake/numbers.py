@@ -51,12 +51,15 @@ def read_numbers(columns: Columns, places: Sequence[int], order: Literal["C", "F
     """A new row for each of the columns at `places`, NaN where a cell is missing. One convention serves all."""
     if columns.block is not None and list(places) == list(columns.places[columns.levels :]):
         return np.array(columns.block.T, np.float64, order=order)
-    written = [place for place in places if not isinstance(columns.data[place], np.ndarray)]
+    by_place = {at: columns.data[at] for at in places if isinstance(columns.data[at], np.ndarray)}
+    for at in (at for at in places if at not in by_place and columns.is_boolean(at)):
+        by_place[at] = _floats(pc.equal(pc.utf8_lower(columns.text(at)), "true"))
+    written = [place for place in places if place not in by_place]
     parsed = _parse(columns, written).reshape(len(written), -1) if written else np.empty((0, len(columns.lines)))
     if len(written) == len(places):
         return np.require(parsed, requirements=[order, "W"])
-    by_place = dict(zip(written, parsed, strict=True))
-    return np.array([by_place.get(place, columns.data[place]) for place in places], np.float64, order=order)
+    by_place |= zip(written, parsed, strict=True)
+    return np.array([by_place[place] for place in places], np.float64, order=order)
 
 
 def refuse_infinite(columns: Columns, places: Sequence[int], values: Floats) -> None:

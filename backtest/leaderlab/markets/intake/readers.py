@@ -36,7 +36,7 @@ def read_prices(source: Any, column: str | None = None, symbol: str | None = Non
 
 def read_series(source: Any, **options: Any) -> pd.Series:
     """A rate or an extra series: its numbers as they stand. A refusal advises options that follow the file's name."""
-    return _as_series(take_in(source, Options(values="prices", keep_zeros=True, **options), Wanted(), True))
+    return _as_series(take_in(source, Options(values="prices", keep_zeros=True, **options), Wanted(is_aside=True)))
 
 
 def read_bars(source: Any, column: str | None = None, symbol: str | None = None, **options: Any) -> pd.DataFrame:

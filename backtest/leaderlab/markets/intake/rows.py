@@ -58,7 +58,7 @@ def oldest_first(columns: Columns, index: pd.Index, rows: Ints) -> tuple[pd.Inde
     return index[order], rows[order]
 
 
-def once_each(columns: Columns, index: pd.Index, rows: Ints, values: Floats) -> tuple[pd.Index, Ints]:
+def once_each(columns: Columns, index: pd.Index, rows: Ints, values: Floats, are_prices: bool) -> tuple[pd.Index, Ints]:
     """From times in order. `values` are those that must agree, with a row for each of the table's."""
     if not isinstance(index, pd.DatetimeIndex) or index.is_unique:
         return index, rows
@@ -67,15 +67,17 @@ def once_each(columns: Columns, index: pd.Index, rows: Ints, values: Floats) -> 
     differ = repeats[((before != after) & ~(np.isnan(before) & np.isnan(after))).any(axis=1)]
     if len(differ) and columns.options.duplicates is None:
         one, other = rows[differ[0] : differ[0] + 2]
-        what = f"two prices, {values[one, 0]} and {values[other, 0]}" if values.shape[1] == 1 else "two rows"
+        what = f"two prices, {values[one, 0]} and {values[other, 0]}" if are_prices else "two rows"
         cause = f"{columns.where(one, other)} give {time_text(index[differ[0]])} {what}."
         # Rows of one time that differ in a label are different series, and keeping one would lose the other.
         pairs = enumerate(zip(columns.row(one), columns.row(other), strict=True))
-        if label := next((columns.quoted(at) for at, (a, b) in pairs if a != b and cells.kind(a) == "text"), ""):
-            cause += f" They differ in {label}: if it names series, each needs a column of its own."
-        elif len(differ) > max(5, len(rows) / 3):
-            cause += " Most times recur. If these are several series, add a column of symbols."
-        raise Unclear(cause, Advice("duplicates", "first"), Advice("duplicates", "last", "to keep one of each time"))
+        labels = [columns.name(at) for at, (a, b) in pairs if a != b and cells.kind(a) == "text"]
+        advice = [Advice("duplicates", "first"), Advice("duplicates", "last", "to keep one of each time")]
+        if labels or len(differ) > max(5, len(rows) / 3):
+            cause += f" They differ in {labels[0]!r}." if labels else " Most times recur."
+            cause += " If these are several series, each needs a column or a symbol of its own."
+            advice[:0] = [Advice("symbol-column", "".join(labels[:1]), "to name the symbols")] * are_prices
+        raise Unclear(cause, *advice)
     columns.log.counts.update(
         duplicates_dropped=len(repeats), repeated=len(repeats) - len(differ), overruled=len(differ)
     )

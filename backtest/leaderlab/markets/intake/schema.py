@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from leaderlab.core.errors import InputError
+from leaderlab.markets.intake.candidates import Candidates
 from leaderlab.markets.intake.columns import Columns, listed
 from leaderlab.markets.intake.dates import Times
 from leaderlab.markets.intake.options import Advice, Unclear
-from leaderlab.markets.intake.prices import Candidates, Price, Wanted, find_prices
+from leaderlab.markets.intake.prices import Price, Wanted, find_prices
 from leaderlab.markets.intake.symbols import Symbols, find_symbols
 from leaderlab.markets.intake.times import counts_rows, find_times
-from leaderlab.markets.intake.vocabulary import FIELD_ROLES, fold, owner, words
+from leaderlab.markets.intake.vocabulary import CALENDAR, FIELD_ROLES, fold, is_exactly, owner, words
 
 _JUDGED = 500  # rows
 _SPOILED_NUMBER = r"[-+]?\d[\d.,]* ?[^\d\s]{1,4}|#[\w/]+[!?]|-?[^\0-\x7f][\d.,]+"  # "2.5 kg", "#REF!", "Ł2.5"
@@ -101,25 +102,26 @@ def _numbers(schema: Schema, are_prices: bool) -> list[int]:
 
 
 def _is_setting(schema: Schema, at: int) -> bool:
-    """Such as the length of a bar, which a file with no header repeats before each date."""
-    is_before = schema.times and at < schema.times.places[0] and not schema.columns.headed
-    return bool(is_before and len(set(schema.columns.sample(at))) == 1 < len(schema.columns.lines))
+    """The year or the month beside a date, or the length of a bar, which a file with no header has before it."""
+    if not schema.times:
+        return False
+    columns = schema.columns
+    if columns.headed:
+        return is_exactly(columns.names[at], CALENDAR) and columns.matches(at, r"\d{1,4}")
+    return at < schema.times.places[0] and len({*columns.sample(at)}) == 1 < len(columns.lines)
 
 
 def _are_numbers(columns: Columns, at: int, are_prices: bool) -> bool:
     """A price that cannot be read must be refused, and not replaced by another column."""
-    is_flag = (
-        columns.role(at) == "adjusted" and len(columns.lines) > 2 and columns.matches(at, r"(?i)[01]\.?0*|true|false")
-    )
-    if are_prices and (is_flag or columns.is_boolean(at)):
-        return False
+    if columns.is_boolean(at):  # beside prices a rule may read it, and beside gains it is no expert
+        return are_prices or all(map(columns.is_boolean, columns.places[columns.levels :]))
     if columns.has_numbers(at):
         return True
     if (kind := columns.kind(at)) == "missing":
         return bool(columns.names[at])
     is_field = are_prices and columns.role(at) in FIELD_ROLES and not owner(columns.names[at])
-    is_setting = are_prices and len({*columns.sample(at)}) == 1 and "#" not in columns.sample(at)[0]  # such as "5m"
-    return kind == "text" and (is_field or (columns.matches(at, _SPOILED_NUMBER) and not is_setting))
+    is_label = are_prices and columns.matches(at, r"\d+ ?[A-Za-z]+")  # such as 5m
+    return kind == "text" and (is_field or (columns.matches(at, _SPOILED_NUMBER) and not is_label))
 
 
 def table_schema(columns: Columns, assets: Collection[str]) -> tuple[Schema, list[int]]:
@@ -152,7 +154,7 @@ def price_schema(
     found = Candidates(columns, places := _numbers(schema, True), schema.told, rows)
     if options.column is not None or (options.symbol is not None and not is_long):
         _narrow(found, options.column, None if is_long else options.symbol)
-    prices = find_prices(found, wanted._replace(several=wanted.several and len(symbols.names) == 1))
+    prices = find_prices(found, wanted._replace(several=wanted.several and not is_long))
     _assign(schema, found, prices, places)
     schema.find_own_dates([price.close for price in prices])
     schema.note_ignored([_AS_TOLD, _LABELS, _TEXT, _SCALES])

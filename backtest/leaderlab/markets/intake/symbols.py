@@ -74,6 +74,7 @@ def _refuse_misspelled(columns: Columns, place: int, found: list[str], codes: In
 def _spelled(columns: Columns, place: int) -> tuple[list[str], Ints]:
     # Not `columns.text`: NA and NAN are tickers.
     spellings, rows = distinct(pc.utf8_trim(columns.column(place).cast(pa.string()), " \t\xa0'"))
+    spellings = [re.sub(r"^(\d+)\.0$", r"\1", each) for each in spellings]
     _, first, same = np.unique(list(map(fold, spellings)), return_index=True, return_inverse=True)
     return [spellings[at] for at in np.sort(first)], np.argsort(np.argsort(first))[same][rows]
 
@@ -81,8 +82,12 @@ def _spelled(columns: Columns, place: int) -> tuple[list[str], Ints]:
 def _symbol_column(columns: Columns, places: list[int], times: Times | None) -> int | None:
     def is_label(at: int) -> bool:
         """Text or numeric codes, unlike the prices of a column that is called "Asset"."""
-        is_code = columns.role(at) == "symbol" and fold(columns.names[at]) != "asset" and columns.matches(at, r"\d+")
-        is_text = columns.role(at) in ("symbol", "name", None) and columns.kind(at) == "text"
+        is_code = (
+            columns.role(at) == "symbol" and fold(columns.names[at]) != "asset" and columns.matches(at, r"\d+(?:\.0)?")
+        )
+        is_text = (
+            columns.role(at) in ("symbol", "name", None) and columns.kind(at) == "text" and not columns.is_boolean(at)
+        )
         return is_code or is_text or at < columns.levels > 1
 
     labels = sorted(filter(is_label, places), key=lambda at: (columns.role(at) is None, len(owner(columns.names[at]))))
@@ -100,5 +105,7 @@ def _tells_rows_apart(columns: Columns, place: int, times: Times | None) -> bool
     if times is None or len(names) > max(2, len(codes) / 2):
         return 2 * len(names) <= len(codes)
     pairs = pd.DataFrame({"time": times.wall, "label": codes})
+    by_day = pairs.assign(time=times.wall.astype("M8[D]"))  # each asset's day may close at another hour
+    pairs = pairs if by_day.duplicated().any() else by_day
     is_level = place < columns.levels and len(names) > 1 and columns.kind(place) == "text"
-    return is_level or bool(pairs.duplicated().sum() < pairs["time"].duplicated().sum() / 2)
+    return is_level or bool(2 * pairs.duplicated().mean() + 0.1 < pairs["time"].duplicated().mean())

@@ -95,7 +95,7 @@ def as_table(
 def _played_rows(schema: Schema, values: Floats, is_paired: bool) -> tuple[pd.Index, Ints]:
     columns = schema.columns
     index, kept = rows.labelled(columns, schema.times, values.T)
-    index, kept = rows.once_each(columns, *rows.oldest_first(columns, index, kept), values)
+    index, kept = rows.once_each(columns, *rows.oldest_first(columns, index, kept), values, False)
     if is_paired or schema.times or columns.levels or not np.isnan(values[:, 0]).any():
         return index, kept
     if not len(kept := kept[~np.isnan(values).all(axis=1)]):  # as a file's blank lines are left out

@@ -53,12 +53,17 @@ def _days(columns: Columns, places: list[int]) -> list[int]:
 
 
 def _is_named(columns: Columns, place: int) -> bool:
-    return columns.role(place) in TIME_ROLES and not owner(columns.names[place])
+    is_settled = vocabulary.has_any(name := columns.names[place], "settle settlement")
+    return columns.role(place) in TIME_ROLES and not owner(name) and not is_settled
 
 
 def _finest(columns: Columns, found: list[int]) -> int:
     """A "Date" may hold only the day of a finer "Timestamp"."""
-    named = [at for at in found if _is_named(columns, at) or (at == 0 and not columns.names[0])] or found
+    named = [at for at in found if _is_named(columns, at) or (at == 0 and not columns.names[0])]
+    if not named and found[1] == found[0] + 1 and columns.headed:
+        each = (Advice("date-column", columns.name(at)) for at in found[:2])
+        raise Unclear("several columns could be the dates.", *each)
+    named = named or found[:1]
     detail = {at: len(columns.column(at)[:500].unique()) for at in named}
     fine = [at for at in named if 2 * detail[at] > max(detail.values()) or _clock(columns, at, [at + 1])]
 

@@ -11,12 +11,12 @@ ROLES = {
     "other": """prev previous prvs prior yesterday preclose prevclose pre next lag change chg pct percent % return
         returns ret retx log var variation diff dividend dividends split splits factor coefficient gains cap marketcap
         openint oi spread trades tradecount count vwap sma ema ma rsi atr ignore flag flags type aum shrout cfacpr
-        outstanding vortag vortages veränderung änderung
+        dlycap dlyret outstanding yield duration ratio supply vortag vortages veränderung änderung
         veille précédent précédente anterior variación variação precedente variazione poprzedni poprzednie zmiana
         пред предыдущее предыдущая изм изменение 前收盘 前收 昨收 涨跌 换手率 振幅 市值 因子 前日 騰落 전일비 대비
         등락률 전일 전일종가 변동 fark önceki değişim""",
-    "volume": f"""volume vol volumes tickvol volumefrom qty quantity traded shares units volumen stück stücke
-        quantité volumi quantidade wolumen объём 成交量 交易量 出来高 売買高 거래량 hac hacim {TURNOVER}""",
+    "volume": f"""volume vol dlyvol volumes tickvol volumefrom qty quantity traded shares units volumen stück
+        stücke quantité volumi quantidade wolumen объём 成交量 交易量 出来高 売買高 거래량 hac hacim {TURNOVER}""",
     "date": "date datetime tradedate dt dates caldt datum fecha data дата 日期 交易日 日付 年月日 날짜 일자 tarih",
     "time": """time timestamp unix epoch opentime closetime timeopen timeclose zeit uhrzeit heure hora ora czas
         godzina время 时间 時間 時刻 시간 saat""",
@@ -42,10 +42,12 @@ PRICE_ROLES = ("adjusted", "close", "price")  # best first
 RANGE_ROLES = ("open", "high", "low")
 FIELD_ROLES = (*PRICE_ROLES, *RANGE_ROLES, "volume")
 TIME_ROLES = ("date", "time")
-SIDES = "bid ask offer unadj unadjusted raw"  # second to a price with none of these, and then in this order
+SIDES = "bid ask offer unadj unadjusted raw dirty clean"  # second to a price with none of these, and then in this order
 FILLERS = "of de di del du la le en index value px trade trading utc gmt local start end 价 價 股票 证券 后 前 後 銘柄"
 RETURNS = "return returns ret retx change chg"
-IN_TITLES = "shares vol mid cap high low min max return returns ret spread dividend factor next"  # "High Yield"
+TITLES = "vol mid cap high low min max price return yield"  # an asset may be named by such words alone: "Low Vol"
+NEVER_PRICES = "marketcap openint volume shrout aum outstanding supply sma ema rsi vwap lag prev previous"
+TICKERS = "low open ma cls nav oi max ret cap vol atr"  # that are words too
 CRSP_PRICES = "prc dlyprc mthprc bidlo askhi openprc"
 
 ROW_NUMBERS = "index idx id row n no sno nr num number # obs observation unnamed level lp № 序号"
@@ -53,6 +55,7 @@ STEPS = "step steps t ts time day week month year period round bar tick timestep
 YEAR = "year jahr année año ano anno rok год 年 년 yıl"
 MONTH = "month monat mois mes mese miesiąc месяц 月 월 ay"
 DAY = "day tag jour día giorno dzień день 日 일 gün"
+CALENDAR = f"{YEAR} {MONTH} {DAY} quarter week weekday hour minute"
 TOTALS = """total totals subtotal grand sum average mean summe gesamt somme suma totale totaal razem итого всего
     合计 总计 合計 합계 toplam"""
 
@@ -95,6 +98,8 @@ _RESPELLED = {
     r"(?i)no[nt].?(?=adj)": "un",
     r"(?i)(?:market|mkt).?cap\w*": "marketcap",
     r"(?i)open.?int\w*": "openint",
+    r"(?i)net.asset.value": "nav",
+    r"(?i)(?:total.)?net.assets": "aum",
 }
 
 
@@ -118,7 +123,7 @@ def _is_word(text: str, name: str) -> bool:
 
 @lru_cache(maxsize=1 << 16)
 def role(name: str) -> str | None:
-    if re.fullmatch(r"[A-Z]+\.[A-Z]{1,2}", name):  # a ticker and its exchange: ADJ.DE
+    if re.fullmatch(r"[A-Z-]+\.[A-Z]{1,2}", name):  # a ticker and its exchange: ADJ.DE
         return None
     found = {_ROLE.get(fold(word)) for word in _WORD.findall(_spaced(name)) if _is_word(word, name)}
     return next((role for role in ROLES if role in found), "other" if is_one_of(name, SIDES) else None)
