@@ -99,18 +99,16 @@ def _read(rows: dict[int, list[str]], assets: list[str], log: Log) -> Holdings:
         if not columns or named - {fold(name) for name, _ in held}:
             raise doubt_left
     left_out = f" Left out: {'; '.join(log.notes[:10])}." * bool(log.notes)
-    if not (
-        columns
-        or (
-            rows
-            and not log.notes
-            and has_any(last := " ".join(rows[max(rows)]), _SHARES)
-            and not re.search(r"\d", last)
-        )
-    ):
+    if not columns and (log.notes or not _ends_with_header(rows)):
         raise InputError(f"it has no table of positions in these assets.{left_out} Holdings are lines such as SPY,120.")
     found = _added_up(held, assets)
     return found._replace(reading=printable(_in_words(found, assets, columns) + left_out))
+
+
+def _ends_with_header(rows: dict[int, list[str]]) -> bool:
+    """As the export of an empty account does."""
+    last = " ".join(rows[max(rows)]) if rows else ""
+    return has_any(last, _SHARES) and not re.search(r"\d", last)
 
 
 def _joined(held: Held, more: Held) -> Held:
