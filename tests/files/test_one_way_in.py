@@ -121,6 +121,8 @@ def case(seed):
     if generator.random() < 0.3:
         table = table.assign(Remark="final", complete=generator.random(len(table)) < 0.9)
     table = table.iloc[[slice(None), slice(None, None, -1), generator.permutation(len(table))][generator.integers(3)]]
+    if generator.random() < 0.3:
+        table = table.assign(id=np.arange(len(table)), Year=2021)
     return Case(table.reset_index(drop=True), true or None)
 
 
