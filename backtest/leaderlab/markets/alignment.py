@@ -218,7 +218,7 @@ def findings_on(extra: Any, times: pd.Index, is_rate: bool = False) -> Findings:
     """The series that end before `times` do."""
     findings, ended = Findings(), []
     for name, series in () if extra is None else extra.items():
-        table = as_table(series, f"values of {name!r}", is_paired=True)
+        table = one_column(name, series)
         known = ~np.isnan(table.values[:, 0])
         if not (isinstance(table.index, pd.DatetimeIndex) and isinstance(times, pd.DatetimeIndex) and known.sum() > 1):
             continue

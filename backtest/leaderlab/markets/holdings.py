@@ -11,10 +11,10 @@ import pyarrow as pa
 from leaderlab.core import checks
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
-from leaderlab.core.text import printable
+from leaderlab.core.text import listed, printable
 from leaderlab.markets.intake import files
 from leaderlab.markets.intake.cells import MISSING, kind
-from leaderlab.markets.intake.columns import Columns, Log, listed
+from leaderlab.markets.intake.columns import Columns, Log
 from leaderlab.markets.intake.numbers import read_numbers
 from leaderlab.markets.intake.options import Advice, Options, Unclear, refusing, with_own_options
 from leaderlab.markets.intake.vocabulary import CURRENCIES, PRICE_ROLES, TOTALS, fold, has_any, is_one_of

@@ -5,7 +5,7 @@ import math
 from leaderlab.analysis.luck import Luck, Untested
 from leaderlab.analysis.orders import NextOrders
 from leaderlab.analysis.performance import AccountSummary, Allocating, AssetFigures, Investing, Performance
-from leaderlab.core.text import amount, counted, shorten
+from leaderlab.core.text import amount, counted, listed, shorten
 from leaderlab.markets.universe import IDLE_BARS
 from leaderlab.report.bound_words import NONE_FOR_A_PART
 from leaderlab.report.luck_words import tested
@@ -17,7 +17,6 @@ from leaderlab.report.verdict import (
     old_series,
     prior_phrase,
     scope,
-    some,
     walked,
     without_dividends,
 )
@@ -103,7 +102,7 @@ def headline_table(summary: AccountSummary, rivals: Rivals | None = None) -> lis
 def settings(summary: AccountSummary) -> str:
     parts = [f"{amount(summary.capital)} of {'equity at the start' if is_later_part(summary) else 'capital'}"]
     if how := summary.investing:
-        rules = f"{counted(len(how.experts), 'rule')} ({some(list(how.experts), 3)})"
+        rules = f"{counted(len(how.experts), 'rule')} ({listed(how.experts, 3, 60)})"
         parts.append(f"the {how.pool} pool" if how.pool else rules)
         parts.append(f"{summary.learner} on each asset{prior_phrase(summary.prior)}")
         parts.append(f"a target of {100 * how.risk:.4g}% volatility" if how.risk else "signals as shares of equity")
@@ -181,7 +180,7 @@ def stale(summary: AccountSummary) -> str | None:
             f"{moment(summary.end)}. Fill in the row, or remove it to get the orders of that earlier close."
         )
     if (names := summary.unpriced_assets) and not (summary.part and summary.part.ends_early):
-        return f"NO PRICE on the last row, {moment(summary.end)}, and so no new target, for {some(names)}."
+        return f"NO PRICE on the last row, {moment(summary.end)}, and so no new target, for {listed(names, 4, 60)}."
     return None
 
 
@@ -219,7 +218,7 @@ def _result(summary: AccountSummary) -> str:
 def _few_steps(summary: AccountSummary) -> str | None:
     if not (steps := summary.concentration.decisive_steps) or summary.performance.ruined_on:
         return None
-    named = some([f"{moment(step.until)} ({step.gain:+.1%})" for step in steps], 10)
+    named = listed([f"{moment(step.until)} ({step.gain:+.1%})" for step in steps], 10, 60)
     opening, them = ("One bar decides", "it") if len(steps) == 1 else (f"{len(steps)} bars decide", "them")
     without = amount(summary.capital + summary.concentration.gain_without_decisive_steps)
     return f"{opening} this result: {named}. Without {them}, the account would have ended with {without}. {FEW_BARS}"
@@ -276,7 +275,9 @@ def _dividends(summary: AccountSummary) -> str | None:
     names = [name for name, asset in summary.assets.items() if not asset.adjusted]
     if not names or summary.data["source"] == "simulated":
         return None
-    return without_dividends("These prices" if len(names) == len(summary.assets) else f"The prices of {some(names, 3)}")
+    return without_dividends(
+        "These prices" if len(names) == len(summary.assets) else f"The prices of {listed(names, 3, 60)}"
+    )
 
 
 def _luck(summary: AccountSummary, evidence: Luck | Untested | None) -> str | None:
@@ -301,7 +302,7 @@ def _default_prior(summaries: list[AccountSummary]) -> str | None:
 def _unchecked(how: Investing) -> str | None:
     if not how.lookahead_unchecked:
         return None
-    names = some([f"{name} (it {reason})" for name, reason in how.lookahead_reasons.items()], 3, 150)
+    names = listed([f"{name} (it {reason})" for name, reason in how.lookahead_reasons.items()], 3, 150)
     return f"Look-ahead was not ruled out for {names}: if it is there, none of these figures can be had."
 
 
@@ -315,7 +316,7 @@ def _under_target(summary: AccountSummary, how: Investing) -> str | None:
 def bound(summary: AccountSummary, how: Investing) -> str:
     games = {name: asset.guarantee for name, asset in summary.assets.items() if asset.guarantee}
     if how.bound_held is False:
-        broken = some([name for name, game in games.items() if game.bound_held is False])
+        broken = listed([name for name, game in games.items() if game.bound_held is False], 4, 60)
         return f"The regret bound did not hold on {broken}: the learner does not keep its promise."
     if is_later_part(summary):
         return NONE_FOR_A_PART
@@ -369,13 +370,13 @@ def _closures(asset: AssetFigures) -> str:
 def _closed(summary: AccountSummary) -> str | None:
     closed = [f"{shorten(name, 30)} {_closures(each)}" for name, each in summary.assets.items() if each.closed]
     late = [name for name, each in summary.assets.items() if each.joined is None]
-    said = [f"Closed at the last price, after {IDLE_BARS} bars without one: {some(closed, 3, 150)}."] * bool(closed)
+    said = [f"Closed at the last price, after {IDLE_BARS} bars without one: {listed(closed, 3, 150)}."] * bool(closed)
     if any(each.reopened or len(each.closed) > 1 for each in summary.assets.values()):
         said.append(
             "Where prices returned, that sale was undone: the move was booked on the shares held, "
             "and what the proceeds had earned was taken back."
         )
-    return " ".join(said + [f"Never traded, for want of enough prices: {some(late, 3)}."] * bool(late)) or None
+    return " ".join(said + [f"Never traded, for want of enough prices: {listed(late, 3, 60)}."] * bool(late)) or None
 
 
 def orders_heading(summary: AccountSummary, orders: NextOrders) -> str:

@@ -11,7 +11,7 @@ from leaderlab.report.bound_words import NONE_FOR_A_PART, paper_floor
 from leaderlab.report.charts import chart
 from leaderlab.report.luck_words import p_text
 from leaderlab.report.run_data import RunData, TradingData
-from leaderlab.report.verdict import column_roles, moment
+from leaderlab.report.verdict import moment, reading_rows
 
 _RANKED = 100
 _MODES = {
@@ -249,9 +249,7 @@ def _data_rows(summary: Summary) -> list[tuple[str, Any]]:
         price = f", at a price of {data[f'{end}_price']:.10g}" if summary.trading else ""
         time = data[f"{end}_time"]
         rows.append((f"{end.capitalize()} row", (moment(time) if summary.trading else time) + price))
-    notes = data["notes"] or ["No row was dropped or reordered."]
-    rows += column_roles(data)
-    return rows + [("" if place else "Reading", note) for place, note in enumerate(notes)]
+    return rows + reading_rows(data, data["notes"])
 
 
 def _table_method(summary: Summary) -> list[tuple[str, str]]:

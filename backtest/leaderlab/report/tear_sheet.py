@@ -8,7 +8,7 @@ import pandas as pd
 
 from leaderlab.analysis.luck import Luck
 from leaderlab.analysis.performance import AccountSummary, Investing
-from leaderlab.core.text import amount, counted, shorten
+from leaderlab.core.text import amount, counted, listed, shorten
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.universe import IDLE_BARS
 from leaderlab.report import account_plots as plots
@@ -19,7 +19,7 @@ from leaderlab.report.charts import chart
 from leaderlab.report.luck_words import NEAR_TIES, p_text, tested
 from leaderlab.report.plots import log_regret, shares_of
 from leaderlab.report.run_data import AccountData
-from leaderlab.report.verdict import column_roles, moment, some, walk_caveats
+from leaderlab.report.verdict import moment, reading_rows, walk_caveats
 from leaderlab.stats.significance import LEVEL
 
 _MOST_ROWS = 40
@@ -334,16 +334,15 @@ def _orders_page(data: AccountData) -> doc.Section:
 
 def _audit_page(data: AccountData) -> doc.Section:
     summary, facts = data.summary, data.summary.data
-    notes = facts["notes"] or ["No row was dropped or reordered."]
+    notes = facts["notes"]
     notes = notes[:12] + [f"And {len(notes) - 12:,} more, in summary.json."] * (len(notes) > 12)
-    closed = [f"{name} ({some(each.closed, 2)})" for name, each in summary.assets.items() if each.closed]
+    closed = [f"{name} ({listed(each.closed, 2)})" for name, each in summary.assets.items() if each.closed]
     rows = [
         ("Source", shorten(facts["source"], 400)),
         ("SHA-256", facts["sha256"]),
         ("Rows", f"{facts['rows']:,}, from {moment(facts['first_time'])} to {moment(facts['last_time'])}"),
-        *column_roles(facts),
-        *(("" if place else "Reading", note) for place, note in enumerate(notes)),
-        *([("Closed", some(closed, 15, 80))] if closed else []),
+        *reading_rows(facts, notes),
+        *([("Closed", listed(closed, 15, 80))] if closed else []),
     ]
     no_command = "No command can: it was set up in Python. Run the same script on data with this hash."
     return doc.section(
@@ -384,10 +383,12 @@ def _method(summary: AccountSummary, data: AccountData) -> list[tuple[str, str]]
     ]
     if how := summary.investing:
         if how.lookahead_unchecked:
-            lookahead = f"Not ruled out for: {some(how.lookahead_unchecked, 20)}."
+            lookahead = f"Not ruled out for: {listed(how.lookahead_unchecked, 20, 60)}."
         elif full := how.lookahead_checked_in_full:
             lookahead = "None was found when your own rules were rerun with the future cut off and changed"
-            lookahead += f" on {some(full)}, and cut off on the others." if len(full) < len(summary.assets) else "."
+            lookahead += (
+                f" on {listed(full, 4, 60)}, and cut off on the others." if len(full) < len(summary.assets) else "."
+            )
         else:
             lookahead = "Only built-in rules played, and they read no later price."
         rows.append(("Look-ahead", lookahead))

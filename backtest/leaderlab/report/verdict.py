@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from leaderlab.analysis.luck import Evidence, Luck, TableLuck, Untested
 from leaderlab.analysis.summary import Forecasting, Summary, Trading, WhileAwake
 from leaderlab.analysis.walk_forward import WalkForward
-from leaderlab.core.text import amount, counted, percent, shorten
+from leaderlab.core.text import amount, counted, listed, percent, shorten
 from leaderlab.markets.periods import Part
 from leaderlab.report.bound_words import bound_sentence
 from leaderlab.report.luck_words import table_luck, tested
@@ -32,15 +32,10 @@ def subject(summary: Summary) -> str:
     return f"{what}. {experts}, {counted(summary.steps, 'step')}."
 
 
-def some(names: Sequence[str], most: int = 4, width: int = 60) -> str:
-    shown = ", ".join(shorten(name, width) for name in names[:most])
-    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
 def prior_phrase(prior: Mapping[str, float] | None) -> str:
     if not prior:
         return ""
-    return f" with a prior of {some([f'{100 * weight:.4g}% on {name}' for name, weight in prior.items()], 3)}"
+    return f" with a prior of {listed([f'{100 * weight:.4g}% on {name}' for name, weight in prior.items()], 3, 60)}"
 
 
 def without_dividends(which: str = "These prices") -> str:
@@ -451,10 +446,11 @@ def _exposure(summary: Summary, trading: Trading) -> str:
     return f"{text}. For a real account, which compounds and limits its exposure, use `leaderlab invest`."
 
 
-def column_roles(data: dict[str, Any]) -> list[tuple[str, str]]:
-    """The audit's rows on the columns, by role. A simulated path has none."""
+def reading_rows(data: dict[str, Any], notes: list[str]) -> list[tuple[str, str]]:
+    """The audit's rows on how the data were read: the columns by role, unless they are simulated, and the `notes`."""
     by_role: dict[str, list[str]] = {}
     for name, role in data["columns"].items() if data["source"] != "simulated" else ():
         by_role.setdefault(f"ignored ({data['ignored'][name]})" if role == "ignore" else role, []).append(name)
-    texts = (f"{role}: {some(names, 8, 40)}" for role, names in by_role.items())
-    return [("Columns", "; ".join(texts))] * bool(by_role)
+    texts = (f"{role}: {listed(names, 8)}" for role, names in by_role.items())
+    said = enumerate(notes or ["No row was dropped or reordered."])
+    return [("Columns", "; ".join(texts))] * bool(by_role) + [("" if at else "Reading", note) for at, note in said]

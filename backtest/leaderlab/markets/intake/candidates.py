@@ -9,8 +9,9 @@ import numpy as np
 
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
+from leaderlab.core.text import listed
 from leaderlab.markets.intake import vocabulary
-from leaderlab.markets.intake.columns import Columns, listed
+from leaderlab.markets.intake.columns import Columns
 from leaderlab.markets.intake.numbers import read_numbers
 from leaderlab.markets.intake.options import RETURNS, Advice, Unclear
 from leaderlab.markets.intake.vocabulary import FIELD_ROLES, PRICE_ROLES, RANGE_ROLES, fold, has_any, is_one_of, words

@@ -3,7 +3,6 @@
 import datetime
 import re
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 from leaderlab.core import limits
 from leaderlab.core.arrays import Ints
 from leaderlab.core.errors import InputError
-from leaderlab.core.text import shorten
+from leaderlab.core.text import listed, shorten
 from leaderlab.markets.intake import cells
 from leaderlab.markets.intake.options import Advice, Options, Unclear
 from leaderlab.markets.intake.vocabulary import fold, role
@@ -217,8 +216,3 @@ def distinct(column: Cells) -> tuple[list[str], Ints]:
     column = column.fill_null("")
     found = pc.unique(column)
     return found.to_pylist(), pc.index_in(column, found).to_numpy(zero_copy_only=False).astype(np.int64)
-
-
-def listed(items: Iterable[object], most: int = 12) -> str:
-    words = [shorten(str(item), 40) for item in items]
-    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")

@@ -23,8 +23,9 @@ import numpy as np
 import pyarrow as pa
 
 from leaderlab.core.errors import InputError
+from leaderlab.core.text import listed
 from leaderlab.markets.intake import cells, frames, layout
-from leaderlab.markets.intake.columns import Columns, Log, check_shape, check_size, from_objects, listed, spelled
+from leaderlab.markets.intake.columns import Columns, Log, check_shape, check_size, from_objects, spelled
 from leaderlab.markets.intake.options import Advice, Unclear
 from leaderlab.markets.intake.vocabulary import fold
 

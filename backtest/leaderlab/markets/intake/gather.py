@@ -10,11 +10,10 @@ import pandas as pd
 
 from leaderlab.core.arrays import Ints
 from leaderlab.core.errors import InputError
-from leaderlab.core.text import counted, printable
+from leaderlab.core.text import counted, listed, printable
 from leaderlab.markets import provenance
 from leaderlab.markets.intake import cells
 from leaderlab.markets.intake.assets import Asset, assets_of, check_cells
-from leaderlab.markets.intake.columns import listed
 from leaderlab.markets.intake.dates import is_daily
 from leaderlab.markets.intake.files import is_file
 from leaderlab.markets.intake.options import Options

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leaderlab.core.text import listed
 from leaderlab.markets.intake import vocabulary
 from leaderlab.markets.intake.candidates import CLOSES, Candidates, four_of_a_bar, is_short, moves_with
-from leaderlab.markets.intake.columns import listed
 from leaderlab.markets.intake.options import Advice, Unclear
 from leaderlab.markets.intake.vocabulary import PRICE_ROLES, RANGE_ROLES, ROLES, fold, has_any
 

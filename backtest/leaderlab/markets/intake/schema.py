@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from leaderlab.core.errors import InputError
+from leaderlab.core.text import listed
 from leaderlab.markets.intake.candidates import Candidates
-from leaderlab.markets.intake.columns import Columns, listed
+from leaderlab.markets.intake.columns import Columns
 from leaderlab.markets.intake.dates import Times
 from leaderlab.markets.intake.options import Advice, Unclear
 from leaderlab.markets.intake.prices import Price, Wanted, find_prices

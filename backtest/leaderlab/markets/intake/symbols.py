@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leaderlab.core.arrays import Ints
-from leaderlab.markets.intake.columns import Columns, distinct, listed
+from leaderlab.core.text import listed
+from leaderlab.markets.intake.columns import Columns, distinct
 from leaderlab.markets.intake.dates import Times
 from leaderlab.markets.intake.options import Advice, Unclear
 from leaderlab.markets.intake.vocabulary import fold, owner, words
