@@ -24,7 +24,7 @@ import pyarrow as pa
 
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import listed
-from leaderlab.markets.intake import cells, frames, layout
+from leaderlab.markets.intake import cells, delimited, frames, layout
 from leaderlab.markets.intake.columns import Columns, Log, check_shape, check_size, from_objects, spelled
 from leaderlab.markets.intake.options import Advice, Unclear
 from leaderlab.markets.intake.vocabulary import fold
@@ -67,7 +67,7 @@ def read_columns(source: Source, log: Log) -> tuple[Columns, str]:
         elif data.startswith(_WORKBOOKS):
             columns = _read_workbook(data, log)
         else:
-            columns = layout.read_text(_as_utf8(data, log), log)
+            columns = delimited.read_text(_as_utf8(data, log), log)
     return columns, sha256.result().hexdigest()
 
 
@@ -78,11 +78,11 @@ def read_rows(source: Any, log: Log) -> dict[int, list[str]]:
         if data.startswith(_WORKBOOKS):
             found = {line: list(map(spelled, row)) for line, row in _sheet(data, log)[0].items()}
         else:
-            found = dict(enumerate(layout.split_lines(_as_utf8(data, log), log, None)[1], 1))
+            found = dict(enumerate(delimited.split_lines(_as_utf8(data, log), log, None)[1], 1))
         texts = ["".join(found.get(line + 1, "")) for line in range(max(found, default=0))]
-        if any(any(row[1:]) for row in found.values()) or not layout.holds_lines([*filter(None, texts)]):
+        if any(any(row[1:]) for row in found.values()) or not delimited.holds_lines([*filter(None, texts)]):
             return found
-        return dict(enumerate(layout.split_lines("\n".join(texts).encode(), log, None)[1], 1))
+        return dict(enumerate(delimited.split_lines("\n".join(texts).encode(), log, None)[1], 1))
     table = _read_parquet(data, log) if data else frames.columns_of(frames.in_pandas(source), log)
     rows = zip(*(map(spelled, table.column(at).to_pylist()) for at in table.places), strict=True)
     return dict(enumerate(map(list, [table.names, *rows]), 1))
@@ -113,7 +113,7 @@ def _blocks(stream: IO[Any] | gzip.GzipFile) -> Iterator[bytes]:
     while block := stream.read(1 << 21):
         yield (block := block.encode() if isinstance(block, str) else block)
         check_size(size := size + len(block), "bytes")
-        check_size(rows := rows + (lines := layout.count_lines(block)), "rows")
+        check_size(rows := rows + (lines := delimited.count_lines(block)), "rows")
         check_size(0 if lines else len(block), "bytes in a line")
 
 
@@ -184,8 +184,8 @@ def _sheet(data: bytes, log: Log) -> tuple[dict[int, Sequence[Any]], int]:
 def _read_workbook(data: bytes, log: Log) -> Columns:
     rows, serial_shift = _sheet(data, log)
     filled = Counter(place for row in rows.values() for place, value in enumerate(row) if value is not None)
-    if len(filled) == 1 and layout.holds_lines(texts := ["".join(map(spelled, row)) for row in rows.values()]):
-        return layout.read_text("\n".join(texts).encode(), log)
+    if len(filled) == 1 and delimited.holds_lines(texts := ["".join(map(spelled, row)) for row in rows.values()]):
+        return delimited.read_text("\n".join(texts).encode(), log)
     width = 1 + max((place for place, count in filled.items() if count > 1), default=max(filled, default=0))
     head = (list(map(spelled, rows.get(line + 1, ()))) for line in range(min(layout.head(log), max(rows, default=0))))
     names, tickers, first = layout.find_header([row + [""] * (width - len(row)) for row in head], log)
