@@ -144,11 +144,18 @@ class Columns:
         data = [column[: rows.max(initial=0) + 1].take(rows) for column in self.data]
         return replace(self, data=data, lines=self.lines[rows], block=None)
 
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place in self.places:
+            places.setdefault(fold(self.name(place)), []).append(place)
+        return places
+
     def find(self, wanted: object, option: str) -> int:
         """The column with this name or, failing that, this number from 1."""
         wanted = str(wanted)
-        found = [place for place in self.places if self.name(place) == wanted]
-        found = found or [place for place in self.places if fold(self.name(place)) == fold(wanted)]
+        alike = self._by_folded_name.get(fold(wanted), [])
+        found = [place for place in alike if self.name(place) == wanted] or alike
         if len(found) > 1:
             numbers = listed(place + 1 for place in found)
             raise Unclear(f"columns {numbers} are all named {wanted!r}.", Advice(option, purpose="with a number"))

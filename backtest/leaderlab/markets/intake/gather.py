@@ -130,16 +130,15 @@ def _merged(origins: list[Origin], keys: list[str | None], options: Options) -> 
     each = [origin.facts for origin in origins]
     facts = {key: value for key, value in each[0].items() if all(own.get(key) == value for own in each)}
     facts |= {"columns": {}, "ignored": {}, "notes": [], "sha256": None} | dict.fromkeys(COUNTS, 0)
-    unknown = {fold(name): name for name in options.roles()}
     for key, (own, arguments) in zip(keys, origins, strict=True):
         name = key or (arguments or [own["source"]])[0]
         for table in ("columns", "ignored"):
             facts[table] |= {f"{name}:{column}": role for column, role in own[table].items()}
         facts |= {count: facts[count] + own[count] for count in COUNTS}
         facts["notes"] += [printable(f"{name}: {note}") for note in own["notes"]]
-        unknown = {folded: given for folded, given in unknown.items() if folded not in map(fold, own["columns"])}
-    if unknown:
-        raise InputError(f"--columns names {listed(unknown.values())}, which none of the tables has.")
+    present = {fold(column) for own in each for column in own["columns"]}
+    if unknown := [name for name in options.roles() if fold(name) not in present]:
+        raise InputError(f"--columns names {listed(unknown)}, which none of the tables has.")
     sources = ", ".join(dict.fromkeys(own["source"] for own in each))
     return Origin(facts | {"source": sources, "reordered": facts.get("reordered", True)}, None)
 

@@ -70,8 +70,9 @@ def _with_times(columns: Columns, assets: Collection[str], is_one_of_several: bo
     """`assets` are known to be such. Among several tables, the option `columns` may name those of another."""
     options, known = columns.options, {*assets, columns.options.keep_column}
     told = {at: "asset" for at in columns.places[columns.levels :] if columns.names[at] in known}
+    present = {*map(fold, columns.names)} if is_one_of_several else None
     for name, role in options.roles().items():
-        if not is_one_of_several or fold(name) in map(fold, columns.names):
+        if present is None or fold(name) in present:
             told[columns.find(name, "columns")] = role
     if str(options.symbol_column).lower() != "none":
         told[columns.find(options.symbol_column, "symbol-column")] = "symbol"
