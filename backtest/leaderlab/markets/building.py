@@ -135,9 +135,8 @@ def _require_positive(asset: Asset) -> None:
     if (close := asset.fields["close"]).min() <= 0:
         bar = int(np.argmax(close <= 0))
         raise InputError(f"The price at {time_text(asset.times[bar])} is {close[bar]:g}. {_USE_RUN}")
-    if (
-        asset.zero_after and asset.zero_after.split()[0] == time_text(asset.times[-1]).split()[0]
-    ):  # a slice may end sooner
+    # A slice may end sooner.
+    if asset.zero_after and asset.zero_after.split()[0] == time_text(asset.times[-1]).split()[0]:
         raise InputError(
             f"{asset.name} falls to 0 after {asset.zero_after} and does not recover. If it had no price, empty those "
             "cells. If it was wiped out, write a tiny price there, and give --jumps keep."

@@ -80,12 +80,9 @@ def zone(facts: dict[str, Any], asset: str, safest: Callable[..., str]) -> Any:
 
 def file_of(data: object) -> str | None:
     """The word that gives this series after --rate or --with, if there is one: its file, with its options."""
-    if (
-        not isinstance(data, pd.Series)
-        or not (arguments := origin(data).arguments)
-        or "sha256" not in facts(data.attrs)
-    ):
+    if not isinstance(data, pd.Series) or "sha256" not in facts(data.attrs):
         return None
-    return ":".join(
-        [arguments[0], *(word[2:] for word in arguments[1:] if word not in ("--values=prices", "--keep-zeros"))]
-    )
+    if not (arguments := origin(data).arguments):
+        return None
+    own = (word[2:] for word in arguments[1:] if word not in ("--values=prices", "--keep-zeros"))
+    return ":".join([arguments[0], *own])

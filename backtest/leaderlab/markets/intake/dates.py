@@ -363,13 +363,10 @@ def _zone_of(times: Times) -> str | datetime.timezone | None:
 
 def dropped_zone(times: Times, zone: str | None) -> str | None:
     """The zone that `as_index` leaves off daily bars. It still tells which of two markets closed first."""
-    if (
-        times.typed is not None
-        or not len((times := times.take(~np.isnan(times.offsets))).wall)
-        or zone
-        or times.spelling == _EPOCH
-    ):
+    if zone or times.typed is not None or times.spelling == _EPOCH:
         return zone
+    if not len((times := times.take(~np.isnan(times.offsets))).wall):
+        return None
     return str(_zone_of(times) or datetime.timezone(datetime.timedelta(minutes=times.offsets.min())))
 
 

@@ -102,10 +102,8 @@ def _without_signs(columns: Columns, places: list[int], text: Cells) -> Cells:
         return text
     signs = pc.struct_field(pc.extract_regex(text, "(?P<sign>[$€£¥₹₽₩])"), "sign")
     for at, place in enumerate(places):
-        if (
-            len(found := pc.unique((column := signs.slice(at * len(columns.lines), len(columns.lines))).drop_null()))
-            > 1
-        ):
+        column = signs.slice(at * len(columns.lines), len(columns.lines))
+        if len(found := pc.unique(column.drop_null())) > 1:
             row = pc.index(column, found[1]).as_py()
             raise columns.refuse(row, place, f"follows amounts in {found[0]}. Use one currency.")
     sign = f"(?:{cells.CURRENCY})"
