@@ -48,6 +48,7 @@ LAYOUTS = {
     "cls,aapl,msft": ["cls", "aapl", "msft"],
     "ADJ.DE,SAP.DE": ["ADJ.DE", "SAP.DE"],
     "HD,LOW,NAV,MA": ["HD", "LOW", "NAV", "MA"],
+    "A,C,F,H,KO,L,O,T,V": ["A", "C", "F", "H", "KO", "L", "O", "T", "V"],
     "High Yield,Small Cap,Gold": ["High Yield", "Small Cap", "Gold"],
     "SPY Close,SPY Volume,QQQ Close,QQQ Volume": ["SPY Close", "QQQ Close"],
     "SPY,SPY Volume,QQQ": ["SPY", "QQQ"],
@@ -82,7 +83,7 @@ def numbers(generator, names, closes):
 
     def column(name):
         fields = [field for field, pattern in OF_A_BAR.items() if is_one and re.fullmatch(pattern, name.lower())]
-        if re.search(r"(?i)Volume|Vaihto|^[vn]$", name):
+        if re.search(r"(?i:Volume|Vaihto)|^[vn]$", name):
             return generator.integers(10_000, 900_000, ROWS).astype(float)
         if not is_one or fields:
             return bar[fields[0]] + 0.004 * name.startswith("Ask") if fields else walk(generator)
@@ -261,6 +262,16 @@ def test_told_fields_make_bars():
     bars = numbers(np.random.default_rng(0), ["Open", "Close"], ["Close"])
     found = ll.read_bars(bars.set_axis(["a", "b"], axis=1), columns={"a": "open", "b": "close"})
     np.testing.assert_array_equal(found[["open", "close"]], bars)
+
+
+def test_letters_among_tickers_are_bars_only_if_they_move_as_bars():
+    generator = np.random.default_rng(0)
+    table = numbers(generator, ["O", "H", "L", "C"], ["C"]).set_axis(pd.bdate_range("2021-03-01", periods=ROWS))
+    table = table.assign(**{name: walk(generator) for name in ("AA", "BB", "DD", "EE")})
+    assert ll.read_assets(table).to_numpy().T.tolist() == [table["C"].tolist()]
+    table = table.assign(O=walk(generator), L=walk(generator), H=walk(generator))
+    table.iloc[:10, 1] = np.nan
+    np.testing.assert_array_equal(ll.read_assets(table), table)
 
 
 @pytest.mark.parametrize("zone", [None, "UTC"])

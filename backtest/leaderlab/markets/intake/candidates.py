@@ -42,10 +42,22 @@ class Candidates:
         """`rows` are some of one asset's, in time order."""
         self.columns, self.places, self.told, self._rows = columns, places, told, rows
         self.are_returns = columns.options.values in RETURNS
-        self.name = _spelled_out({at: columns.names[at].removesuffix(f" {columns.tickers.get(at)}") for at in places})
+        names = {at: columns.names[at].removesuffix(f" {columns.tickers.get(at)}") for at in places}
+        self.name = names if self._are_letters_tickers(names) else _spelled_out(names)
         self.word = {at: self._word(at) for at in places}
         self.owner = {at: columns.tickers.get(at) or self._owner(at) for at in places}
         self._follow_pattern()
+
+    def _are_letters_tickers(self, names: dict[int, str]) -> bool:
+        """O, H, L and C are listed companies too. Among other tickers, they are a bar only if they move as one."""
+        by_name = {name.lower(): at for at, name in names.items() if at not in self.columns.tickers}
+        if not by_name.keys() >= {*"ohlc"}:
+            return False
+        others = [name for name in names.values() if is_short(name, 5) and name.lower() not in _LETTERS]
+        if sum(not vocabulary.role(name) for name in others) < 4:
+            return False
+        bar = [by_name[letter] for letter in "ohlc"]
+        return four_of_a_bar(self.positive(bar), bar) != bar or any(self.strays_from(at, bar[-1]) for at in bar[:-1])
 
     def _word(self, at: int) -> str | None:
         word = self.told[at] if self.told.get(at) in (*RANGE_ROLES, "volume") else vocabulary.role(self.name[at])
@@ -120,6 +132,10 @@ class Candidates:
         with suppress(InputError):
             return np.nan_to_num(read_numbers(self._sample, [at]), posinf=0, neginf=0).ravel()
         return np.zeros(len(self._rows))
+
+    def positive(self, places: list[int]) -> dict[int, Floats]:
+        """The numbers, with NaN where there is no price."""
+        return {at: np.where((values := self.numbers(at)) > 0, values, np.nan) for at in places}
 
     def is_jagged(self, at: int) -> bool:
         """As a volume is, which forgets yesterday's value."""

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from leaderlab.core.text import listed
 from leaderlab.markets.intake import vocabulary
 from leaderlab.markets.intake.candidates import CLOSES, Candidates, four_of_a_bar, is_short, moves_with
@@ -168,7 +166,7 @@ def _by_behaviour(found: Candidates, places: list[int]) -> Price | None:
     """Without known names, bars show themselves: high and low bracket the rest, and the next open follows the close."""
     if not 4 <= len(places) <= _WIDEST_BARS or found.are_returns or len({*found.columns.tickers.values()}) > 1:
         return None
-    numbers = {at: np.where((values := found.numbers(at)) > 0, values, np.nan) for at in places}
+    numbers = found.positive(places)
     if not (four := four_of_a_bar(numbers, None if found.columns.headed else places[:4])):
         return None
     *ranges, close = four
