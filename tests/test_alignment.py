@@ -7,7 +7,6 @@ from pandas.tseries.holiday import USFederalHolidayCalendar
 
 import leaderlab as ll
 from leaderlab.markets.rates import yearly_rates
-from leaderlab.report.account_words import sentences
 from made_bars import bars_of
 
 
@@ -141,7 +140,7 @@ def test_an_asset_that_would_be_closed_between_its_prices_is_refused():
 @pytest.mark.parametrize(("rows", "ending"), [(400, "each time)"), (325, "each time but the last)")])
 def test_the_verdict_counts_an_assets_closures(rows, ending):
     prices = pd.DataFrame({"a": DAILY, "b": DAILY.mask(np.arange(len(DAILY)) % 100 // 30 == 0)})[:rows]
-    said = " ".join(sentences(ll.allocate(prices).figures, None))
+    said = ll.allocate(prices)._repr_html_()
     assert f"b 3 times from 2015-04-20 to 2015-11-06 (it reopened {ending}" in said
 
 

@@ -1,4 +1,4 @@
-"""`help()` on any public name lists its parameters, and shows an example that runs."""
+"""`help()` on anything that users call lists its parameters, and shows an example that runs."""
 
 import doctest
 import functools
@@ -10,12 +10,11 @@ import pytest
 from matplotlib import pyplot
 
 import leaderlab as ll
-from leaderlab.api.allocate import Allocation
-from leaderlab.api.comparison import AccountComparison, Comparison
-from leaderlab.api.invest import Investment
+from leaderlab.api.comparison import Comparison
 
-RESULTS = [ll.Game, ll.Backtest, ll.Forecast, ll.Account, Investment, Allocation, ll.Study, ll.Verification]
-RESULTS += [Comparison, AccountComparison]
+RESULTS = [ll.Game, ll.Backtest, ll.Forecast, ll.Account, ll.Study, ll.Verification, Comparison]
+PLUMBING = {"by_statement", "command", "contest", "counts", "evening", "evidence", "figures", "front", "front_of"}
+PLUMBING |= {"history", "pdf", "sampled_runs", "step_table", "step_tables", "tally", "year"}
 
 
 def public():
@@ -23,9 +22,8 @@ def public():
     things = [(name, getattr(ll, name)) for name in ll.__all__] + [(each.__name__, each) for each in RESULTS]
     for owner in [*RESULTS, ll.Online]:
         for name, member in inspect.getmembers(owner):
-            if not name.startswith("_") and (
-                callable(member) or isinstance(member, property | functools.cached_property)
-            ):
+            is_called = callable(member) or isinstance(member, property | functools.cached_property)
+            if is_called and not name.startswith("_") and name not in PLUMBING:
                 things.append((f"{owner.__name__}.{name}", member))
     found = {}
     for name, thing in things:

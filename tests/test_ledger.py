@@ -66,8 +66,9 @@ def test_the_callers_vectorbt_settings_do_not_reach_the_ledger(dated_prices, mon
 def test_a_ledger_that_disagrees_is_an_error(dated_prices):
     result = ll.backtest(dated_prices, fees=0.001)
     wrong = dataclasses.replace(result.strategy.costs, fees=0.00101)
-    with pytest.raises(ll.LedgerError, match="vectorbt's gain"):
-        ledger.book(result.trades, result.times, wrong, 252, None)
+    with pytest.raises(ll.LedgerError, match="in the gain"):
+        strategy = dataclasses.replace(result.strategy, costs=wrong)
+        ledger.book(dataclasses.replace(result.trades, strategy=strategy), result.times, 252, None)
 
 
 def test_zero_and_negative_prices_backtest_with_no_ledger():

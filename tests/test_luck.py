@@ -6,7 +6,7 @@ import pytest
 from scipy import signal, stats
 
 import leaderlab as ll
-from leaderlab.analysis.luck import drifting_copies, no_edge_copies
+from leaderlab.analysis.copies import drifting_copies, no_edge_copies
 from leaderlab.stats import significance
 
 

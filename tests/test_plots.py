@@ -81,7 +81,12 @@ def test_a_studys_cell_can_be_chosen():
 
 @pytest.mark.parametrize("name", RESULTS)
 def test_display_and_default_plot_rerun_nothing_and_keep_text_as_text(name, monkeypatch):
-    for owner, slow in (Backtest, "_test_luck"), (Backtest, "fee_sweep"), (Account, "_luck"), (Account, "portfolio"):
+    for owner, slow in (
+        (Backtest, "_test_luck"),
+        (Backtest, "fee_sweep"),
+        (Account, "_test_luck"),
+        (Account, "portfolio"),
+    ):
         monkeypatch.setattr(owner, slow, None)
     result = RESULTS[name]()
     page = result._repr_html_()

@@ -8,14 +8,14 @@ import pytest
 from pypdf import PdfReader
 
 import leaderlab as ll
-from leaderlab.api.comparison import GameComparison
+from leaderlab.api.comparison import Comparison
 from leaderlab.report import charts, luck_words, verdict
 
 AWKWARD_NAMES = ["$a_b_c$", "#import", "=1+1", "_x", "Цена", "<b>&amp;*x*"]
 
 
 def pages(*games):
-    reader = PdfReader(io.BytesIO(GameComparison(games, trials=19).pdf()))
+    reader = PdfReader(io.BytesIO(Comparison(games, trials=19).pdf()))
     assert not any(page.images for page in reader.pages)
     return [" ".join(page.extract_text().split()) for page in reader.pages]
 
@@ -137,9 +137,9 @@ def test_a_gain_below_cash_is_not_called_no_money():
     prices = 100 * np.exp(np.cumsum(noise - noise.mean() + 0.0003))
     account = ll.invest(prices, "hold", risk=None, rate=0.1)
     assert account.summary()["total_return_pct"] > 0
-    lucky = replace(account.evidence(19), p_value=0.05)
+    lucky = replace(account.evidence([], 19)[0], p_value=0.05)
     assert "earned no more than cash" in luck_words.tested(lucky)
-    losing = replace(ll.invest(prices[::-1], "hold", risk=None).evidence(19), p_value=0.05)
+    losing = replace(ll.invest(prices[::-1], "hold", risk=None).evidence([], 19)[0], p_value=0.05)
     assert "made no money" in luck_words.tested(losing)
 
 
@@ -219,7 +219,7 @@ def test_the_callers_time_zone_does_not_move_the_ticks():
         with charts.chart("", [1]) as (block, (panel,)):
             x = charts.time_axis(panel, pd.date_range("2024-01-02 09:30", periods=60, freq="5min"), "bar")
             panel.plot(x, x)
-        return block["svg"]
+        return block.svg.decode()
 
     with matplotlib.rc_context({"timezone": "Asia/Tokyo"}):
         in_tokyo = drawn()
@@ -253,7 +253,7 @@ def test_ruin_comes_first_and_ends_all_praise_and_advice():
 
 def test_the_ranking_and_the_verdict_agree_on_equal_weights(dated_prices):
     result = ll.backtest(dated_prices, ["hold", "opposite:hold"], fees=0.01)
-    [course] = result.report_data([], [None], None).courses
+    [course] = result._report_data([], result.contest([])).courses
     assert course.baselines["equal weights"].sum() == result.summary()["equal_weights_gain"] == 0
 
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 import leaderlab as ll
 from account_reference import RULES, market, ragged, with_opens
-from leaderlab.analysis.account_luck import copy_of
+from leaderlab.analysis.copies import copy_of
 from leaderlab.markets.building import as_universe
 
 

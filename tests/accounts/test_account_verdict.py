@@ -66,7 +66,7 @@ def test_no_rival_is_said_to_be_at_equal_risk_without_a_target_for_risk():
 
 
 def test_a_comparison_says_which_learner_has_the_default_prior():
-    assert "By default fpl, unlike" in " ".join(ll.compare(ll.invest(market(), None, "hedge"), "fpl").verdict(True))
+    assert "By default fpl, unlike" in ll.compare(ll.invest(market(), None, "hedge"), "fpl")._repr_html_()
 
 
 def test_allocate_says_when_it_held_one_asset():
@@ -123,6 +123,6 @@ def test_a_slow_trend_does_not_need_the_same_close():
 def test_the_ledger_works_out_the_interest_itself(charge):
     honest, off = (ll.invest(market(), RULES, **{charge: rate}) for rate in (0.03, 0.0301))
     honest.portfolio()
-    honest.history = replace(honest.history, books=off.history.books)
+    vars(honest.review)["history"] = replace(honest.history, books=off.history.books)
     with pytest.raises(ll.LedgerError, match="in the interest"):
         honest.portfolio()

@@ -127,13 +127,13 @@ def test_vectorbt_agrees_and_the_cap_holds(fill, leverage):
         ].max() == pytest.approx(leverage)
 
 
-@pytest.mark.parametrize("field", ["equity", "shares"])
+@pytest.mark.parametrize("field", ["equity", "journal"])
 def test_a_mismatch_with_vectorbt_is_an_error(field):
     account = ll.invest(market(), RULES)
     books = account.history.books
     wrong = getattr(books, field).copy()
-    wrong[100] *= 1.001
-    account.history = replace(account.history, books=replace(books, **{field: wrong}))
+    (wrong["held"] if field == "journal" else wrong)[20] *= 1.001
+    vars(account.review)["history"] = replace(account.history, books=replace(books, **{field: wrong}))
     with pytest.raises(ll.LedgerError, match="differ"):
         account.portfolio()
 

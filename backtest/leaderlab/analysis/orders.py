@@ -8,7 +8,9 @@ import pandas as pd
 
 from leaderlab.core import checks
 from leaderlab.core.errors import InputError
-from leaderlab.engine.account import Books, Targets, Terms, next_shares
+from leaderlab.engine.account import next_shares
+from leaderlab.engine.books import Books
+from leaderlab.engine.plan import Plan
 from leaderlab.markets.holdings import Holdings, as_holdings
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.universe import IDLE_BARS, Universe
@@ -34,21 +36,12 @@ def unpriced_assets(universe: Universe) -> Any:
     return universe.listed[-1] & (np.isnan(universe.closes[-1]) | (universe.unpriced_end is not None))
 
 
-def next_orders(
-    universe: Universe,
-    targets: Targets,
-    terms: Terms,
-    books: Books,
-    not_yet: str,
-    holdings: Any,
-    lot: float | None,
-    equity: float | None,
-) -> NextOrders:
-    """`not_yet` is the note for an asset that may not be held yet."""
+def next_orders(plan: Plan, books: Books, holdings: Any, lot: float | None, equity: float | None) -> NextOrders:
+    universe, targets = plan.universe, plan.targets
     prices = universe.last_closes[-1]
     lot = None if lot is None else checks.number("lot", lot, above=0)
     held, cash, reading = (
-        Holdings(books.shares[-1].copy(), None) if holdings is None else as_holdings(holdings, universe.names)
+        Holdings(books.closing.copy(), None) if holdings is None else as_holdings(holdings, universe.names)
     )
     if universe.is_compounded and (lot is not None or (holdings is not None and held.any())):
         raise InputError(
@@ -66,8 +59,8 @@ def next_orders(
     else:
         # The backtest sells a closed asset at its last price. A user may not be able to, and must not spend that.
         stuck = np.maximum(held, 0) * ~universe.listed[-1] * (holdings is not None)
-        target = next_shares(universe, targets, terms, held - stuck, max(worth - stuck @ prices, 0.0), lot)
-    notes[targets.joined >= len(universe.times)] = not_yet
+        target = next_shares(universe, targets, plan.terms, held - stuck, max(worth - stuck @ prices, 0.0), lot)
+    notes[targets.joined >= len(universe.times)] = plan.not_yet
     _note_unpriced(notes, universe, (held > 0) & (holdings is not None))
     order = target - held
     if lot is not None:  # so that a lot of 0.1 gives 0.3, and not 0.30000000000000004

@@ -1,18 +1,17 @@
 """An account's figures. Each is a function of its books, so that a benchmark or a part of it has the same."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from leaderlab.analysis.summary import Concentration
-from leaderlab.core import outputs
+from leaderlab.analysis.summary import Figures
 from leaderlab.core.arrays import Floats
-from leaderlab.engine.account import Books, Carry
+from leaderlab.engine.books import Books
+from leaderlab.engine.terms import Carry
 from leaderlab.markets.inputs import time_text
-from leaderlab.markets.periods import Part
 from leaderlab.stats import risk
 
 
@@ -183,13 +182,10 @@ class Investing:
     """What the holdings earned before costs, less what the targets did."""
     target_shares: dict[str, float]
     """Each asset's part of the exposure that the targets asked for."""
-    bound_held: bool | None
     band_cost: float | None
     cap_cost: float | None
     without_band: Performance
     without_cap: Performance
-    lookahead_unchecked: list[str]
-    lookahead_reasons: dict[str, str]
     lookahead_checked_in_full: list[str]
     """The assets on which users' own rules had the whole check. On the others they had a short one."""
 
@@ -218,24 +214,17 @@ class Allocating:
     regret: float
     bound_allowance: float
     """How much further than `regret` the account ended below the best mix, because of bars with no price."""
-    regret_bound: float | None
-    bound_held: bool | None
-    bound_withheld: bool
-    """The learner had a bound, until an asset listed late."""
     has_sleepers: bool
     longest_alone: Alone | None
     mean_weights: dict[str, float]
     next_weights: dict[str, float]
 
 
-@dataclass(frozen=True)
-class AccountSummary:
-    learner: str
-    prior: dict[str, float] | None
+@dataclass(frozen=True, kw_only=True)
+class AccountSummary(Figures):
     capital: float
     start: str
     end: str
-    steps: int
     years: float
     periods_per_year: float
     performance: Performance
@@ -246,7 +235,6 @@ class AccountSummary:
     median_order: float | None
     benchmarks: dict[str, Performance]
     assets: dict[str, AssetFigures]
-    concentration: Concentration
     fees: float
     slippage: float
     leverage: float
@@ -260,18 +248,14 @@ class AccountSummary:
     """The time of a last row with no price at all."""
     unpriced_assets: list[str]
     """Those that are still open, and have no price on the last row."""
-    command: str | None
-    data: dict[str, Any] = field(default_factory=dict)
     investing: Investing | None = None
     allocating: Allocating | None = None
-    part: Part | None = None
+    _groups = ("performance", "investing", "allocating")
 
-    def as_dict(self) -> dict[str, Any]:
-        figures = asdict(self)
-        if self.part is None:
-            del figures["part"]
+    def _keyed(self, figures: dict[str, Any]) -> dict[str, Any]:
         blank = dict.fromkeys(AssetGuarantee.__annotations__) if self.investing else {}
         for asset in figures["assets"].values():
             asset |= asset.pop("guarantee") or blank
-        groups = [figures.pop(key) or {} for key in ("performance", "concentration", "investing", "allocating")]
-        return dict(outputs.strict(groups[0] | figures | groups[1] | groups[2] | groups[3]))
+        if self.investing:  # each asset has a bound of its own
+            del figures["regret_bound"], figures["bound_withheld"]
+        return figures

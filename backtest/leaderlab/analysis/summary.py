@@ -1,7 +1,7 @@
-"""A run's figures, typed. They serialise to the keys of `summary()`, and each is a function of the run's arrays."""
+"""The figures that every result has, and a run's own. They serialise to the keys of `summary()`."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,27 @@ from leaderlab.core import outputs
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.run import Run
 from leaderlab.engine.trading import Costs, Trades
+from leaderlab.experts.lookahead import LookAheadCheck
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.periods import Part
 from leaderlab.stats import risk, significance
+
+_OPTIONAL = {"part", "while_awake", "ruined_on"}
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    regret_bound: float | None
+    bound_held: bool | None
+    bound_withheld: bool = False
+    """The learner had a bound, until an expert joined late."""
+
+    @classmethod
+    def of(cls, bounds: Floats, breach: float, has_sleepers: bool = False) -> Self:
+        """From the bound after each step, which is NaN where there is none."""
+        bound = None if np.isnan(bounds[-1]) else float(bounds[-1])
+        held = False if breach > 0 else None if bound is None else True
+        return cls(bound, held, bound is None and has_sleepers and not np.isnan(bounds[0]))
 
 
 @dataclass(frozen=True)
@@ -28,10 +46,6 @@ class Standing:
     regret: float
     theorem_regret: float
     """Against the weighted experts' gains, each net of its own costs. The bound is a theorem on this."""
-    regret_bound: float | None
-    bound_held: bool | None
-    bound_withheld: bool
-    """The learner had a bound, until an expert joined late."""
     bound_allowance: float
     """What switching and late fills cost, less what netting saved. It is measured, and no theorem limits it."""
     paper_floor: float | None
@@ -43,7 +57,6 @@ class Standing:
     def of(cls, run: Run, names: list[str], next_weights: Floats, paper_floor: float | None) -> Self:
         order = run.ranks()
         ranking = [names[i] for i in order]
-        bound = None if np.isnan(run.regret_bound[-1]) else float(run.regret_bound[-1])
         return cls(
             experts=dict(zip(names, run.totals.tolist(), strict=True)),
             ranking=ranking,
@@ -53,9 +66,6 @@ class Standing:
             expected_gain=float(run.gain[-1] - run.draw_luck[-1]),
             regret=float(run.regret[-1]),
             theorem_regret=float(run.theorem_regret[-1]),
-            regret_bound=bound,
-            bound_held=False if run.breach[-1] > 0 else None if bound is None else True,
-            bound_withheld=bound is None and run.awake is not None and not np.isnan(run.regret_bound[0]),
             bound_allowance=run.allowance,
             paper_floor=None if paper_floor is None else paper_floor - run.allowance,
             volume=float(run.volume[-1]),
@@ -197,8 +207,6 @@ class Trading:
     fill: str
     warm_up: int
     start: str
-    lookahead_unchecked: list[str]
-    lookahead_reasons: dict[str, str]
     lookahead_bars_covered: dict[str, int]
     next_position: float
     pending_positions: list[float]
@@ -242,31 +250,78 @@ class Forecasting:
     next_predictions: list[Prediction]
 
 
-@dataclass(frozen=True)
-class Summary:
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """What runs and accounts share."""
+
     learner: str
     prior: dict[str, float] | None
+    steps: int
+    guarantee: Guarantee
+    concentration: Concentration
+    ruined_on: str | None = None
+    data: dict[str, Any]
+    """Where the data came from, and what reading and checking them found. Each source has facts of its own."""
+    part: Part | None
+    lookahead: dict[str, LookAheadCheck] | None = None
+    """What the check found for each of the user's own experts. None where no expert reads prices."""
+    _groups: ClassVar[tuple[str, ...]]
+
+    @property
+    def is_simulated(self) -> bool:
+        return bool(self.data["source"] == "simulated")
+
+    @property
+    def memoryless(self) -> bool:
+        """Whether the prices are known to have no memory."""
+        return self.is_simulated and self.data.get("hurst") == 0.5
+
+    @property
+    def is_later_part(self) -> bool:
+        return bool(self.part and self.part.steps_before)
+
+    @property
+    def ends_early(self) -> bool:
+        return bool(self.part and self.part.ends_early)
+
+    @property
+    def unchecked(self) -> dict[str, str]:
+        """Why look-ahead is not ruled out, by expert."""
+        return {name: check.reason for name, check in (self.lookahead or {}).items() if check.reason}
+
+    def as_dict(self) -> dict[str, Any]:
+        """One flat level of keys, in JSON's own types."""
+        figures = {key: value for key, value in asdict(self).items() if value is not None or key not in _OPTIONAL}
+        if figures.pop("lookahead") is not None:
+            figures |= {"lookahead_unchecked": list(self.unchecked), "lookahead_reasons": self.unchecked}
+        return dict(outputs.strict(self._keyed(self._flattened(figures))))
+
+    def _flattened(self, figures: dict[str, Any]) -> dict[str, Any]:
+        flat: dict[str, Any] = {}
+        for key, value in figures.items():
+            flat |= (
+                self._flattened(value or {}) if key in ("guarantee", "concentration", *self._groups) else {key: value}
+            )
+        return flat
+
+    def _keyed(self, figures: dict[str, Any]) -> dict[str, Any]:
+        return figures
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary(Figures):
     mode: str
     seed: int | None
-    steps: int
     standing: Standing
     costs: float
     equal_weights_gain: float
     risk: Risk
-    concentration: Concentration
-    command: str | None
-    data: dict[str, Any]
-    """Where the data came from, and what reading and checking them found. Each source has facts of its own."""
     trading: Trading | None = None
     on_capital: OnCapital | None = None
     forecasting: Forecasting | None = None
     while_awake: dict[str, WhileAwake] | None = None
-    part: Part | None = None
     are_losses: bool = False
-
-    @property
-    def ruined_on(self) -> str | None:
-        return self.on_capital.ruined_on if self.on_capital else None
+    _groups = ("standing", "risk", "trading", "turnover", "on_capital", "forecasting")
 
     @property
     def whole_totals(self) -> list[float]:
@@ -278,35 +333,12 @@ class Summary:
     @property
     def assured_gain(self) -> float | None:
         """The least expected gain that the bound allows, after the measured costs."""
-        if (bound := self.standing.regret_bound) is None or not self.whole_totals:
+        if (bound := self.guarantee.regret_bound) is None or not self.whole_totals:
             return None
         return max(self.whole_totals) - bound - self.standing.bound_allowance
 
-    @property
-    def is_simulated(self) -> bool:
-        return bool(self.data["source"] == "simulated")
-
-    @property
-    def memoryless(self) -> bool:
-        """Whether the prices are known to have no memory."""
-        return self.is_simulated and bool(self.data["hurst"] == 0.5)
-
-    def as_dict(self) -> dict[str, Any]:
-        """One flat level of keys, in JSON's own types."""
-        figures = _flattened(asdict(self))
+    def _keyed(self, figures: dict[str, Any]) -> dict[str, Any]:
         del figures["are_losses"]
         if self.while_awake is None:
-            del figures["while_awake"], figures["bound_withheld"]
-        if self.part is None:
-            del figures["part"]
-        return dict(outputs.strict(figures))
-
-
-_GROUPS = {"standing", "risk", "concentration", "trading", "turnover", "on_capital", "forecasting"}
-
-
-def _flattened(figures: dict[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in figures.items():
-        flat |= _flattened(value or {}) if key in _GROUPS else {key: value}
-    return flat
+            del figures["bound_withheld"]
+        return figures

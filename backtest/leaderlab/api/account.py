@@ -1,54 +1,37 @@
 """An account's result: its books, figures, orders and report, whatever set its targets."""
 
-import shlex
-from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from leaderlab.analysis import ledger, luck
-from leaderlab.analysis.account_luck import Policy, in_sharpe_terms, judge_account
-from leaderlab.analysis.fills import Fills
-from leaderlab.analysis.luck import Doubt, Luck, Untested, fill_at_same_close, needs_same_close
-from leaderlab.analysis.orders import NextOrders, next_orders, unpriced_assets
-from leaderlab.analysis.performance import AccountSummary, AssetFigures, History
-from leaderlab.analysis.summary import Concentration
-from leaderlab.api.plotting import Plots, draw, tested
-from leaderlab.api.result import Result
-from leaderlab.core import checks, outputs
+from leaderlab.analysis import ledger
+from leaderlab.analysis.account_luck import judge_accounts
+from leaderlab.analysis.allocating import AllocationReview
+from leaderlab.analysis.luck import Luck
+from leaderlab.analysis.orders import NextOrders, next_orders
+from leaderlab.analysis.performance import AccountSummary, History
+from leaderlab.analysis.review import Review
+from leaderlab.analysis.walk_forward import Picks
+from leaderlab.api import recording
+from leaderlab.api.result import OnPrices
+from leaderlab.api.shown import Front, Plots
 from leaderlab.core.errors import InputError
-from leaderlab.engine.account import NEXT_CLOSE, Carry, Targets, Terms, buy_and_hold, keep_books
-from leaderlab.kernels.lanes import LANES
+from leaderlab.core.text import first_notes
+from leaderlab.engine.account import spliced
+from leaderlab.engine.plan import Plan
 from leaderlab.learners import Learner
-from leaderlab.learners.prior import prior_weights
 from leaderlab.markets import provenance
-from leaderlab.markets.alignment import findings_on
-from leaderlab.markets.inputs import time_text
-from leaderlab.markets.rates import yearly_rates
-from leaderlab.markets.universe import Universe
-from leaderlab.report import account_words, notebook
-from leaderlab.report.run_data import AccountCourse, AccountData, Timeline
-from leaderlab.stats.calendar import bars_per_year, bars_per_year_of_part, years_between
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from leaderlab.markets.periods import Part
+from leaderlab.report import account_words as words
+from leaderlab.report.document import Lines, Verdict
+from leaderlab.report.run_data import Contest, Timeline
 
 
-@dataclass(frozen=True)
-class Clock:
-    """What time is worth, as the user gave it."""
-
-    rate: Any = 0.0
-    rate_unit: str | None = None
-    periods_per_year: float | None = None
-
-
-class Account(Result):
+class Account(OnPrices):
     """A compounding account, as `invest` and `allocate` return it. Every table that it hands out is a copy.
 
     >>> import leaderlab as ll
@@ -57,63 +40,38 @@ class Account(Result):
     121000
     """
 
-    _not_yet = "still in its warm-up"
+    _title = "Account"
 
-    def __init__(self, universe: Universe, learner: Learner, targets: Targets, terms: Terms, clock: Clock) -> None:
-        self.universe, self.learner, self.targets, self.terms, self.clock = universe, learner, targets, terms, clock
-        self.times = universe.times[targets.start :]
-        self.year = bars_per_year(self.times, clock.periods_per_year)
-        self._rates, self._rate_unit = yearly_rates(clock.rate, self.times, clock.rate_unit)
-        years = years_between(self.times, clock.periods_per_year)
-        self._carry = Carry(years, np.expm1(np.log1p(self._rates[:-1]) * years))
-        self.history = self._history(targets, terms, detailed=True)
+    def __init__(self, command_name: str, review: Review[Any], options: recording.Words) -> None:
+        self.command_name, self.review, self._options = command_name, review, options
+        self.plan: Plan = review.plan
+        self.universe, self.learner, self.times = self.plan.universe, self.plan.learner, review.times
         if not np.isfinite(self.history.books.equity).all():
             raise InputError("The equity overflows. Check the prices, or use less capital or leverage.")
 
-    def _ends(self) -> Timeline:
-        return Timeline(self.times[1:], "bar", self.targets.start + self._skipped + 1)
-
-    def _skip(self, steps: int) -> None:
-        if (ruin := self.history.books.ruin) is not None and ruin <= steps:
-            raise InputError(
-                f"The account of {self.learner.spec} was ruined on {time_text(self.times[ruin])}. "
-                "Start the part before that."
-            )
-        self.year = bars_per_year_of_part(self.times, len(self.times) - steps - 1, self.clock.periods_per_year)
-        self.times, self._rates = self.times[steps:], self._rates[steps:]
-        self.history = self._history(self.targets, self.terms, detailed=True)
+    @property
+    def history(self) -> History:
+        return self.review.history
 
     @property
-    def _since(self) -> int:
-        """The universe's row from which a later part is scored, or 0."""
-        return self._skipped and self.targets.start + self._skipped
+    def figures(self) -> AccountSummary:
+        return self.review.figures
 
-    @abstractmethod
-    def _equal_weights(self) -> Targets:
-        """The targets of a learner that never learns."""
+    def _with(self, plan: Plan) -> Self:
+        return type(self)(self.command_name, replace(self.review, plan=plan), self._options)
 
-    @abstractmethod
-    def _own_benchmarks(self) -> dict[str, History]:
-        """Those that only this kind of account has."""
+    def _ends(self) -> Timeline:
+        return Timeline(self.times[1:], "bar", self.plan.start + self._skipped + 1)
 
-    @abstractmethod
-    def _policy(self) -> Policy: ...
+    def _until(self, steps: int) -> Self:
+        return self._with(self.plan.until(self.plan.start + steps))
 
-    @abstractmethod
-    def _options(self) -> list[str] | None:
-        """The command-line words for what set the targets, but for the learner. None if there are no such."""
+    def _score(self, part: Part) -> None:
+        self.review = self.review.scoring(part)
+        self.times = self.review.times
 
-    def _history(self, targets: Targets, terms: Terms, detailed: bool = False) -> History:
-        """In a later part, every account starts from this one's equity. One that was ruined by then starts anew."""
-        books = keep_books(self.universe, targets, terms, self._carry, detailed, self._skipped)
-        carry = self._carry.since(self._skipped)
-        if self._skipped:
-            equity = self._played.history.books.equity[self._skipped]
-            if books.equity[0] > 0:
-                books = books.scaled(equity / books.equity[0])
-            else:
-                books = keep_books(self.universe, targets, replace(terms, capital=equity), carry)
-        return History(self.times, books, carry, self.year.bars)
+    def _learned_by(self, learner: Learner) -> Self:
+        return self._with(self.plan.played_by(self.plan.primed(learner)))
 
     @property
     def equity(self) -> pd.Series:
@@ -147,116 +105,45 @@ class Account(Result):
         >>> account.shares["asset"].round().tolist()
         [1000.0, 1000.0, 1000.0]
         """
-        return pd.DataFrame(self.history.books.shares, self.times, self.universe.names, copy=True)
+        return pd.DataFrame(self.history.books.holdings(False)[1:], self.times, self.universe.names, copy=False)
 
     @property
-    def steps(self) -> pd.DataFrame:
-        """The account bar by bar, as in steps.csv.
+    def weights(self) -> pd.DataFrame:
+        """In `allocate`, each asset's share of the equity from each close. They drift between trades.
+
+        On a bar where an asset has no price and cannot be traded, `shares` may differ.
 
         >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.steps["traded"].round().tolist()
-        [100000.0, 0.0, 0.0]
+        >>> ll.allocate({"a": [100, 120, 108], "b": [50, 50, 55]}, "uniform").weights["a"].tolist()
+        [0.5, 0.5, 0.5]
         """
+        return pd.DataFrame(self._allocation.weights, self.times, self.universe.names, copy=True)
+
+    @property
+    def best_mix_equity(self) -> pd.Series:
+        """In `allocate`, the equity of the best constant mix in hindsight, restored as often as this account.
+
+        >>> import leaderlab as ll
+        >>> round(ll.allocate({"a": [100, 120, 108], "b": [50, 50, 55]}).best_mix_equity.iloc[-1])
+        110250
+        """
+        equity = self._allocation.benchmarks["best_mix"].books.equity
+        return pd.Series(equity, self.times, name="best_mix_equity", copy=True)
+
+    @property
+    def _allocation(self) -> AllocationReview:
+        if not isinstance(self.review, AllocationReview):
+            raise AttributeError("Only an account of `allocate` has this.")
+        return self.review
+
+    def step_table(self) -> pd.DataFrame:
         books = self.history.books
         table = {"time": self.times.to_flat_index(), "equity": books.equity}
-        table |= {name: history.books.equity for name, history in self.benchmarks.items()}
+        table |= {name: history.books.equity for name, history in self.review.benchmarks.items()}
         table |= {name: getattr(books, name) for name in ("long", "short", "traded", "costs", "financing")}
-        return pd.DataFrame(
-            table | {f"shares:{name}": books.shares[:, i] for i, name in enumerate(self.universe.names)}
-        )
-
-    @cached_property
-    def benchmarks(self) -> dict[str, History]:
-        """Other accounts, on the same bars and at the same costs. Only `allocate`'s best mix pays none.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> round(account.benchmarks["buy_and_hold"].performance().final_equity)
-        121000
-        """
-        held = buy_and_hold(self.universe, self.targets.joined)
-        holding = self._history(held, replace(self.terms, leverage=1.0))
-        own, theirs = (history.books.returns.std() for history in (self.history, holding))
-        scaled = replace(held, weights=held.weights * (own / theirs if theirs else 1.0))
-        return {
-            "buy_and_hold": holding,
-            "hold_at_same_volatility": self._history(scaled, self.terms),
-            "equal_weights": self._history(self._equal_weights(), self.terms),
-            **self._own_benchmarks(),
-        }
-
-    def summary(self) -> dict[str, Any]:
-        """The account's figures, as `--json` prints them.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> round(account.summary()["total_return_pct"])
-        21
-        """
-        return self.figures.as_dict()
-
-    @cached_property
-    def figures(self) -> AccountSummary:
-        """The summary, typed.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.figures.performance.costs
-        0.0
-        """
-        return self._summarise()
-
-    def _summarise(self) -> AccountSummary:
-        universe, terms, history, times = self.universe, self.terms, self.history, self.universe.times
-        gains, assets, returns = history.books.gains.sum(axis=0), {}, history.books.returns
-        data, rates = universe.origin[0], {"rate": self.clock.rate} if self._rate_unit else None
-        stops = universe.listed[:-1] & ~universe.listed[1:]
-        stops[: self._since] = False
-        orders = Fills.of(universe, history.books, terms).sizes
-        for place, (name, joined) in enumerate(zip(universe.names, self.targets.joined, strict=True)):
-            assets[name] = AssetFigures(
-                gain=float(gains[place]),
-                adjusted=universe.adjusted[place],
-                joined=time_text(times[joined]) if joined < len(times) else None,
-                steps_missed=max(len(self.times) - (len(times) - int(joined)), 0) if joined < len(times) else 0,
-                last_time=time_text(times[universe.rows[place][-1]]),
-                closed=[time_text(times[row + 1]) for row in np.flatnonzero(stops[:, place]).tolist() if row >= joined],
-                reopened=bool(stops[joined:, place].any() and universe.listed[-1, place]),
-            )
-        return AccountSummary(
-            learner=self.learner.spec,
-            prior=prior_weights(self.learner),
-            capital=float(history.books.equity[0]),
-            start=time_text(self.times[0]),
-            end=time_text(self.times[-1]),
-            steps=len(self.times) - 1,
-            years=history.years,
-            periods_per_year=self.year.bars,
-            performance=history.performance(),
-            debt=history.books.debt,
-            equity_in_cash=float(history.books.equity[0] * np.prod(1 + history.carry.interest)),
-            order_count=len(orders),
-            median_order=float(np.median(orders)) if len(orders) else None,
-            benchmarks={name: each.performance() for name, each in self.benchmarks.items()},
-            assets=assets,
-            concentration=Concentration.of_returns(returns, self.times, float(history.books.equity[0])),
-            fees=terms.costs.fees,
-            slippage=terms.costs.slippage,
-            leverage=terms.leverage,
-            long_only=terms.long_only,
-            fill=terms.fill,
-            rate=float(self._rates.mean() if self._rate_unit else self._rates[0]),
-            rate_series_unit=self._rate_unit,
-            borrow=terms.borrow,
-            unpriced_end=universe.unpriced_end,
-            unpriced_assets=[
-                name for name, stale in zip(universe.names, unpriced_assets(universe), strict=True) if stale
-            ],
-            command=self.command(),
-            data=data | {"notes": data["notes"] + findings_on(rates, self.times, is_rate=True).notes},
-            part=self._part,
-        )
+        parts = [self.shares.add_prefix("shares:")]
+        parts += [self.weights.add_prefix("weight:")] if isinstance(self.review, AllocationReview) else []
+        return pd.concat([pd.DataFrame(table), *(part.reset_index(drop=True) for part in parts)], axis=1)
 
     def orders(self, holdings: Any = None, lot: float | None = None, equity: float | None = None) -> pd.DataFrame:
         """The orders to place after the last close: `held`, `target` and `order` in shares, by asset.
@@ -273,21 +160,12 @@ class Account(Result):
         >>> account.orders({"asset": 600}, lot=1)["order"].tolist()
         [400.0]
         """
-        return self.next_orders(holdings, lot, equity).table
+        return next_orders(self.plan, self.history.books, holdings, lot, equity).table
 
-    def next_orders(self, holdings: Any = None, lot: float | None = None, equity: float | None = None) -> NextOrders:
-        """The table of `orders`, with the equity that it was sized on.
-
-        holdings, lot, equity: as in `orders`.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> round(account.next_orders().equity)
-        121000
-        """
-        return next_orders(
-            self.universe, self.targets, self.terms, self.history.books, self._not_yet, holdings, lot, equity
-        )
+    @cached_property
+    def evening(self) -> NextOrders:
+        """The orders that the report shows. The command line puts those for the user's holdings here."""
+        return next_orders(self.plan, self.history.books, None, None, None)
 
     def portfolio(self) -> Any:
         """The same shares as one `vectorbt.Portfolio` with shared cash. Raises LedgerError if its books differ.
@@ -299,174 +177,63 @@ class Account(Result):
         >>> round(account.portfolio().final_value())
         121000
         """
-        return ledger.with_times(self._book(), self.times)
+        return ledger.with_times(ledger.book_account(self.universe, self.history, self.plan.terms), self.times)
 
-    def _book(self) -> Any:
-        return ledger.book_account(self.universe, self.history, self.terms)
+    @property
+    def _cells(self) -> int:
+        return self.plan.work.cells
 
-    def luck(self, trials: int | None = None, seed: int = 0, progress: bool = False) -> dict[str, Any]:
-        """Rerun everything on copies of the prices that nothing can time, and test the Sharpe ratio.
+    def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]:
+        return judge_accounts([account.review for account in results], trials, seed, progress)
 
-        trials: the copies of each kind. By default 199, or fewer if the run is very large.
-        seed: draws the copies.
-        progress: show a progress bar.
-
-        "edge" is True only if every test passes. Otherwise "doubts" lists those that failed.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.luck(trials=19)["edge"]
-        False
-        """
-        return in_sharpe_terms(self._luck(trials, checks.seed_or_fresh(seed), progress))
-
-    def evidence(self, trials: int | None = None, seed: int = 0, progress: bool = False) -> Luck | Untested:
-        """The tests of `luck`, typed, or the reason that they could not be run.
-
-        trials, seed, progress: as in `luck`.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.evidence(trials=19).trials
-        19
-        """
-        try:
-            return self._luck(trials, seed, progress)
-        except InputError as reason:
-            return Untested(str(reason))
-
-    def _doubts(self) -> dict[Doubt, object]:
-        """Those that need no copies, and whether each applies."""
-        figures = self.figures
-        is_simulated = figures.data["source"] == "simulated"
-        return {
-            Doubt.RUIN: figures.performance.ruined_on is not None,
-            Doubt.NO_GAIN: figures.performance.final_equity <= figures.equity_in_cash,
-            Doubt.FEW_BARS: figures.concentration.decisive_steps,
-            Doubt.LOOKAHEAD: figures.investing and figures.investing.lookahead_unchecked,
-            Doubt.NO_MEMORY: is_simulated and figures.data.get("hurst") == 0.5,
-            Doubt.SAME_CLOSE: not is_simulated and self._needs_same_close(),
-        }
-
-    def _needs_same_close(self) -> bool:
-        stale = (bars.open is None or fill_at_same_close(bars.close, bars.open[1:]) for bars in self.universe.assets)
-        if self.terms.fill != "close" and not any(stale):
-            return False
-        late = self._history(self.targets, replace(self.terms, fill=NEXT_CLOSE))
-        return needs_same_close(self.history.sharpe, late.sharpe)
-
-    def _default_trials(self) -> int:
-        return luck.default_trials(sum(map(len, self.universe.rows)) * self._policy().experts // LANES)
-
-    def _luck(self, trials: int | None, seed: int, progress: bool) -> Luck:
-        if (key := (self._trials(trials), seed)) not in self._lucks:
-            doubts = {doubt for doubt, applies in self._doubts().items() if applies}
-            self._lucks[key] = judge_account(
-                self.universe, self.history, self._carry, self.terms, self._policy(), doubts, *key, progress
-            )
-        return self._lucks[key]
-
-    def command(self, learners: Sequence[Learner] = ()) -> str | None:
-        """The command that repeats this account. None if any part of it exists only in Python.
-
-        learners: those to compare, in place of its own.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.command() is None
-        True
-        """
-        (facts, data), options, terms, clock = self.universe.origin, self._options(), self.terms, self.clock
-        rate = provenance.file_of(clock.rate) if self._rate_unit else float(self._rates[0])
-        arguments = [each.argument for each in learners or [self.learner]]
-        if facts["source"] == "simulated" or data is None or options is None or None in (rate, *arguments):
+    def _words(self, learners: list[str]) -> recording.Words:
+        terms, carry = self.plan.terms, self.plan.carry
+        rate = provenance.file_of(terms.rate) if carry.unit else float(carry.rates[0])
+        if self.universe.origin.facts["source"] == "simulated" or rate is None:
             return None
-        values = {"slippage": terms.costs.slippage, "rate": rate, "rate-unit": self._rate_unit}
-        values |= {"periods-per-year": clock.periods_per_year, "fill": terms.fill != "close" and terms.fill}
-        words = [f"--learner={each}" for each in arguments]
-        words += [f"--capital={terms.capital:.15g}", f"--fees={terms.costs.fees}"]
-        words += [f"--{key}={value}" for key, value in values.items() if value]
-        words += self._part.options() if self._part else []
-        return shlex.join(["leaderlab", self.command_name, *data, *options, *words])
+        own = [f"--capital={terms.capital:.15g}", f"--fees={terms.costs.fees}"]
+        own += recording.options(slippage=terms.costs.slippage, rate=rate, rate_unit=carry.unit, borrow=terms.borrow)
+        own += recording.options(periods_per_year=terms.periods_per_year, fill=terms.at_open and terms.fill)
+        return recording.joined(self.universe.origin.arguments, self._options, learners, own)
 
-    def report_data(self, evidence: Luck | Untested, orders: NextOrders, command: str | None) -> AccountData:
-        """All that the tear sheet shows, typed.
+    def contest(self, rivals: Sequence[Self]) -> Contest[AccountSummary]:
+        summaries = [each.figures for each in (self, *rivals)]
+        if not rivals:
+            return Contest(summaries, None)
+        wholes: list[Account] = [each._played or each for each in (self, *rivals)]
+        histories = [self.review.beside(each.plan.targets) for each in wholes]
+        gains = [np.diff(each.history.books.equity) for each in wholes]
+        if (picks := Picks.of(gains, wholes[0].times[1:], self.review.year.bars)) is None:
+            return Contest(summaries, None, histories)
+        followed = self.review.beside(spliced([each.plan.targets for each in wholes], picks.places))
+        cost = picks.extra_costs([each.history for each in wholes], followed, self.plan.terms.at_open)
+        walk = picks.scored([each.learner for each in summaries], np.diff(followed.books.equity), cost)
+        return Contest(summaries, walk, [*histories, followed])
 
-        evidence, orders, command: what `evidence`, `next_orders` and `command` give.
+    def front_of(self, contest: Contest[AccountSummary]) -> Front:
+        facts = [words.subject(self.figures), *first_notes(self.figures.data["notes"], 8), words.settings(self.figures)]
+        return [Lines(facts), words.headline_table(contest), Verdict(words.sentences(contest))]
 
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.report_data(account.evidence(19), account.next_orders(), None).summary.order_count
-        1
-        """
-        self._book()  # a report never shows books that vectorbt disputes
-        histories: Mapping[str, History] = self.benchmarks
-        return AccountData(self.figures, self.history, histories, evidence, orders, self.year.basis, command)
-
-    def report(self, path: outputs.PathLike, progress: bool = False) -> Path:
-        """Write the tear sheet, a PDF, and return its path.
-
-        path: the file to write. Its name must end in .pdf.
-        progress: show a progress bar for its luck tests.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.report("account.pdf").name
-        'account.pdf'
-        """
+    def _pdf(self, rivals: Sequence[Self], contest: Contest[AccountSummary]) -> bytes:
         from leaderlab.report.tear_sheet import tear_sheet
 
-        def pdf() -> bytes:
-            trials, command = self._trials_to_report()
-            return tear_sheet(self.report_data(self.evidence(trials, progress=progress), self.next_orders(), command))
+        ledger.book_account(self.universe, self.history, self.plan.terms)  # a report never shows disputed books
+        return tear_sheet(self.review, contest, self.evening)
 
-        return outputs.write_pdf(path, pdf)
-
-    def plot(self, kind: str | None = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw one of the tear sheet's charts, and return the matplotlib Axes.
-
-        kind: "equity" (the default, also called "gain"), "drawdown", "sharpe", "exposure", "turnover", "costs",
-            "assets", "regret", "luck" or "timing". With dates there is "yearly", and `allocate` adds "weights".
-        ax: the axes to draw on, in your own style. By default, those of a new figure.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.plot("drawdown").get_title()
-        'Drawdown'
-        """
-        return draw(self._plots(), kind, ax)
-
-    def _course(self) -> AccountCourse:
-        return AccountCourse(self.figures, self.history, self.benchmarks)
-
-    def _plots(self) -> Plots:
+    def _plots(self, rivals: Sequence[Self] = ()) -> Plots:
         from leaderlab.report import account_plots as plots
 
-        def copies(ax: Any, keep_drift: bool) -> None:
-            if (sharpe := self.history.sharpe) is None:
-                raise InputError(
-                    "The account has no Sharpe ratio to test: it was ruined, held only cash, or has one step."
-                )
-            plots.luck(tested(self._luck_at_hand() or self.evidence()), keep_drift, sharpe, ax)
+        if rivals:
+            return dict.fromkeys(("equity", "gain"), partial(plots.equity, self.review, contest=self.contest(rivals)))
+        kinds: Plots = {kind: partial(plot, self.review) for kind, plot in plots.kinds(self.review).items()}
+        return kinds | self._luck_plots()
 
-        def of_course(plot: Callable[[AccountCourse, Any], None]) -> Callable[[Any], None]:
-            return lambda ax: plot(self._course(), ax)
+    def _luck_plots(self) -> Plots:
+        def refuse(_: object) -> None:
+            raise InputError("The account has no Sharpe ratio to test: it was ruined, held only cash, or has one step.")
 
-        kinds = {"equity": plots.equity, "drawdown": plots.drawdown, "sharpe": plots.rolling_sharpe}
-        kinds |= {"yearly": plots.yearly} if isinstance(self.times, pd.DatetimeIndex) else {}
-        kinds |= {"exposure": plots.exposure, "turnover": plots.turnover, "costs": plots.costs}
-        kinds |= {"assets": plots.asset_gains, "gain": plots.equity}
-        lucks: Plots = {"luck": lambda ax: copies(ax, False), "timing": lambda ax: copies(ax, True)}
-        return {kind: of_course(plot) for kind, plot in kinds.items()} | lucks
-
-    def _repr_html_(self) -> str:
-        summary = self.figures
-        table, sentences = (
-            account_words.headline_table(summary),
-            account_words.sentences(summary, self._luck_at_hand()),
-        )
-        notes = [account_words.settings(summary), *summary.data["notes"]]
-        return notebook.html("Account", account_words.subject(summary), table, sentences, notes)
+        kinds = super()._luck_plots()
+        return dict.fromkeys(kinds, refuse) if self.history.sharpe is None else kinds
 
     def __repr__(self) -> str:
         equity = self.history.books.equity

@@ -3,19 +3,21 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
 
-from leaderlab.analysis import ledger, luck
+from leaderlab.analysis import ledger
 from leaderlab.analysis.fee_sweep import FeeSweep, sweep_fees
-from leaderlab.analysis.luck import Evidence, Luck, Untested
+from leaderlab.analysis.luck import Luck
+from leaderlab.analysis.run_luck import judge_runs
 from leaderlab.analysis.summary import OnCapital, Summary, Trading, Turnover, peak_exposure
-from leaderlab.api.disclosures import Disclosures, expert_options
+from leaderlab.api import recording
 from leaderlab.api.game import Game
 from leaderlab.api.hurst import hurst, rolling_hurst
-from leaderlab.api.plotting import Plots, tested
+from leaderlab.api.result import OnPrices
+from leaderlab.api.shown import Plots
 from leaderlab.core import checks
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
@@ -23,7 +25,7 @@ from leaderlab.core.limits import MAX_STEPS
 from leaderlab.engine.run import Player
 from leaderlab.engine.trading import FILLS, Costs, Orders, Strategy, place_orders, trade
 from leaderlab.experts import as_pool
-from leaderlab.experts.lookahead import check_pool
+from leaderlab.experts.lookahead import LookAheadCheck, check_pool
 from leaderlab.experts.own import Shortened
 from leaderlab.learners import Learner
 from leaderlab.markets.building import as_universe
@@ -31,13 +33,22 @@ from leaderlab.markets.extras import Extras
 from leaderlab.markets.inputs import check_size, time_text
 from leaderlab.markets.intake.options import Options
 from leaderlab.markets.intake.tables import Table
-from leaderlab.report.run_data import Memory, Prices, RunData, Timeline, TradingData
+from leaderlab.report.run_data import Contest, Memory, Prices, RunData, Timeline, TradingData
 from leaderlab.stats import risk
 from leaderlab.stats.calendar import checked_periods
 from leaderlab.stats.hurst import FEWEST_TO_ROLL
 
 
-class Backtest(Game):
+class _Terms(NamedTuple):
+    """What changes no trade."""
+
+    capital: float | None
+    periods_per_year: float | None
+    lookahead: dict[str, LookAheadCheck]
+    words: recording.Words
+
+
+class Backtest(OnPrices, Game):
     """What `backtest` returns. A step runs from one close to the next, and its row is labelled with the first.
 
     >>> import leaderlab as ll
@@ -49,7 +60,7 @@ class Backtest(Game):
     command_name = "run"
     _title = "Backtest"
 
-    def __init__(self, source: Table, strategy: Strategy, orders: Orders, terms: Disclosures) -> None:
+    def __init__(self, source: Table, strategy: Strategy, orders: Orders, terms: _Terms) -> None:
         self.strategy, self.orders, self.terms = strategy, orders, terms
         self.trades = trade(orders, strategy)
         self.times = source.index[orders.first_fill :]
@@ -115,7 +126,7 @@ class Backtest(Game):
         return ledger.with_times(self._book(self.terms.capital), self.times)
 
     def _book(self, capital: float | None) -> Any:
-        return ledger.book(self.trades, self.times, self.strategy.costs, self.year.bars, capital, self._earned_before)
+        return ledger.book(self.trades, self.times, self.year.bars, capital, self._earned_before)
 
     def monthly(self) -> pd.DataFrame | None:
         """Gains by year and month, counted in the month in which a step ends. None without dates.
@@ -142,51 +153,13 @@ class Backtest(Game):
         """
         return sweep_fees(self.trades)
 
-    def luck(self, trials: int | None = None, seed: int = 0) -> dict[str, Any]:
-        """Rerun everything on copies of the prices that nothing can time, and test the Sharpe ratio.
+    @property
+    def _cells(self) -> int:
+        return int((self._played or self).run.gains.size)
 
-        trials: the copies of each kind. By default 199, or fewer if the run is very large.
-        seed: draws the copies.
-
-        "edge" is True only if every test passes. Otherwise "doubts" lists those that failed.
-
-        >>> import leaderlab as ll
-        >>> run = ll.backtest([100, 102, 101, 105], "hold")
-        >>> run.luck(trials=19)["edge"]
-        False
-        """
-        key = self._trials(trials), checks.seed_or_fresh(seed)
-        if key not in self._lucks:
-            self._lucks[key] = self._test_luck([], *key)[0]
-        return self._lucks[key].as_dict()
-
-    def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None) -> list[Evidence]:
-        count = self._trials(trials)
-        if not rivals and (count, 0) in self._lucks:
-            return [self._lucks[count, 0]]
-        try:
-            found = self._test_luck(rivals, count, 0)
-        except InputError as reason:
-            return [Untested(str(reason))] * (1 + len(rivals))
-        if not rivals:
-            self._lucks[count, 0] = found[0]
-        return [*found]
-
-    def _evidence_at_hand(self) -> Evidence:
-        return self._luck_at_hand()
-
-    def _test_luck(self, rivals: Sequence[Self], trials: int, seed: int) -> list[Luck]:
-        runs = [self, *rivals]
-        scores = [luck.Score.of_run(run.figures, run.trades) for run in runs]
-        learners = [run.player.learner for run in runs]
-        no_edge, drifting = luck.rerun_on_copies(self.trades, learners, self.year.bars, trials, seed)
+    def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]:
         held = self._gains_holding(self.trades.holding[1])
-        experts = luck.judge_experts(self.run.gains, held, no_edge.expert_ratios, seed)
-        lucks = luck.judge_learners(scores, no_edge.sharpes, drifting.sharpes, seed)
-        return [
-            replace(found, copy_gains=no_edge.gains[:, i], timing_copy_gains=drifting.gains[:, i], experts=experts)
-            for i, found in enumerate(lucks)
-        ]
+        return judge_runs([(run.figures, run.trades) for run in results], held, trials, seed, progress)
 
     def hurst(self) -> tuple[dict[str, Any], pd.DataFrame]:
         """The prices' estimated Hurst exponent, overall and on rolling windows.
@@ -289,8 +262,6 @@ class Backtest(Game):
             fill=strategy.fill,
             warm_up=self.orders.warm_up - self._skipped,
             start=time_text(self.times[0]),
-            lookahead_unchecked=self.terms.unchecked,
-            lookahead_reasons=self.terms.reasons,
             lookahead_bars_covered={name: check.bars_covered for name, check in self.terms.lookahead.items()},
             next_position=float(coming[0]),
             pending_positions=coming[1:].tolist(),
@@ -301,9 +272,11 @@ class Backtest(Game):
             data=summary.data | {"first_price": prices[0], "last_price": prices[-1]},
             trading=trading,
             on_capital=account,
+            ruined_on=account.ruined_on if account else None,
+            lookahead=self.terms.lookahead,
         )
 
-    def report_data(self, rivals: Sequence[Self], evidence: list[Evidence], command: str | None) -> RunData:
+    def _report_data(self, rivals: Sequence[Self], contest: Contest[Summary]) -> RunData:
         try:
             memory: Memory | str = Memory(*self.hurst())
         except InputError as reason:
@@ -316,36 +289,24 @@ class Backtest(Game):
             memory=memory,
             months=self.monthly(),
             last_ready=self.orders.last_ready,
-            has_own_experts=not all(expert.is_built_in for expert in self.strategy.pool.values()),
         )
-        return replace(super().report_data(rivals, evidence, command), trading=trading)
+        return replace(super()._report_data(rivals, contest), trading=trading)
 
-    def _plots(self) -> Plots:
+    def _own_plots(self) -> Plots:
         from leaderlab.report import plots
 
-        def copies(ax: Any, keep_drift: bool) -> None:
-            found = tested(self._evidence_at_hand() or self.evidence()[0])
-            plots.luck(found, keep_drift, found.score.sharpe, ax)
-
-        kinds = super()._plots() | {
+        kinds = super()._own_plots() | {
             "price": lambda ax: plots.price(self._price_line(), ax),
             "position": lambda ax: plots.position(self._ends(), self.trades.position[: len(self.index)], ax),
             "fees": lambda ax: plots.fees(self.fee_sweep(), self.strategy.costs.fees, ax),
-            "luck": lambda ax: copies(ax, False),
-            "timing": lambda ax: copies(ax, True),
+            **self._luck_plots(),
         }
         if len(self._prices.index) > FEWEST_TO_ROLL:
             kinds["hurst"] = lambda ax: plots.rolling_hurst(self._price_line().bars, Memory(*self.hurst()), ax)
         return kinds
 
     def _options(self) -> list[str] | None:
-        strategy = self.strategy
-        if (experts := expert_options(strategy.pool, self.terms)) is None:
-            return None
-        values = {**vars(strategy.costs), "stake": strategy.stake, "delay": strategy.delay}
-        values |= {"fill": strategy.at_open and strategy.fill, "capital": self.terms.capital}
-        pool = bool(self.terms.pool)
-        return [*experts[:pool], *(f"--{key}={value}" for key, value in values.items() if value), *experts[pool:]]
+        return self.terms.words
 
 
 def backtest(
@@ -419,6 +380,10 @@ def backtest(
     [bars], table = universe.assets, universe.table()
     check_size(len(bars) - 1, len(strategy.pool))
     found = check_pool(strategy.pool, bars, allow_lookahead, strategy.delay, strategy.at_open)
-    told = Disclosures.of(allow_lookahead, pool, found, extras)
-    terms = replace(told, capital=capital, periods_per_year=periods_per_year)
-    return Backtest(table, strategy, place_orders(bars, strategy), terms)
+    trading = recording.options(
+        **vars(strategy.costs), stake=strategy.stake, delay=delay, fill=strategy.at_open and fill, capital=capital
+    )
+    words = recording.joined(
+        recording.expert_options(rules, pool), recording.reading_options(extras, allow_lookahead), trading
+    )
+    return Backtest(table, strategy, place_orders(bars, strategy), _Terms(capital, periods_per_year, found, words))

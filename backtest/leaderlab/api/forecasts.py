@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from leaderlab.analysis.hindsight import best_blend, blended, nearly_exact
-from leaderlab.analysis.luck import Evidence
 from leaderlab.analysis.summary import Forecasting, Prediction, Risk, Summary
-from leaderlab.api.plotting import Plots
+from leaderlab.api.shown import Plots
 from leaderlab.api.tables import GameOfLosses
 from leaderlab.core import checks
 from leaderlab.core.arrays import Floats
@@ -23,7 +22,7 @@ from leaderlab.learners import Learner
 from leaderlab.markets.inputs import check_size, time_text
 from leaderlab.markets.intake.options import Options
 from leaderlab.markets.intake.tables import Table, as_table
-from leaderlab.report.run_data import Forecasts, RunData, Timeline
+from leaderlab.report.run_data import Contest, Forecasts, RunData, Timeline
 
 
 class Forecast(GameOfLosses):
@@ -142,19 +141,19 @@ class Forecast(GameOfLosses):
         )
         return replace(summary, standing=standing, risk=Risk(), forecasting=forecasting)
 
-    def report_data(self, rivals: Sequence[Self], evidence: list[Evidence], command: str | None) -> RunData:
-        return replace(super().report_data(rivals, evidence, command), forecasts=self._against_outcomes())
+    def _report_data(self, rivals: Sequence[Self], contest: Contest[Summary]) -> RunData:
+        return replace(super()._report_data(rivals, contest), forecasts=self._against_outcomes())
 
     def _against_outcomes(self) -> Forecasts:
         rows = Timeline(self._forecasts.index, "step", 1 + self._skipped)
         return Forecasts(rows, self.predictions.to_numpy(), self._past[1])
 
-    def _plots(self) -> Plots:
+    def _own_plots(self) -> Plots:
         from leaderlab.report import plots
 
         # Losses only ever add up, and weights for a blend promise nothing to one who draws by them.
         senseless = ["drawdown", *["sampled"] * self._scoring.gradient]
-        shared = {kind: plot for kind, plot in super()._plots().items() if kind not in senseless}
+        shared = {kind: plot for kind, plot in super()._own_plots().items() if kind not in senseless}
         return {"forecast": lambda ax: plots.forecast(self._against_outcomes(), ax), **shared}
 
 

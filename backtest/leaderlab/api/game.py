@@ -1,24 +1,22 @@
 """The result of playing a learner against experts."""
 
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from leaderlab.analysis.luck import Evidence, TableLuck, default_trials
+from leaderlab.analysis.luck import Evidence, TableLuck
 from leaderlab.analysis.sampled_runs import SampledRuns, sample_runs
-from leaderlab.analysis.summary import Concentration, Risk, Standing, Summary, WhileAwake
+from leaderlab.analysis.summary import Concentration, Guarantee, Risk, Standing, Summary, WhileAwake
 from leaderlab.analysis.walk_forward import Picks, WalkForward
-from leaderlab.api.plotting import Plots, draw
 from leaderlab.api.result import Result
-from leaderlab.core import outputs
+from leaderlab.api.shown import Front, Plots
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
+from leaderlab.core.text import first_notes
 from leaderlab.engine.loop import ALL_AWAKE
 from leaderlab.engine.run import Player, Run
 from leaderlab.engine.tables import play_table
@@ -26,13 +24,11 @@ from leaderlab.learners import Learner
 from leaderlab.learners.prior import prior_of, prior_weights, with_prior
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.intake.tables import Table
-from leaderlab.report import notebook, verdict
-from leaderlab.report.run_data import Course, RunData, Timeline
+from leaderlab.markets.periods import Part
+from leaderlab.report import bound_words, document, verdict
+from leaderlab.report.run_data import Contest, Course, RunData, Timeline
 from leaderlab.stats import risk
 from leaderlab.stats.calendar import Year, bars_per_year_of_part
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class Game(Result):
@@ -48,15 +44,10 @@ class Game(Result):
     _title = "Combined experts"
 
     def __init__(
-        self,
-        run: Run,
-        source: Table,
-        names: list[str],
-        index: pd.Index,
-        periods_per_year: float | None = None,
+        self, run: Run, source: Table, names: list[str], index: pd.Index, periods_per_year: float | None = None
     ) -> None:
         self.player, self.run, self.source, self.names, self.index = run.player, run, source, names, index
-        self._periods_per_year = periods_per_year
+        self.learner, self._periods_per_year = run.player.learner, periods_per_year
         if (row := self.run.first_overflow()) is not None:
             column = names[int(np.argmax(np.abs(run.gains[row])))]
             raise InputError(
@@ -65,7 +56,7 @@ class Game(Result):
             )
 
     def _learned_by(self, learner: Learner) -> Self:
-        return self._played_by(replace(self.player, learner=with_prior(learner, prior_of(self.player.learner))))
+        return self._played_by(replace(self.player, learner=with_prior(learner, prior_of(self.learner))))
 
     def _played_by(self, player: Player) -> Self:
         run = play_table(player, self.run.gains, self._awake_until(len(self.index)))
@@ -78,11 +69,12 @@ class Game(Result):
     def _awake_until(self, steps: int) -> Any:
         return ALL_AWAKE if self.run.awake is None else self.run.awake[:steps]
 
+    def _score(self, part: Part) -> None:
+        if part.steps_before:
+            self._skip(part.steps_before)
+
     def _skip(self, steps: int) -> None:
         self.run, self.index = self.run.since(steps), self.index[steps:]
-
-    def _default_trials(self) -> int:
-        return default_trials((self._played or self).run.gains.size)
 
     def _by_expert(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values[: len(self.index)], index=self.index, columns=self.names, copy=True)
@@ -113,25 +105,7 @@ class Game(Result):
     def _gains_awake(self) -> Floats:
         return self.run.gains if self.run.awake is None else np.where(self.run.awake, self.run.gains, np.nan)
 
-    @property
-    def steps(self) -> pd.DataFrame:
-        """The run step by step, as in steps.csv.
-
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.steps["regret"].tolist()
-        [0.5, 3.5, 3.5]
-        """
-        return self.step_table().copy()
-
     def step_table(self) -> pd.DataFrame:
-        """As `steps`, but it shares the run's own arrays, and so must not be changed.
-
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> len(game.step_table())
-        3
-        """
         count = len(self.index)
         table: dict[str, Any] = {"step": self._skipped + np.arange(1, count + 1), "time": self.index.to_flat_index()}
         table |= self._step_details()
@@ -174,61 +148,20 @@ class Game(Result):
 
     @cached_property
     def year(self) -> Year:
-        """The bars in a year, and how that number was found.
-
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.year.bars
-        252
-        """
         steps = len(self.index if self._skipped else self.source.index)
         return bars_per_year_of_part(self.source.index, steps, self._periods_per_year)
 
     def sampled_runs(self) -> SampledRuns:
-        """Runs that follow one expert a step, drawn by the learner's weights, after all their costs.
-
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.sampled_runs().expected.tolist()
-        [0.5, -0.5, 0.5]
-        """
         return sample_runs(self.run.weights, self.run.gains, self._gains_following, self.player.seed or 0)
 
     def _gains_following(self, picks: Ints) -> Floats:
         return np.asarray(self.run.gains[np.arange(len(picks)), picks])
 
-    def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None) -> list[Evidence]:
-        """What the verdict can say on luck, typed: for this learner, and then for each rival.
-
-        rivals: the same game with other learners. The tests allow for picking the best of all.
-        trials: for a backtest, the copies of the prices in each test.
-
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.evidence()[0].learners_compared
-        1
-        """
+    def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None, **how: Any) -> Sequence[Evidence]:
         return [TableLuck.of(game.run.step_gains, 1 + len(rivals)) for game in (self, *rivals)]
-
-    def summary(self) -> dict[str, Any]:
-        """The run's figures, as `--json` prints them.
-
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.summary()["gain"]
-        0.5
-        """
-        return self.figures.as_dict()
 
     @cached_property
     def figures(self) -> Summary:
-        """The summary, typed.
-
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.figures.standing.best_gain
-        4.0
-        """
         return self._summarise()
 
     @cached_property
@@ -250,11 +183,11 @@ class Game(Result):
             seed=player.seed,
             steps=count,
             standing=Standing.of(self.run, self.names, run.weights[count], floor),
+            guarantee=Guarantee.of(run.regret_bound, run.breach[-1], run.awake is not None),
             costs=0.0,
             equal_weights_gain=float(even.sum()),
             risk=Risk.of(run.step_gains, even, self.year.bars),
             concentration=Concentration.of(run.step_gains, self.index, self._ends().times),
-            command=self.command(),
             data=self.source.origin[0],
             while_awake=WhileAwake.of_each(run, self.names),
             part=self._part,
@@ -268,27 +201,28 @@ class Game(Result):
         weights, falls = self.run.weights[: len(self.index)], risk.drawdowns(self.run.gain)
         return Course(self.figures, self._ends(), self.run, falls, weights, self.run.gains, self._baselines)
 
-    def report_data(self, rivals: Sequence[Self], evidence: list[Evidence], command: str | None) -> RunData:
-        """All that the PDF shows, typed.
+    def contest(self, rivals: Sequence[Self]) -> Contest[Summary]:
+        return Contest([game.figures for game in (self, *rivals)], self._walk_forward(rivals))
 
-        rivals: the same game with other learners.
-        evidence: what `evidence` gives for them.
-        command: the command to print, if there is one.
+    def front_of(self, contest: Contest[Summary]) -> Front:
+        facts = [verdict.subject(self.figures), *first_notes(verdict.notes(self.figures), 8)]
+        said = [*verdict.on_several(contest), *filter(None, [bound_words.paper_floor(self.figures)])]
+        return [document.Lines(facts), verdict.learner_table(contest.summaries), document.Verdict(said)]
 
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.report_data([], game.evidence(), None).ranking.index[0]
-        'b'
-        """
+    def _report_data(self, rivals: Sequence[Self], contest: Contest[Summary]) -> RunData:
         courses = [game._course() for game in (self, *rivals)]
-        walk = self._walk_forward(rivals)
-        return RunData(courses, evidence, command, self.ranking(), self.sampled_runs(), self.year.basis, walk=walk)
+        return RunData(contest, courses, self.ranking(), self.sampled_runs(), self.year.basis)
+
+    def _pdf(self, rivals: Sequence[Self], contest: Contest[Summary]) -> bytes:
+        from leaderlab.report.runs import run_pdf
+
+        return run_pdf(self._title, self._report_data(rivals, contest))
 
     def _walk_forward(self, rivals: Sequence[Self]) -> WalkForward | None:
         if not rivals:
             return None
         first, *_ = games = [game._played or game for game in (self, *rivals)]
-        names, gains = [game.player.learner.spec for game in games], [game.run.step_gains for game in games]
+        names, gains = [game.learner.spec for game in games], [game.run.step_gains for game in games]
         if (picks := Picks.of(gains, first._ends().times, self.year.bars, first._lag)) is None:
             return None
         own, follow = picks.spliced(gains), first._following(games)
@@ -304,21 +238,18 @@ class Game(Result):
         """From the game that is followed on each step to the net gains. None where changing is free."""
         return None
 
-    def plot(self, kind: str | None = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw one of the report's charts, and return the matplotlib Axes.
+    def _plots(self, rivals: Sequence[Self] = ()) -> Plots:
+        from leaderlab.report import plots
 
-        kind: "gain" (the default), "weights", "regret", "drawdown", "volume", "deviation" or "sampled". A backtest
-            adds "price", "position", "fees", "luck", "timing" and "hurst". For forecasts the default is "forecast".
-        ax: the axes to draw on, in your own style. By default, those of a new figure.
+        if rivals:
+            courses, walk = [game._course() for game in (self, *rivals)], self._walk_forward(rivals)
+            return {
+                "gain": lambda ax: plots.learners_gains(courses, ax, walk),
+                "regret": lambda ax: plots.learners_regrets(courses, ax, walk),
+            }
+        return self._own_plots()
 
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.plot("weights").get_title()
-        'Weights'
-        """
-        return draw(self._plots(), kind, ax)
-
-    def _plots(self) -> Plots:
+    def _own_plots(self) -> Plots:
         from leaderlab.report import plots
 
         return {
@@ -333,60 +264,21 @@ class Game(Result):
             "sampled": lambda ax: plots.sampled(self._ends(), self.sampled_runs(), ax),
         }
 
-    def _evidence_at_hand(self) -> Evidence:
-        return self.evidence()[0]
-
-    def _repr_html_(self) -> str:
-        summary = self.figures
-        sentences, table = verdict.on_several([summary], [self._evidence_at_hand()]), verdict.learner_table([summary])
-        return notebook.html(self._title, verdict.subject(summary), table, sentences, summary.data["notes"])
-
     def _options(self) -> list[str] | None:
         """The command-line words for all but the data and the player, if there are such."""
         return []
 
-    def command(self, learners: Sequence[Learner] = ()) -> str | None:
-        """The command that repeats this run. None if the data, an expert or a learner exists only in Python.
-
-        learners: those to name in place of this run's own.
-
-        >>> import leaderlab as ll
-        >>> ll.backtest(ll.simulate(steps=50, seed=1)).command().split()[:2]
-        ['leaderlab', 'run']
-        """
-        data, specs = self.source.origin[1], [each.argument for each in learners or [self.player.learner]]
-        options = self._options()
-        if data is None or options is None or None in specs:
+    def _words(self, learners: list[str]) -> list[str] | None:
+        data, options = self.source.origin.arguments, self._options()
+        if data is None or options is None:
             return None
-        seeds = {word for word in (*data, *self.player.options()) if word.startswith("--seed=")}
-        if len(seeds) > 1:
+        if len({word for word in (*data, *self.player.options()) if word.startswith("--seed=")}) > 1:
             return None
         year = [] if self._periods_per_year is None else [f"--periods-per-year={self._periods_per_year}"]
-        player = [word for word in self.player.options() if word not in data]
-        words = [*data, *options, *(f"--learner={spec}" for spec in specs), *player, *year]
-        words += self._part.options() if self._part else []
-        return shlex.join(["leaderlab", self.command_name, *words])
-
-    def report(self, path: outputs.PathLike) -> Path:
-        """Write the PDF, and return its path.
-
-        path: the file to write. Its name must end in .pdf.
-
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.report("game.pdf").name
-        'game.pdf'
-        """
-        from leaderlab.report.runs import run_pdf
-
-        def pdf() -> bytes:
-            trials, command = self._trials_to_report()
-            return run_pdf(self.report_data([], self.evidence([], trials), command))
-
-        return outputs.write_pdf(path, pdf)
+        return [*data, *options, *learners, *(word for word in self.player.options() if word not in data), *year]
 
     def __repr__(self) -> str:
         return (
-            f"<{type(self).__name__} {self.player.learner.spec}: gain {self.run.gain[-1]:.6g}, "
+            f"<{type(self).__name__} {self.learner.spec}: gain {self.run.gain[-1]:.6g}, "
             f"best expert {self.run.best_gain[-1]:.6g}, {len(self.index)} steps>"
         )

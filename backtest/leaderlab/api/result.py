@@ -1,24 +1,38 @@
-"""What runs and accounts share: scoring a part, playing another learner, and keeping the luck tests."""
+"""What runs and accounts share: their figures, parts, other learners, luck tests, charts and reports."""
 
 import copy
-from abc import ABC, abstractmethod
+import shlex
+from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
-from leaderlab.analysis.luck import Luck
+import pandas as pd
+
+from leaderlab.analysis import luck
+from leaderlab.analysis.luck import Evidence, Luck, NotAsked, Untested
+from leaderlab.api.shown import Front, Plots, Plotted
 from leaderlab.core import checks
+from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_TRIALS
 from leaderlab.learners import Learner, as_learner
 from leaderlab.markets.periods import Part
-from leaderlab.report.run_data import Timeline
+from leaderlab.report.run_data import Contest, Timeline
+
+IN_PYTHON = NotAsked("Call .luck()")
 
 
-class Result(ABC):
+class Result(Plotted):
     command_name: str
+    learner: Learner
     _part: Part | None = None
     _played: Any = None
     """For a part, the result from the first step to the part's end."""
+
+    @property
+    @abstractmethod
+    def figures(self) -> Any: ...
 
     @abstractmethod
     def _ends(self) -> Timeline:
@@ -29,17 +43,55 @@ class Result(ABC):
         """Without its later steps, so that nothing in them can count."""
 
     @abstractmethod
-    def _skip(self, steps: int) -> None:
-        """Leave the first steps out of this copy's figures."""
+    def _score(self, part: Part) -> None:
+        """Leave the steps before the part out of this copy's figures."""
 
     @abstractmethod
     def _learned_by(self, learner: Learner) -> Self: ...
 
     @abstractmethod
-    def _default_trials(self) -> int: ...
+    def _words(self, learners: list[str]) -> list[str] | None:
+        """The command's, with those for the learners among them. None if something exists only in Python."""
 
     @abstractmethod
-    def command(self, learners: Sequence[Learner] = ()) -> str | None: ...
+    def _plots(self, rivals: Sequence[Self] = ()) -> Plots: ...
+
+    @abstractmethod
+    def _pdf(self, rivals: Sequence[Self], contest: Contest[Any]) -> bytes: ...
+
+    @abstractmethod
+    def step_table(self) -> pd.DataFrame:
+        """As `steps`, but it may share the result's own arrays."""
+
+    @abstractmethod
+    def contest(self, rivals: Sequence[Self]) -> Contest[Any]:
+        """With the same result of other learners, before any test for luck."""
+
+    @abstractmethod
+    def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None, **how: Any) -> Sequence[Evidence]:
+        """What can be said on luck of this learner and of each rival, allowing for picking the best of them."""
+
+    @abstractmethod
+    def front_of(self, contest: Contest[Any]) -> Front: ...
+
+    @property
+    def steps(self) -> pd.DataFrame:
+        """A row for each step, as in steps.csv.
+
+        >>> import leaderlab as ll
+        >>> ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl").steps["regret"].tolist()
+        [0.5, 3.5, 3.5]
+        """
+        return self.step_table().copy()
+
+    def summary(self) -> dict[str, Any]:
+        """The figures, as `--json` prints them.
+
+        >>> import leaderlab as ll
+        >>> ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl").summary()["gain"]
+        0.5
+        """
+        return {**self.figures.as_dict(), "command": self.command()}
 
     def between(self, start: object = None, end: object = None) -> Self:
         """The result for the steps that end from `start` to `end`. The learner keeps what it had learned before.
@@ -79,38 +131,101 @@ class Result(ABC):
         other: Self = (self._played or self)._learned_by(as_learner(learner))
         return other._scoring_only(self._part) if self._part else other
 
+    def front(self) -> Front:
+        return self.front_of(replace(self.contest([]), evidence=[self._evidence_at_hand()]))
+
+    def pdf(self, progress: bool = False) -> bytes:
+        trials, command = self._trials_to_report(), self.command()
+        command = command and command + f" --trials={trials}" * bool(trials)
+        evidence = self.evidence([], trials, progress=progress)
+        return self._pdf([], replace(self.contest([]), evidence=evidence, command=command))
+
+    def command(self, learners: Sequence[Learner] = ()) -> str | None:
+        """The command that repeats this, perhaps with other `learners`. None if something exists only in Python."""
+        specs = [each.argument for each in learners or [self.learner]]
+        if None in specs or (words := self._words([f"--learner={spec}" for spec in specs])) is None:
+            return None
+        return shlex.join(["leaderlab", self.command_name, *words, *(self._part.options() if self._part else [])])
+
+    def _trials_to_report(self) -> int | None:
+        return None
+
+    def _evidence_at_hand(self) -> Evidence:
+        return self.evidence()[0]
+
     def _scoring_only(self, part: Part) -> Self:
-        scored = self._fresh_copy()
+        """A copy that shares the arrays, and has worked out none of its cached properties."""
+        scored = copy.copy(self)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(scored, name)
         scored._part, scored._played = part, self
-        if part.steps_before:
-            scored._skip(part.steps_before)
+        scored._score(part)
         return scored
 
     @property
     def _skipped(self) -> int:
         return self._part.steps_before if self._part else 0
 
-    def _fresh_copy(self) -> Self:
-        """A copy that shares the arrays, and has worked out none of its cached properties."""
-        fresh = copy.copy(self)
-        for name in vars(self):
-            if isinstance(getattr(type(self), name, None), cached_property):
-                delattr(fresh, name)
-        return fresh
+
+class OnPrices(Result):
+    """A result that can be rerun on copies of its prices."""
+
+    @property
+    @abstractmethod
+    def _cells(self) -> int:
+        """The size of one rerun."""
+
+    @abstractmethod
+    def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]: ...
+
+    def luck(self, trials: int | None = None, seed: int = 0, progress: bool = False) -> dict[str, Any]:
+        """Rerun everything on copies of the prices that nothing can time, and test the Sharpe ratio.
+
+        trials: the copies of each kind. By default 199, or fewer if the run is very large.
+        seed: draws the copies.
+        progress: show a progress bar.
+
+        "edge" is True only if every test passes. Otherwise "doubts" lists those that failed.
+
+        >>> import leaderlab as ll
+        >>> ll.backtest([100, 102, 101, 105], "hold").luck(trials=19)["edge"]
+        False
+        """
+        return self._lucks_with([], trials, checks.seed_or_fresh(seed), progress)[0].as_dict()
+
+    def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None, **how: Any) -> Sequence[Evidence]:
+        try:
+            return self._lucks_with(rivals, trials, **how)
+        except InputError as reason:
+            return [Untested(str(reason))] * (1 + len(rivals))
+
+    def _lucks_with(
+        self, rivals: Sequence[Self], trials: int | None, seed: int = 0, progress: bool = False
+    ) -> list[Luck]:
+        trials = luck.default_trials(self._cells) if trials is None else checks.whole("trials", trials, 1, MAX_TRIALS)
+        if rivals:
+            return self._test_luck([self, *rivals], trials, seed, progress)
+        if (trials, seed) not in self._lucks:
+            self._lucks[trials, seed] = self._test_luck([self], trials, seed, progress)[0]
+        return [self._lucks[trials, seed]]
 
     @cached_property
     def _lucks(self) -> dict[tuple[int, int], Luck]:
-        """By trials and seed."""
         return {}
 
-    def _trials(self, trials: int | None) -> int:
-        return self._default_trials() if trials is None else checks.whole("trials", trials, 1, MAX_TRIALS)
+    def _evidence_at_hand(self) -> Evidence:
+        return max(self._lucks.values(), key=lambda found: found.trials, default=IN_PYTHON)
 
-    def _luck_at_hand(self) -> Luck | None:
-        return max(self._lucks.values(), key=lambda found: found.trials, default=None)
+    def _trials_to_report(self) -> int | None:
+        """Those of a test already run that had more than the default."""
+        usual = luck.default_trials(self._cells)
+        return max((trials for trials, seed in self._lucks if not seed and trials > usual), default=None)
 
-    def _trials_to_report(self) -> tuple[int | None, str | None]:
-        """Those of a test already run that had more than the default, and the command that repeats the report."""
-        larger = (trials for trials, seed in self._lucks if not seed and trials > self._default_trials())
-        trials, command = max(larger, default=None), self.command()
-        return trials, command and command + f" --trials={trials}" * bool(trials)
+    def _luck_plots(self) -> Plots:
+        from leaderlab.report import plots
+
+        def found() -> Luck:
+            return known if isinstance(known := self._evidence_at_hand(), Luck) else self._lucks_with([], None)[0]
+
+        return {"luck": lambda ax: plots.luck(found(), False, ax), "timing": lambda ax: plots.luck(found(), True, ax)}

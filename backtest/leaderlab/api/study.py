@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
-from leaderlab.api.plotting import Plots, draw
+from leaderlab.api.shown import Front, Plots, Reported, draw
 from leaderlab.core import checks, outputs
 from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_STUDY_ROWS
 from leaderlab.engine.loop import GAIN
 from leaderlab.markets.building import as_prices
-from leaderlab.report import notebook, study_words
+from leaderlab.report import study_words
 from leaderlab.studies.blocks import TRACED_PATHS, Block, Outcome, blocks_of, default_block_size, marks
 from leaderlab.studies.folder import RULES, Folder
 from leaderlab.studies.plan import Plan, settings_like
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Study(Results):
+class Study(Results, Reported):
     """What `study` returns. A cell is a Hurst value, a learner and a fee. Every table that it hands out is a copy.
 
     >>> import leaderlab as ll
@@ -34,19 +34,15 @@ class Study(Results):
     [[0.7, 'fpl']]
     """
 
-    def report(self, path: outputs.PathLike) -> Path:
-        """Write the PDF, and return its path.
+    _title = "Monte Carlo study"
 
-        path: the file to write. Its name must end in .pdf.
+    def front(self) -> Front:
+        return study_words.front(self.figures)
 
-        >>> import leaderlab as ll
-        >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
-        >>> study.report("study.pdf").name
-        'study.pdf'
-        """
+    def pdf(self, progress: bool = False) -> bytes:
         from leaderlab.report.study import study_pdf
 
-        return outputs.write_pdf(path, lambda: study_pdf(self))
+        return study_pdf(self)
 
     def plot(
         self, kind: str | None = None, ax: "Axes | None" = None, *, hurst: object = None, fees: object = None
@@ -68,11 +64,6 @@ class Study(Results):
         cell = _among("hurst", hurst, self.plan.hurst), _among("fees", fees, self.plan.fees)
         plots: Plots = {name: partial(one_panel, self, name, *cell) for name in KINDS}
         return draw(plots, kind, ax)
-
-    def _repr_html_(self) -> str:
-        summary = self.figures
-        table, sentences = study_words.cell_table(summary), study_words.verdict(summary)
-        return notebook.html("Monte Carlo study", study_words.subject(summary), table, sentences)
 
 
 def _among(name: str, given: object, played: Any) -> Any:

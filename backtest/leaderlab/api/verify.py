@@ -7,25 +7,25 @@ from pathlib import Path
 import numpy as np
 
 from leaderlab.analysis.verification.arena import Arena
-from leaderlab.analysis.verification.claims import FAIL, NOT_APPLICABLE, PASS
 from leaderlab.analysis.verification.game_claims import adversary_claims, bound_claims, ftl_claims, identity_claims
 from leaderlab.analysis.verification.paper_claims import deviation_claims, even_claims, paper_claims
 from leaderlab.analysis.verification.poly_claims import poly_claims
-from leaderlab.analysis.verification.verdicts import Verdicts
+from leaderlab.analysis.verification.verdicts import VERDICTS, Verdicts
 from leaderlab.api.online import Online
-from leaderlab.core import checks, outputs
+from leaderlab.api.shown import Front, Reported
+from leaderlab.core import checks
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import ContractError, InputError
 from leaderlab.engine.run import Player, Run
 from leaderlab.engine.tables import play_table
 from leaderlab.learners import LEARNERS, Learner, as_learner
-from leaderlab.report import notebook
+from leaderlab.report.document import Lines, Table, Verdict
 
 # At its default μ = ½, the paper's learner escapes the ambush, and even weights would meet its limit of 1 − μ.
 _BOLD_LEADER = "fpl-leader:mu=0.1"
 
 
-class Verification(Verdicts):
+class Verification(Verdicts, Reported):
     """What `verify` returns: the claims that were tried, and their verdicts.
 
     >>> import leaderlab as ll
@@ -34,30 +34,16 @@ class Verification(Verdicts):
     ('uniform',)
     """
 
-    def report(self, path: outputs.PathLike) -> Path:
-        """Write the PDF, and return its path.
+    _title = "Verification"
 
-        path: the file to write. Its name must end in .pdf.
+    def front(self) -> Front:
+        table = Table([[statement.name, *counts] for statement, counts in self.counts().items()], ["Claim", *VERDICTS])
+        return [Lines([", ".join(self.learners)]), table, Verdict([self.tally()])]
 
-        >>> import leaderlab as ll
-        >>> checked = ll.verify("uniform")
-        >>> checked.report("verify.pdf").name
-        'verify.pdf'
-        """
+    def pdf(self, progress: bool = False) -> bytes:
         from leaderlab.report.verification import verification_pdf
 
-        return outputs.write_pdf(path, lambda: verification_pdf(self))
-
-    def _repr_html_(self) -> str:
-        counts = [
-            [
-                statement.name,
-                *(str(sum(claim.verdict == each for claim in claims)) for each in (PASS, FAIL, NOT_APPLICABLE)),
-            ]
-            for statement, claims in self.by_statement().items()
-        ]
-        table = [["Claim", "Pass", "Fail", "n/a"], *counts]
-        return notebook.html("Verification", ", ".join(self.learners), table, [self.tally()])
+        return verification_pdf(self)
 
 
 def verify(learner: str | Learner | Sequence[str | Learner] | None = None, *, seed: int = 0) -> Verification:

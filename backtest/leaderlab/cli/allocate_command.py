@@ -1,25 +1,15 @@
 """Let one learner divide a long-only, fully invested account between assets, funds or strategies' equity curves."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import Any
 
 from leaderlab.cli import account_options, game_options
-
-if TYPE_CHECKING:
-    from leaderlab.api.account import Account
-    from leaderlab.learners import Learner
 
 _LEARNER = "hedge:rate=0.05"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--learner",
-        action="append",
-        metavar="SPEC",
-        help=f"default: {_LEARNER}; repeat it to compare. See `leaderlab list`",
-    )
-    game_options.add_prior(parser)
+    game_options.add_learner(parser, _LEARNER)
     account_options.add(parser).add_argument(
         "--every",
         type=lambda text: int(text) if text.isdecimal() else text.lower(),
@@ -30,9 +20,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    def keep(learner: "Learner") -> "Account":
+    def keep(prices: list[str], **terms: Any) -> Any:
         from leaderlab.api.allocate import allocate
 
-        return allocate(options.prices, learner, every=options.every, **account_options.terms(options))
+        return allocate(prices, every=options.every, **terms)
 
     return account_options.run(options, "allocate", _LEARNER, [], keep)

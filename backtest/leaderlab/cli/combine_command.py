@@ -1,6 +1,7 @@
 """Combine the columns of a table: per-step gains or, with --outcome, forecasts."""
 
 import argparse
+from typing import Any
 
 from leaderlab.cli import file_options, game_options, output_options
 from leaderlab.core import checks
@@ -55,18 +56,14 @@ def run(options: argparse.Namespace) -> int:
     terms["missing"] = options.missing or "refuse"
     scoring = {key: given for key in ("gradient", "horizon") if (given := getattr(options, key)) is not None}
     player = {"mode": options.mode, "seed": checks.seed_or_fresh(options.seed), "prior": game_options.prior(options)}
-    with output_options.working(options.out, "combine", inputs=[options.table]) as folder:
-        from leaderlab.api.comparison import compare
+    player |= file_options.chosen(options)
+
+    def combined(learner: Any) -> Any:
         from leaderlab.api.forecasts import combine
         from leaderlab.api.tables import play
 
-        first, *others = game_options.learners(options)
-        table, player = options.table, player | file_options.chosen(options)
         if options.outcome is None:
-            whole = play(table, first, **terms, **player)
-        else:
-            whole = combine(table, options.outcome, options.loss or "square", first, **scoring, **player)
-        comparison = compare(output_options.scored(options, whole), *others)
-        game_options.write(options, folder, comparison)
-    game_options.show(options, folder, comparison)
-    return 0
+            return play(options.table, learner, **terms, **player)
+        return combine(options.table, options.outcome, options.loss or "square", learner, **scoring, **player)
+
+    return game_options.run(options, "combine", [options.table], combined, "fpl")

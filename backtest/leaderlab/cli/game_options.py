@@ -1,41 +1,56 @@
-"""What `run` and `combine` share: the choice of learners, and how their games are written and shown."""
+"""What the commands that play learners share: choosing them, testing for luck, and writing and showing the result."""
 
 import argparse
-from pathlib import Path
-from typing import TYPE_CHECKING
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from leaderlab.cli import output_options
-from leaderlab.core import outputs
+from leaderlab.core import checks, outputs
 from leaderlab.core.errors import InputError
-from leaderlab.core.text import columns, wrapped
+from leaderlab.core.limits import MAX_TRIALS
+from leaderlab.core.text import wrapped
 
 if TYPE_CHECKING:
-    from leaderlab.api.comparison import GameComparison
     from leaderlab.learners import Learner
+
+_ORDERS_SHOWN = 25
 
 
 def add(parser: argparse.ArgumentParser) -> None:
+    group = add_learner(parser)
+    group.add_argument("--mode", default="mix", help="mix (the default), sample or lazy")
+    group.add_argument("--seed", type=int, help="for all that is random (default: drawn, and recorded)")
+    group.add_argument("--periods-per-year", type=float, metavar="N", help="for Sharpe (default: from the dates)")
+
+
+def add_learner(parser: argparse.ArgumentParser, default: str = "fpl", prior: str = "even") -> argparse._ArgumentGroup:
     group = parser.add_argument_group("learner")
     group.add_argument(
         "--learner",
         action="append",
         metavar="SPEC",
-        help="such as fpl (the default), fpl:mu=0.5 or FILE.py; repeat it to compare. See `leaderlab list`",
+        help=f"such as fpl:mu=0.5 or FILE.py; repeat it to compare. See `leaderlab list` (default: {default})",
     )
-    add_prior(group)
-    group.add_argument("--mode", default="mix", help="mix (the default), sample or lazy")
-    group.add_argument("--seed", type=int, help="for all that is random (default: drawn, and recorded)")
-    group.add_argument("--periods-per-year", type=float, metavar="N", help="for Sharpe (default: from the dates)")
-    output_options.add_part(parser)
-
-
-def add_prior(group: argparse._ActionsContainer, default: str = "even") -> None:
     group.add_argument(
         "--prior",
         action="append",
         metavar="NAME=WEIGHT",
-        help=f"what fpl or hedge favours from the start, or even; repeatable (default: {default})",
+        help=f"what fpl or hedge favours from the start, or even; repeatable (default: {prior})",
     )
+    part = parser.add_argument_group("hold-out", "The learner plays from the start, and only these dates are scored.")
+    part.add_argument(
+        "--score-from", metavar="DATE", help="2024, 2024-03, 2024-03-15 or, without dates, a row's number"
+    )
+    part.add_argument("--score-to", metavar="DATE", help="the last date to score, included")
+    parser.set_defaults(luck=False, trials=None)
+    return group
+
+
+def add_luck(group: argparse._ArgumentGroup) -> None:
+    group.add_argument("--luck", action="store_true", help="add the luck tests to the summary; the PDF always has them")
+    group.add_argument("--trials", type=int, metavar="N", help="copies of the prices in each test (default: up to 199)")
 
 
 def prior(options: argparse.Namespace) -> dict[str, float] | str | None:
@@ -63,28 +78,38 @@ def share(text: str) -> float:
     return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
-def learners(options: argparse.Namespace, default: str = "fpl") -> list["Learner"]:
-    from leaderlab.learners import distinct_learners
+def run(
+    options: argparse.Namespace, name: str, inputs: Sequence[str | None], play: Callable[["Learner"], Any], learner: str
+) -> int:
+    """Write and show what `play` gives for the first learner, beside the others. `inputs` are the files read."""
+    trials = None if options.trials is None else checks.whole("--trials", options.trials, 1, MAX_TRIALS)
+    has_orders = "holdings" in options
+    seed = checks.seed_or_fresh(options.seed) if has_orders else 0
+    with output_options.working(options.out, name, inputs, ["steps.csv", *["orders.csv"] * has_orders]) as folder:
+        from leaderlab.analysis.luck import NotAsked
+        from leaderlab.analysis.orders import next_orders
+        from leaderlab.api.comparison import compare
+        from leaderlab.learners import distinct_learners
+        from leaderlab.report import account_words, document, verdict
 
-    return distinct_learners(options.learner or [default])
-
-
-def write(options: argparse.Namespace, folder: Path, comparison: "GameComparison") -> None:
-    summary, pdf = comparison.summary(), None if options.no_report else comparison.pdf()
-    outputs.write_result(folder, summary, {"steps.csv": comparison.step_tables()}, pdf)
-
-
-def show(options: argparse.Namespace, folder: Path, comparison: "GameComparison") -> None:
-    from leaderlab.report import bound_words, verdict
-
-    summaries = [game.figures for game in comparison.results]
-    first = summaries[0]
-    facts = [verdict.subject(first), *first.data["notes"]]
-    if first.trading and first.trading.warm_up and not (first.part and first.part.steps_before):
-        facts.append(f"The game starts at {verdict.moment(first.trading.start)}, when all experts are ready.")
-    # A backtest's tests rerun it hundreds of times, so they are made only on request.
-    skipped = first.trading and options.no_report and not comparison.with_luck
-    sentences = comparison.verdict(untested=bool(skipped))
-    sentences += filter(None, [bound_words.paper_floor(first)])
-    text = "\n\n".join([wrapped(facts), columns(verdict.learner_table(summaries)), wrapped(sentences)])
-    output_options.show(options, folder, comparison.summary(), text, verdict.next_step(first))
+        first, *others = distinct_learners(options.learner or [learner])
+        result = play(first)
+        if (options.score_from, options.score_to) != (None, None):
+            result = result.between(options.score_from, options.score_to)
+        if has_orders:
+            result.evening = next_orders(
+                result.plan, result.history.books, options.holdings, options.lot, options.equity
+            )
+        compared = replace(compare(result, *others, luck=options.luck, trials=trials), seed=seed, progress=True)
+        summary, tables = compared.summary(), {"steps.csv": compared.step_tables()}
+        blocks = compared.front(NotAsked("Add --luck") if options.no_report else None)
+        if has_orders:
+            summary["orders"] = {"equity": result.evening.equity, "assets": result.evening.table.to_dict("index")}
+            tables["orders.csv"] = [result.evening.table.reset_index()]
+            blocks += account_words.next_orders(result.figures, result.evening, _ORDERS_SHOWN)
+        outputs.write_result(folder, summary, tables, None if options.no_report else compared.pdf())
+    if has_orders and options.json and (stale := account_words.stale(result.figures)):
+        print(wrapped([stale]), file=sys.stderr)
+    last_line = None if has_orders else verdict.next_step(result.figures)
+    output_options.show(options, folder, summary, document.as_text(blocks), last_line)
+    return 0

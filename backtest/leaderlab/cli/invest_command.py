@@ -1,14 +1,10 @@
 """Run a compounding account on one asset or many, with a learner for each that chooses between trading rules."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import Any
 
 from leaderlab.cli import account_options, game_options, rule_options
 from leaderlab.cli.game_options import share
-
-if TYPE_CHECKING:
-    from leaderlab.api.account import Account
-    from leaderlab.learners import Learner
 
 _TERMS = ("risk", "leverage", "long_only", "band", "borrow", "rate_unit", "pool", "fill", "allow_lookahead")
 
@@ -25,12 +21,8 @@ def _number_or_file(text: str) -> float | str:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("rules and learner")
-    rule_options.add(group, "the trend pool")
-    group.add_argument(
-        "--learner", action="append", metavar="SPEC", help="default: fpl; repeat it to compare. See `leaderlab list`"
-    )
-    game_options.add_prior(group, "hold=0.5 with fpl and the trend pool, and otherwise even")
+    rule_options.add(parser.add_argument_group("rules"), "the trend pool")
+    game_options.add_learner(parser, prior="hold=0.5 with fpl and the trend pool, and otherwise even")
 
     group = account_options.add(parser)
     group.add_argument("--risk", type=risk, default=0.1, help="the yearly volatility to aim at, or none (default: 0.1)")
@@ -54,13 +46,13 @@ def run(options: argparse.Namespace) -> int:
     if not rate_file and options.rate.endswith("%"):
         options.rate_unit = options.rate_unit and options.rate_unit.replace("percent", "fraction")
 
-    def keep(learner: "Learner") -> "Account":
+    def keep(prices: list[str], **terms: Any) -> Any:
         from leaderlab.api.invest import invest
 
         experts = rule_options.experts(options)
-        terms = {name: getattr(options, name) for name in _TERMS} | account_options.terms(options)
+        terms |= {name: getattr(options, name) for name in _TERMS}
         rate = rule_options.read_series(options.rate, options) if rate_file else given
         extra = rule_options.extra(options)
-        return invest(options.prices, experts, learner, rate=rate, extra=extra, same_bar=options.same_bar, **terms)
+        return invest(prices, experts, rate=rate, extra=extra, same_bar=options.same_bar, **terms)
 
     return account_options.run(options, "invest", "fpl", [*rate_file, *rule_options.files(options).values()], keep)

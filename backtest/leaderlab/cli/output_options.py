@@ -5,17 +5,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any
 
 from leaderlab.core import outputs, own_files, specs, user_code
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import printable
-
-if TYPE_CHECKING:
-    from leaderlab.api.account import Account
-    from leaderlab.api.game import Game
-
-_Result = TypeVar("_Result", bound="Game | Account")
 
 
 def add(parser: argparse.ArgumentParser) -> None:
@@ -23,19 +17,6 @@ def add(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--out", metavar="DIR", help="the folder to write to (default: a new one under reports/)")
     group.add_argument("--no-report", action="store_true", help="skip the PDF")
     group.add_argument("--json", action="store_true", help="print the summary as JSON, and nothing else")
-
-
-def add_part(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("hold-out", "The learner plays from the start, and only these dates are scored.")
-    group.add_argument(
-        "--score-from", metavar="DATE", help="2024, 2024-03, 2024-03-15 or, without dates, a row's number"
-    )
-    group.add_argument("--score-to", metavar="DATE", help="the last date to score, included")
-
-
-def scored(options: argparse.Namespace, result: _Result) -> _Result:
-    bounds = options.score_from, options.score_to
-    return result if bounds == (None, None) else cast(_Result, result.between(*bounds))
 
 
 @contextmanager

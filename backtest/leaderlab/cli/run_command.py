@@ -1,12 +1,11 @@
 """Backtest a learner on a price file or, without one, on a simulated path."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from leaderlab.cli import file_options, game_options, output_options, rule_options
 from leaderlab.core import checks
 from leaderlab.core.errors import InputError
-from leaderlab.core.limits import MAX_TRIALS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,8 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--stake", type=float, metavar="AMOUNT", help="a position of 1 is this much money, not 1 share")
     group.add_argument("--delay", type=int, default=0, metavar="N", help="fill each order N bars late")
     group.add_argument("--capital", type=float, metavar="AMOUNT", help="give percentages, and detect ruin")
-    group.add_argument("--luck", action="store_true", help="add the luck tests to the summary; the PDF always has them")
-    group.add_argument("--trials", type=int, metavar="N", help="copies of the prices in each luck test (default: 199)")
+    game_options.add_luck(group)
 
     group = parser.add_argument_group("simulated prices")
     group.add_argument("--hurst", metavar="H", help="between 0 and 1, or a regime such as 0.7/0.3 (default: 0.7)")
@@ -44,10 +42,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     seed = checks.seed_or_fresh(options.seed)
-    trials = None if options.trials is None else checks.whole("--trials", options.trials, 1, MAX_TRIALS)
-    with output_options.working(options.out, "run", [options.prices, *rule_options.files(options).values()]) as folder:
+
+    def play(learner: Any) -> Any:
         from leaderlab.api.backtest import backtest
-        from leaderlab.api.comparison import compare
         from leaderlab.engine.trading import Costs
         from leaderlab.experts import as_pool
         from leaderlab.markets.inputs import check_size
@@ -56,15 +53,12 @@ def run(options: argparse.Namespace) -> int:
         experts = rule_options.experts(options)
         if options.prices is None and options.steps:  # and before a long path is drawn
             check_size(options.steps, len(as_pool(experts, options.pool)))
-        first, *others = game_options.learners(options)
         terms = {key: getattr(options, key) for key in _TRADING} | file_options.checks(options)
         terms |= {"fill": options.fill, "extra": rule_options.extra(options), "same_bar": options.same_bar}
         prices, terms = _prices(options, seed), terms | file_options.chosen(options)
-        whole = backtest(prices, experts, first, prior=game_options.prior(options), seed=seed, **terms)
-        comparison = compare(output_options.scored(options, whole), *others, luck=options.luck, trials=trials)
-        game_options.write(options, folder, comparison)
-    game_options.show(options, folder, comparison)
-    return 0
+        return backtest(prices, experts, learner, prior=game_options.prior(options), seed=seed, **terms)
+
+    return game_options.run(options, "run", [options.prices, *rule_options.files(options).values()], play, "fpl")
 
 
 def _prices(options: argparse.Namespace, seed: int) -> "pd.Series | str":

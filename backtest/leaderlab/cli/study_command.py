@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from leaderlab.cli import file_options, output_options
 from leaderlab.core import outputs, own_files
 from leaderlab.core.errors import InputError
-from leaderlab.core.text import columns, printable, wrapped
+from leaderlab.core.text import printable
 
 if TYPE_CHECKING:
     from leaderlab.studies.results import StudySummary
@@ -81,16 +81,12 @@ def run(options: argparse.Namespace) -> int:
     out = options.out or options.resume
     with output_options.working(out, "study", [options.like], ["paths.csv", "cells.csv"]) as folder:
         from leaderlab.api.study import study
-        from leaderlab.report import study_words
+        from leaderlab.report import document, study_words
 
         given = {key: getattr(options, key) for key in (*_SETTINGS, *_MARKET_AND_WORK)}
         try:
             result = study(**given, like=_like(options), **file_options.checks(options), out=folder, progress=True)
-            summary, pdf = result.figures, None
-            if not options.no_report:
-                from leaderlab.report.study import study_pdf
-
-                pdf = study_pdf(result)
+            summary, pdf = result.figures, None if options.no_report else result.pdf()
             tables = {"paths.csv": result.paths, "cells.csv": result.cells}
             outputs.write_result(folder, result.summary(), tables, pdf, _is_result_in(folder, summary))
         except KeyboardInterrupt:
@@ -98,12 +94,9 @@ def run(options: argparse.Namespace) -> int:
                 again = shlex.join(["leaderlab", "study", f"--resume={folder}"])
                 print(printable(f"Finished blocks are kept. To go on: {again}"), file=sys.stderr)
             raise
-    table = columns(study_words.cell_table(summary), left=len(study_words.cell_keys(summary)[0]))
     sentence, command = study_words.worst(summary)
-    subject, verdict = map(wrapped, ([study_words.subject(summary)], [*study_words.verdict(summary), sentence]))
-    output_options.show(
-        options, folder, result.summary(), f"{subject}\n\n{table}\n\n{verdict}\n  {printable(command or '')}".rstrip()
-    )
+    text = f"{document.as_text(study_words.front(summary, sentence))}\n  {printable(command or '')}"
+    output_options.show(options, folder, result.summary(), text.rstrip())
     return 0
 
 

@@ -27,11 +27,7 @@ def run(options: argparse.Namespace) -> int:
         from leaderlab.api.verify import verify
 
         result = verify(options.learner, seed=options.seed)
-        summary, pdf = result.summary(), None
-        if not options.no_report:
-            from leaderlab.report.verification import verification_pdf
-
-            pdf = verification_pdf(result)
+        summary, pdf = result.summary(), None if options.no_report else result.pdf()
         outputs.write_result(folder, summary, {"claims.csv": result.table()}, pdf)
     output_options.show(options, folder, summary, _text(result), result.tally())
     return 0 if result.ok else 1

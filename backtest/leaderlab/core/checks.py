@@ -47,6 +47,12 @@ def one_of(name: str, value: object, choices: Iterable[str]) -> str:
     raise InputError(f"Unknown {name} {value!r}. Choose from: {', '.join(known)}.")
 
 
+def switch(name: str, value: object) -> bool:
+    if hasattr(value, "__len__") or value not in (True, False):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def seed_or_fresh(seed: object) -> int:
     """The given seed, or a new one that the caller must record."""
     return secrets.randbelow(2**32) if seed is None else whole("seed", seed, 0, 2**32 - 1)

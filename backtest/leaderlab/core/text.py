@@ -34,6 +34,10 @@ def listed(items: Iterable[object], most: int = 12, width: int = 40) -> str:
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 
 
+def first_notes(notes: Sequence[str], most: int) -> list[str]:
+    return [*notes[:most], *[f"And {len(notes) - most:,} more notes, in the summary."] * (len(notes) > most)]
+
+
 def amount(value: float | None) -> str:
     """A figure to about four significant digits, at any magnitude."""
     if value is None:
@@ -47,7 +51,7 @@ def amount(value: float | None) -> str:
 
 
 def percent(share: float | None, digits: int = 0) -> str:
-    return "n/a" if share is None else f"{share:,.{digits}%}"
+    return "n/a" if share is None else f"{share:z,.{digits}%}" if abs(share) < 1e4 else f"{100 * share:.1e}%"
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,8 +1,8 @@
 """One learner across assets. With price relatives x it is told x/(p·x), the gradient of its log wealth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,14 @@ from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_STEPS
 from leaderlab.engine.account import Targets
-from leaderlab.engine.loop import OWN_GAIN, STEP_GAIN, Game, nothing_to_prepare
+from leaderlab.engine.loop import OWN_GAIN, STEP_GAIN, Game, is_compiled, nothing_to_prepare
+from leaderlab.engine.plan import Plan, Rerun, Work
 from leaderlab.engine.run import Player, Run
 from leaderlab.engine.tables import play_columns
 from leaderlab.kernels import mix, step_kernel
-from leaderlab.kernels.lanes import Row, Value
-from leaderlab.learners import Learner
+from leaderlab.kernels.compiled import kernel
+from leaderlab.kernels.lanes import LANES, Row, Value
+from leaderlab.learners.prior import among
 from leaderlab.markets.universe import IDLE_BARS, Universe
 from leaderlab.stats.calendar import PERIODS
 
@@ -27,10 +29,6 @@ _STALE = (
     'others to those dates, as prices.resample("W-WED").last() does for Wednesdays. '
     'Or give it pandas periods, as prices.to_period("W-WED") does for weeks that end on a Wednesday.'
 )
-
-# The account scales its targets down to the equity that is free to trade. Asking for far more than that keeps it
-# fully invested on a bar where a holding has no price, and so cannot be sold or topped up.
-_OVERSHOOT = 2.0**40
 _LEAST_WEIGHT = 1e-12  # a smaller one would only clutter the orders
 
 
@@ -102,14 +100,18 @@ def _is_due(times: pd.Index, every: str | int) -> Any:
     return np.append(True, periods[1:] != periods[:-1])
 
 
-@dataclass(frozen=True, eq=False)
-class Schedule:
-    """When weights are set, and what the assets do in between. A step runs from one of the `edges` to the next."""
+def _at(rows: Ints, table: Any) -> Any:
+    return table if len(rows) == len(table) else table[rows]
 
-    universe: Universe
+
+@dataclass(frozen=True, eq=False)
+class Allocation(Plan):
+    """Its experts are the assets. A step of the learner's runs from one of the `edges` to the next."""
+
     every: str | int
     extra_row: int = 0
     """One more row that is due."""
+    not_yet = "waits for the next rebalancing"
 
     @cached_property
     def decisions(self) -> Ints:
@@ -125,60 +127,90 @@ class Schedule:
         last = len(self.universe.times) - 1
         return np.append(self.decisions[self.decisions < last], last)
 
-    def _at(self, rows: Ints, table: Any) -> Any:
-        return table if len(rows) == len(table) else table[rows]
-
     @cached_property
     def awake(self) -> Any:
-        """Decisions × assets."""
-        return self._at(self.decisions, self.universe.listed)
+        """Decisions × experts."""
+        return _at(self.decisions, self.universe.listed)
+
+    @property
+    def levels(self) -> Floats:
+        """Edges × experts."""
+        return np.asarray(_at(self.edges, self.universe.last_closes))
 
     @cached_property
     def relatives(self) -> Floats:
-        """Steps × assets: the price at the end over that at the start. NaN before it joins and once it is gone."""
-        closes, steps = self._at(self.edges, self.universe.last_closes), len(self.edges) - 1
+        """Steps × experts: the level at the end over that at the start. NaN before it joins and once it is gone."""
+        levels = self.levels
         with np.errstate(all="ignore"):
-            relatives: Floats = closes[1:] / closes[:-1]
+            relatives: Floats = levels[1:] / levels[:-1]
         has_joined = np.logical_or.accumulate(self.awake)
         is_to_come = np.logical_or.accumulate(self.awake[::-1])[::-1]
-        relatives[~(has_joined & is_to_come)[:steps]] = np.nan
+        relatives[~(has_joined & is_to_come)[: len(relatives)]] = np.nan
         return relatives
 
-    def play(self, learner: Learner) -> Run:
-        closes = self._at(self.edges, self.universe.last_closes)
-        return play_columns(Player(learner), _GAME, (closes[:-1], closes[1:]), (), self.awake)
+    @cached_property
+    def run(self) -> Run:
+        levels = self.levels
+        run = play_columns(Player(self.learner), _GAME, (levels[:-1], levels[1:]), (), self.awake)
+        if run.first_overflow() is not None:
+            raise InputError("The sums overflow. Check the prices for one that is nearly 0.")
+        return run
+
+    @cached_property
+    def targets(self) -> Targets:
+        return self.targets_of(self.run.weights)
+
+    @property
+    def work(self) -> Work:
+        return Work(sum(map(len, self.universe.rows)) // LANES, is_compiled(self.learner))
+
+    def rerun(self) -> Rerun:
+        return lambda copies, _: [replace(self, universe=copy).targets for copy in copies]
+
+    def until(self, row: int) -> Self:
+        universe = self.universe.until(row)
+        learner = among(self.learner, map(self.universe.names.index, universe.names))
+        return replace(self, universe=universe, learner=learner)
 
     def fixed(self, weights: Floats) -> Floats:
         """The same weights at every decision. Those awake share a sleeper's, evenly if they have none."""
         shares = self.awake * np.maximum(weights, 1e-100)
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
-    @cached_property
-    def _latest(self) -> Ints:
-        """For each row, the number of its latest decision."""
-        return np.searchsorted(self.decisions, np.arange(len(self.universe.times)), "right") - 1
-
-    def drifted(self, weights: Floats) -> Floats:
-        """From the weights at each decision, those at every close."""
+    def drifted(self, weights: Floats, rows: Ints) -> Floats:
+        """From the weights at each decision, those at the closes of `rows`."""
         closes = self.universe.last_closes
         if len(self.decisions) == len(closes):
-            return weights[: len(closes)]
-        then = closes[self.decisions]
-        values = (weights[: len(then)] / np.where(self.awake, then, 1.0))[self._latest] * closes
+            return np.asarray(_at(rows, weights[: len(closes)]))
+        latest = np.searchsorted(self.decisions, rows, "right") - 1
+        shares = weights[: len(self.decisions)] / np.where(self.awake, closes[self.decisions], 1.0)
+        values = shares[latest] * _at(rows, closes)
         return np.asarray(values / values.sum(axis=1, keepdims=True))
 
-    def targets(self, weights: Floats) -> Targets:
-        """An asset with no price on the day of a decision catches up on its next bar. The last row is for `orders`."""
-        wanted, rows, priced = self.drifted(weights), len(self.universe.times), ~np.isnan(self.universe.closes)
+    def targets_of(self, weights: Floats) -> Targets:
+        """An asset with no price on the day of a decision catches up on its next bar."""
+        closes, count = self.universe.closes, len(self.universe.times)
+        rows = trading_rows(closes, self.decisions, self.awake)
+        wanted = self.drifted(weights, rows)
         if (is_dust := (wanted > 0) & (wanted < _LEAST_WEIGHT)).any():
             wanted = np.where(is_dust, 0.0, wanted)
-        if not np.array_equal(priced, self.universe.listed):
-            wanted = wanted * _OVERSHOOT
-            wanted[~(priced & (wanted > 0)).any(axis=1)] = np.nan  # nothing is sold until what it is for can be bought
-        if len(self.decisions) < rows:
-            last_priced = np.maximum.accumulate(priced * np.arange(rows)[:, np.newaxis])
-            is_behind = last_priced[:-1] < self.decisions[self._latest[1:], np.newaxis]
-            trades = np.append(True, (is_behind & priced[1:] & self.awake[self._latest[1:]]).any(axis=1))
-            trades[self.edges] = True
-            wanted[~trades] = np.nan
-        return Targets(wanted, np.where(self.awake.any(axis=0), self.decisions[self.awake.argmax(axis=0)], rows))
+        if not np.array_equal(priced := ~np.isnan(_at(rows, closes)), _at(rows, self.universe.listed)):
+            # Nothing is sold until what it is for can be bought.
+            wanted = np.where((priced & (wanted > 0)).any(axis=1, keepdims=True), wanted, np.nan)
+        joined = np.where(self.awake.any(axis=0), self.decisions[self.awake.argmax(axis=0)], count)
+        return Targets(rows, wanted, joined, is_full=True)
+
+
+@kernel
+def trading_rows(closes: Floats, decisions: Ints, matters: Any) -> Ints:
+    """The decisions, the last row, and those on which an asset that `matters` catches up with a decision."""
+    is_due = np.zeros(len(closes), np.bool_)
+    is_due[-1] = True
+    for step, decided in enumerate(decisions):
+        is_due[decided], stop = True, decisions[step + 1] if step + 1 < len(decisions) else len(closes)
+        for asset in range(closes.shape[1] * (stop > decided + 1)):
+            for row in range(decided, stop if matters[step, asset] else 0):
+                if not np.isnan(closes[row, asset]):
+                    is_due[row] = True
+                    break
+    return np.flatnonzero(is_due)

@@ -1,7 +1,7 @@
 """Prices to positions: the built-in experts, users' own, and pools of them."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
+from functools import cache, partial
 from itertools import chain, starmap
 from typing import Any
 
@@ -54,6 +54,11 @@ def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
     return dict(zip(names, (expert for _, expert in named), strict=True))
 
 
+@cache
+def pool_size(pool: str | None) -> int:
+    return len(as_experts(POOLS[pool])) if pool else 0
+
+
 def _under_name(name: Any, rule: Any) -> list[tuple[str, Expert]]:
     found = _expand(rule, str(name))
     return [(f"{name}:{expert.spec}" if len(found) > 1 else name, expert) for expert in found]
@@ -102,4 +107,4 @@ def _expand(rule: Any, name: str | None = None) -> list[Expert]:
     return expand(rule, "expert", EXPERTS)
 
 
-__all__ = ["EXPERTS", "POOLS", "PREFIX", "Expert", "as_experts", "as_pool", "opposite"]
+__all__ = ["EXPERTS", "POOLS", "PREFIX", "Expert", "as_experts", "as_pool", "opposite", "pool_size"]

@@ -44,19 +44,21 @@ class Expert(Specified, ABC):
         return self
 
 
-class Opposite(Expert):
-    """Holds minus what another expert holds."""
+class Wrapper(Expert):
+    """Stands for another expert, under its name with a `prefix`."""
+
+    prefix = ""
 
     def __init__(self, inner: Expert) -> None:
         self.inner, self.source, self.file = inner, inner.source, inner.file
 
     @property
     def spec(self) -> str:
-        return PREFIX + self.inner.spec
+        return self.prefix + self.inner.spec
 
     @property
     def argument(self) -> str | None:
-        return self.inner.argument and PREFIX + self.inner.argument
+        return self.inner.argument and self.prefix + self.inner.argument
 
     @property
     def is_built_in(self) -> bool:
@@ -65,6 +67,12 @@ class Opposite(Expert):
     @property
     def reads_bars(self) -> bool:
         return self.inner.reads_bars
+
+
+class Opposite(Wrapper):
+    """Holds minus what another expert holds."""
+
+    prefix = PREFIX
 
     def positions(self, bars: Bars) -> Floats:
         return -self.inner.positions(bars)

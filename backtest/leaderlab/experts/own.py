@@ -11,7 +11,7 @@ from leaderlab.core import user_code
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import shorten
-from leaderlab.experts.base import Expert, Opposite
+from leaderlab.experts.base import Expert, Opposite, Wrapper
 from leaderlab.experts.signals import signal_positions
 from leaderlab.markets.bars import Bars
 
@@ -115,31 +115,16 @@ class Forgetful(OwnExpert):
         return self.untouched()._call(bars)
 
 
-class Shortened(Expert):
+class Shortened(Wrapper):
     """A user's expert in a part that ends early. One that needs its whole length is given the later bars again."""
 
     def __init__(self, inner: Expert, wholes: Sequence[Bars]) -> None:
-        self.inner, self.source, self._wholes = inner, inner.source, wholes
+        super().__init__(inner)
+        self._wholes = wholes
 
     @classmethod
     def pool(cls, pool: dict[str, Expert], wholes: Sequence[Bars]) -> dict[str, Expert]:
         return {name: each if each.is_built_in else cls(each, wholes) for name, each in pool.items()}
-
-    @property
-    def spec(self) -> str:
-        return self.inner.spec
-
-    @property
-    def argument(self) -> str | None:
-        return self.inner.argument
-
-    @property
-    def is_built_in(self) -> bool:
-        return False
-
-    @property
-    def reads_bars(self) -> bool:
-        return self.inner.reads_bars
 
     def positions(self, bars: Bars) -> Floats:
         try:

@@ -1,48 +1,55 @@
 """An account's plots. Each takes its data and the axes to draw on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from leaderlab.analysis.luck import Luck
+from leaderlab.analysis.allocating import AllocationReview
+from leaderlab.analysis.review import Review
 from leaderlab.core.arrays import Floats
 from leaderlab.core.text import amount, printable, shorten
 from leaderlab.report import charts, plots
-from leaderlab.report.account_words import is_later_part, label
+from leaderlab.report.account_words import Accounts, label
 from leaderlab.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, legend, line, percent_axis, zero_line
-from leaderlab.report.run_data import AccountCourse, Rivals
+from leaderlab.report.run_data import Timeline
 
+Data = Review[Any]
 _OWN, _HELD = "This account", "Buy and hold"
 _MOST_BARS = 40
 
 
-def _x(data: AccountCourse, ax: Axes) -> Floats:
-    return charts.time_axis(ax, data.history.times, "bar", data.summary.data["rows"] - len(data.history.times))
+def _bars(data: Data) -> Timeline:
+    return Timeline(data.times, "bar", data.plan.start + data.skipped)
 
 
-def equity(data: AccountCourse, ax: Axes, rivals: Rivals | None = None) -> None:
-    x, floor = _x(data, ax), 1e-3 * data.summary.capital
+def _x(data: Data, ax: Axes) -> Floats:
+    return plots.x_of(_bars(data), ax)
+
+
+def equity(data: Data, ax: Axes, contest: Accounts | None = None) -> None:
+    x, floor = _x(data, ax), 1e-3 * data.figures.capital
 
     def curve(values: Floats, **style: Any) -> Any:
         """A log scale has no zero, so ruin ends at the foot of the chart."""
         last = len(values) if values[-1] > 0 else int(np.argmax(values <= 0)) + 1
         return line(ax, x[:last], np.where(values > 0, values, min(floor, values[values > 0].min()))[:last], **style)
 
-    if rivals:
+    if rivals := contest and contest.histories:
         entries = [
-            (curve(history.books.equity, zorder=3, **plots.learner_style(place)), summary.learner)
-            for place, (summary, history) in enumerate(zip(rivals.summaries, rivals.histories, strict=True))
+            (curve(rivals[place].books.equity, zorder=3, **plots.learner_style(place)), summary.learner)
+            for place, summary in enumerate(contest.summaries)
         ]
-        if rivals.followed:
-            entries.append((curve(rivals.followed.books.equity, **plots.CHOSEN_STYLE), plots.CHOSEN))
+        if contest.walk:
+            entries.append((curve(rivals[-1].books.equity, **plots.CHOSEN_STYLE), plots.CHOSEN))
     else:
         entries = [(curve(data.history.books.equity, color=BLUE, linewidth=1.4, zorder=4), _OWN)]
     colours = (GREY,) if rivals else (GREY, ORANGE, GREEN, PINK)
     for (name, history), colour in zip(data.benchmarks.items(), colours, strict=False):
-        entries.append((curve(history.books.equity, color=colour, linewidth=0.7), label(data.summary, name)))
+        entries.append((curve(history.books.equity, color=colour, linewidth=0.7), label(data.figures, name)))
     ax.set_yscale("log")
     low, high = ax.get_ylim()
     steps = (1,) if high > 300 * low else (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 5, 7)
@@ -53,7 +60,7 @@ def equity(data: AccountCourse, ax: Axes, rivals: Rivals | None = None) -> None:
     legend(ax, entries)
 
 
-def drawdown(data: AccountCourse, ax: Axes) -> None:
+def drawdown(data: Data, ax: Axes) -> None:
     x = _x(data, ax)
     held = line(ax, x, -data.benchmarks["buy_and_hold"].falls, color=GREY, linewidth=0.6)
     own = line(ax, x, -data.history.falls, color=BLUE, linewidth=0.7)
@@ -63,7 +70,7 @@ def drawdown(data: AccountCourse, ax: Axes) -> None:
     legend(ax, [(own, _OWN), (held, _HELD)])
 
 
-def yearly(data: AccountCourse, ax: Axes) -> None:
+def yearly(data: Data, ax: Axes) -> None:
     entries = []
     for history, name, colour, shift in (
         (data.history, _OWN, BLUE, -0.2),
@@ -81,8 +88,8 @@ def yearly(data: AccountCourse, ax: Axes) -> None:
     legend(ax, entries)
 
 
-def rolling_sharpe(data: AccountCourse, ax: Axes) -> None:
-    x, year, steps = _x(data, ax), data.history.bars_a_year, data.summary.steps
+def rolling_sharpe(data: Data, ax: Axes) -> None:
+    x, year, steps = _x(data, ax), data.history.bars_a_year, data.figures.steps
     years = next((years for years in (3, 1) if 3 * years * year <= steps and years * year >= 24), None)
     bars = round(years * year) if years else max(steps // 3, 2)
     entries = []
@@ -95,7 +102,7 @@ def rolling_sharpe(data: AccountCourse, ax: Axes) -> None:
     legend(ax, entries[::-1])
 
 
-def exposure(data: AccountCourse, ax: Axes) -> None:
+def exposure(data: Data, ax: Axes) -> None:
     books = data.history.books
     x, sides = charts.bucket_means(_x(data, ax), np.column_stack([books.long, -books.short]))
     entries = [
@@ -108,10 +115,10 @@ def exposure(data: AccountCourse, ax: Axes) -> None:
     legend(ax, entries)
 
 
-def turnover(data: AccountCourse, ax: Axes) -> None:
+def turnover(data: Data, ax: Axes) -> None:
     history = data.history
     bars, total = max(round(history.bars_a_year), 1), np.cumsum(history.of_equity(history.books.traded))
-    x, is_later = _x(data, ax), is_later_part(data.summary)
+    x, is_later = _x(data, ax), data.figures.is_later_part
     if len(x) > bars * (1 + is_later):
         first = bars * is_later  # a part does not know what was traded in the year before it
         x, total, span = x[first:], (total - np.append(np.zeros(bars), total[:-bars]))[first:], "in the last year"
@@ -122,7 +129,7 @@ def turnover(data: AccountCourse, ax: Axes) -> None:
     ax.set_title(f"Turnover: the value traded {span}, as a multiple of equity")
 
 
-def costs(data: AccountCourse, ax: Axes) -> None:
+def costs(data: Data, ax: Axes) -> None:
     x, books = _x(data, ax), data.history.books
     entries = [(line(ax, x, np.cumsum(books.costs), color=RED), "fees and slippage paid")]
     if books.financing.any():
@@ -131,8 +138,8 @@ def costs(data: AccountCourse, ax: Axes) -> None:
     ax.set_title("Costs so far")
 
 
-def asset_gains(data: AccountCourse, ax: Axes) -> None:
-    _gains({name: asset.gain for name, asset in data.summary.assets.items()}, ax)
+def asset_gains(data: Data, ax: Axes) -> None:
+    _gains({name: asset.gain for name, asset in data.figures.assets.items()}, ax)
     ax.set_title("Gain of each asset, after its costs")
 
 
@@ -160,12 +167,25 @@ def _gains(gains: Mapping[str, float], ax: Axes) -> None:
     ax.axvline(0, color=GREY, linewidth=0.6)
 
 
-def luck(found: Luck, keep_drift: bool, sharpe: float, ax: Axes) -> None:
-    plots.luck(found, keep_drift, sharpe, ax, "the account's Sharpe ratio")
+def weights(data: AllocationReview, ax: Axes) -> None:
+    plots.shares_of(_bars(data), data.plan.universe.names, data.weights, np.empty(0, int), ax)
 
 
-def regrets(data: AccountCourse, ax: Axes) -> None:
-    named = {name: asset.guarantee for name, asset in data.summary.assets.items() if asset.guarantee}
+def log_regret(data: AllocationReview, ax: Axes) -> None:
+    x = _x(data, ax)[data.step_ends]
+    entries = [(line(ax, x, data.regrets, color=INK), "regret")]
+    if not np.isnan(data.bounds).all():
+        entries.append((line(ax, x, data.bounds, color=ORANGE, linestyle="--"), "its bound"))
+        if 0 < (size := np.abs(data.regrets).max()) < np.nanmax(data.bounds) / 10:  # or the regret would look flat
+            ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(size)), linscale=2)
+            ax.yaxis.set_major_formatter("{x:,g}")
+    zero_line(ax)
+    ax.set_title("Regret against the best constant mix, in log wealth and before costs")
+    legend(ax, entries)
+
+
+def regrets(data: Data, ax: Axes) -> None:
+    named = {name: asset.guarantee for name, asset in data.figures.assets.items() if asset.guarantee}
     games = list(named.values())
     if not games or any(game.regret_bound is None for game in games):
         _gains({name: 100 * game.regret for name, game in named.items()}, ax)
@@ -179,3 +199,12 @@ def regrets(data: AccountCourse, ax: Axes) -> None:
     percent_axis(ax.xaxis)
     percent_axis(ax.yaxis)
     legend(ax, [(dots, "an asset"), (edge, "the most that the theorem allows")])
+
+
+def kinds(data: Data) -> dict[str, Callable[..., None]]:
+    found: dict[str, Callable[..., None]] = {"equity": equity, "drawdown": drawdown, "sharpe": rolling_sharpe}
+    found |= {"yearly": yearly} if isinstance(data.times, pd.DatetimeIndex) else {}
+    found |= {"exposure": exposure, "turnover": turnover, "costs": costs, "assets": asset_gains, "gain": equity}
+    return found | (
+        {"weights": weights, "regret": log_regret} if isinstance(data, AllocationReview) else {"regret": regrets}
+    )

@@ -2,25 +2,17 @@
 
 import math
 
-from leaderlab.analysis.luck import Luck, Untested
 from leaderlab.analysis.orders import NextOrders
 from leaderlab.analysis.performance import AccountSummary, Allocating, AssetFigures, Investing, Performance
-from leaderlab.core.text import amount, counted, listed, shorten
+from leaderlab.core.text import amount, counted, listed, percent, shorten
 from leaderlab.markets.universe import IDLE_BARS
-from leaderlab.report.bound_words import NONE_FOR_A_PART
-from leaderlab.report.luck_words import tested
-from leaderlab.report.run_data import Rivals
-from leaderlab.report.verdict import (
-    FEW_BARS,
-    OUT_OF_DATE,
-    moment,
-    old_series,
-    prior_phrase,
-    scope,
-    walked,
-    without_dividends,
-)
+from leaderlab.report import phrases
+from leaderlab.report.document import Lines, Table, Verdict
+from leaderlab.report.luck_words import on_luck
+from leaderlab.report.phrases import moment, prior_phrase
+from leaderlab.report.run_data import Contest
 
+Accounts = Contest[AccountSummary]
 _LABELS = {
     "buy_and_hold": "Buy and hold",
     "hold_at_same_volatility": "Hold, at the same volatility",
@@ -51,39 +43,30 @@ def ratio(value: float | None) -> str:
 
 
 def rate(value: float | None, digits: int = 1) -> str:
-    return "n/a" if value is None else f"{value:z,.{digits}%}" if abs(value) < 1e4 else f"{100 * value:.1e}%"
+    return percent(value, digits)
 
 
-def basis_points(fee: float) -> str:
+def _basis_points(fee: float) -> str:
     return f"{fee * 1e4:,.4g} bp"
 
 
 def subject(summary: AccountSummary) -> str:
-    source = summary.data["source"]
-    what = {"python": "Data passed in Python", "-": "Standard input", "simulated": "Simulated fBm"}.get(
-        source, shorten(source, 70)
-    )
+    what = phrases.source(summary.data)
     rules = f", {counted(len(summary.investing.experts), 'rule')}" if summary.investing else ""
     span = f"{shorten(moment(summary.start), 30)} to {shorten(moment(summary.end), 30)}"
     return f"{what}. {counted(len(summary.assets), 'asset')}{rules}, {counted(summary.steps, 'step')} from {span}."
 
 
-def is_later_part(summary: AccountSummary) -> bool:
-    return bool(summary.part and summary.part.steps_before)
-
-
-def accounts(summary: AccountSummary, rivals: Rivals | None = None) -> dict[str, Performance]:
+def accounts(summary: AccountSummary, contest: Accounts | None = None) -> dict[str, Performance]:
     own = {"This account": summary.performance}
-    if rivals:
-        own = {
-            each.learner: history.performance()
-            for each, history in zip(rivals.summaries, rivals.histories, strict=True)
-        }
-        own |= {"Walk-forward choice": rivals.followed.performance()} if rivals.followed else {}
+    if contest and contest.histories:
+        names = [*(each.learner for each in contest.summaries), "Walk-forward choice"]
+        own = {name: history.performance() for name, history in zip(names, contest.histories, strict=False)}
     return own | {label(summary, key): each for key, each in summary.benchmarks.items()}
 
 
-def headline_table(summary: AccountSummary, rivals: Rivals | None = None) -> list[list[str]]:
+def headline_table(contest: Accounts) -> Table:
+    summary = contest.first
     is_short = summary.years < _SHORTEST_YEARS
     rows = [
         [
@@ -94,13 +77,14 @@ def headline_table(summary: AccountSummary, rivals: Rivals | None = None) -> lis
             ratio(each.sharpe),
             rate(each.max_drawdown_pct / 100),
         ]
-        for name, each in accounts(summary, rivals).items()
+        for name, each in accounts(summary, contest).items()
     ]
-    return [["", "Final equity", "Return" if is_short else "CAGR", "Volatility", "Sharpe", "Max drawdown"], *rows]
+    header = ["", "Final equity", "Return" if is_short else "CAGR", "Volatility", "Sharpe", "Max drawdown"]
+    return Table(rows, header, marked=[0], size=8)
 
 
 def settings(summary: AccountSummary) -> str:
-    parts = [f"{amount(summary.capital)} of {'equity at the start' if is_later_part(summary) else 'capital'}"]
+    parts = [f"{amount(summary.capital)} of {'equity at the start' if summary.is_later_part else 'capital'}"]
     if how := summary.investing:
         rules = f"{counted(len(how.experts), 'rule')} ({listed(how.experts, 3, 60)})"
         parts.append(f"the {how.pool} pool" if how.pool else rules)
@@ -110,8 +94,8 @@ def settings(summary: AccountSummary) -> str:
     elif mixing := summary.allocating:
         every = counted(mixing.every, "bar") if isinstance(mixing.every, int) else mixing.every
         parts.append(f"{summary.learner} across the assets{prior_phrase(summary.prior)}, trading every {every}")
-    parts.append(f"fees of {basis_points(summary.fees)}")
-    parts += [f"slippage of {basis_points(summary.slippage)}"] * bool(summary.slippage)
+    parts.append(f"fees of {_basis_points(summary.fees)}")
+    parts += [f"slippage of {_basis_points(summary.slippage)}"] * bool(summary.slippage)
     cap = f"gross exposure of at most {100 * summary.leverage:,.6g}% of equity"
     parts.append(f"no borrowing ({cap})" if summary.leverage <= 1 else cap)
     shorts = f"shorts at {rate(summary.borrow, 2)} a year" if summary.borrow else "shorts at no fee"
@@ -126,22 +110,22 @@ def settings(summary: AccountSummary) -> str:
     return f"Settings: {', '.join(parts[:-1])}, and {parts[-1]}."
 
 
-def sentences(summary: AccountSummary, evidence: Luck | Untested | None, rivals: Rivals | None = None) -> list[str]:
-    how = summary.investing
+def sentences(contest: Accounts) -> list[str]:
+    summary, how = contest.first, contest.first.investing
     said = [
         stale(summary) if summary.unpriced_end else None,
-        scope(summary.part),
-        *(_on_several(rivals) if rivals else []),
+        phrases.scope(summary.part),
+        *(_on_several(contest) if contest.histories else []),
         _result(summary),
         _few_steps(summary),
         _benchmarks(summary),
         summary.allocating and against_best_mix(summary.allocating),
         _what_was_held(summary),
-        _luck(summary, evidence),
-        how and _unchecked(how),
-        _default_prior(rivals.summaries if rivals else [summary]),
+        _luck(contest, 0),
+        phrases.unchecked(summary),
+        _default_prior(contest.summaries),
         how and _under_target(summary, how),
-        how and bound(summary, how),
+        how and assets_bounds(summary),
         summary.allocating and mix_bound(summary, summary.allocating),
         _closed(summary),
         _dividends(summary),
@@ -150,27 +134,27 @@ def sentences(summary: AccountSummary, evidence: Luck | Untested | None, rivals:
     return [sentence for sentence in said if isinstance(sentence, str)]
 
 
-def _on_several(rivals: Rivals) -> list[str | None]:
-    ends, first = [history.books.equity[-1] for history in rivals.histories], rivals.summaries[0]
+def _on_several(contest: Accounts) -> list[str | None]:
+    ends, first = [each.books.equity[-1] for each in contest.histories[: len(contest.summaries)]], contest.first
     best = ends.index(max(ends))
-    opening, summary = f"Of the {len(ends)} learners", rivals.summaries[best]
+    opening, summary = f"Of the {len(ends)} learners", contest.summaries[best]
     on_best: list[str | None] = [f"{opening}, every one was ruined."]
     if ends[best] > 0:
         loss = ", and even that is a loss" * bool(ends[best] < first.capital)
         on_best = [f"{opening}, {summary.learner} ended highest, with {amount(ends[best])}{loss}."]
-        on_best += [_few_steps(summary), _luck(summary, rivals.evidence[best])] if best else []
-    if is_later_part(first):
+        on_best += [_few_steps(summary), _luck(contest, best)] if best else []
+    if first.is_later_part:
         on_best.append("Each is scaled to the first one's equity at the start.")
     rest = f"The rest, and the orders, are about the first, {first.learner}."
-    return [" ".join(filter(None, on_best)), " ".join(filter(None, [walk_forward(rivals), rest]))]
+    return [" ".join(filter(None, on_best)), " ".join(filter(None, [walk_forward(contest), rest]))]
 
 
-def walk_forward(rivals: Rivals) -> str | None:
-    if not (rivals.walk and rivals.followed):
+def walk_forward(contest: Accounts) -> str | None:
+    if not contest.walk:
         return None
-    ends = rivals.followed.books.equity[-1], max(history.books.equity[-1] for history in rivals.histories)
-    own, best = (f"ended with {amount(end)}" if end > 0 else "was ruined" for end in ends)
-    return walked(rivals.walk, own, best)
+    *ends, followed = (history.books.equity[-1] for history in contest.histories)
+    own, best = (f"ended with {amount(end)}" if end > 0 else "was ruined" for end in (followed, max(ends)))
+    return phrases.walked(contest.walk, own, best)
 
 
 def stale(summary: AccountSummary) -> str | None:
@@ -179,7 +163,7 @@ def stale(summary: AccountSummary) -> str | None:
             f"NO NEW ORDERS: the last row, {moment(summary.unpriced_end)}, has no price. The last one is from "
             f"{moment(summary.end)}. Fill in the row, or remove it to get the orders of that earlier close."
         )
-    if (names := summary.unpriced_assets) and not (summary.part and summary.part.ends_early):
+    if (names := summary.unpriced_assets) and not summary.ends_early:
         return f"NO PRICE on the last row, {moment(summary.end)}, and so no new target, for {listed(names, 4, 60)}."
     return None
 
@@ -216,12 +200,11 @@ def _result(summary: AccountSummary) -> str:
 
 
 def _few_steps(summary: AccountSummary) -> str | None:
-    if not (steps := summary.concentration.decisive_steps) or summary.performance.ruined_on:
+    if not (steps := summary.concentration.decisive_steps) or summary.ruined_on:
         return None
-    named = listed([f"{moment(step.until)} ({step.gain:+.1%})" for step in steps], 10, 60)
-    opening, them = ("One bar decides", "it") if len(steps) == 1 else (f"{len(steps)} bars decide", "them")
+    named = [f"{moment(step.until)} ({step.gain:+.1%})" for step in steps]
     without = amount(summary.capital + summary.concentration.gain_without_decisive_steps)
-    return f"{opening} this result: {named}. Without {them}, the account would have ended with {without}. {FEW_BARS}"
+    return phrases.few_steps(named, "bar", f"the account would have ended with {without}")
 
 
 def _benchmarks(summary: AccountSummary) -> str | None:
@@ -273,20 +256,16 @@ def _what_was_held(summary: AccountSummary) -> str | None:
 
 def _dividends(summary: AccountSummary) -> str | None:
     names = [name for name, asset in summary.assets.items() if not asset.adjusted]
-    if not names or summary.data["source"] == "simulated":
+    if not names or summary.is_simulated:
         return None
-    return without_dividends(
+    return phrases.without_dividends(
         "These prices" if len(names) == len(summary.assets) else f"The prices of {listed(names, 3, 60)}"
     )
 
 
-def _luck(summary: AccountSummary, evidence: Luck | Untested | None) -> str | None:
-    if isinstance(evidence, Luck):
-        return tested(evidence, "Sharpe ratio")
-    if isinstance(evidence, Untested):
-        return "No edge is claimed. This may be luck: the test for it could not be run."
-    gained = summary.performance.final_equity > summary.capital
-    return "No edge is claimed: luck was not tested. Add --luck to test it." if gained else None
+def _luck(contest: Accounts, place: int) -> str | None:
+    summary = contest.summaries[place]
+    return on_luck(summary, contest.evidence[place], summary.performance.final_equity - summary.capital)
 
 
 def _default_prior(summaries: list[AccountSummary]) -> str | None:
@@ -299,29 +278,18 @@ def _default_prior(summaries: list[AccountSummary]) -> str | None:
     )
 
 
-def _unchecked(how: Investing) -> str | None:
-    if not how.lookahead_unchecked:
-        return None
-    names = listed([f"{name} (it {reason})" for name, reason in how.lookahead_reasons.items()], 3, 150)
-    return f"Look-ahead was not ruled out for {names}: if it is there, none of these figures can be had."
-
-
 def _under_target(summary: AccountSummary, how: Investing) -> str | None:
     own, free = summary.performance.volatility, how.without_cap.volatility
-    if not (how.risk and own and free) or summary.performance.ruined_on or own > 0.8 * min(how.risk, free):
+    if not (how.risk and own and free) or summary.ruined_on or own > 0.8 * min(how.risk, free):
         return None
     return f"The cap on exposure held the volatility to {rate(own)}, below its target of {100 * how.risk:.4g}%."
 
 
-def bound(summary: AccountSummary, how: Investing) -> str:
+def assets_bounds(summary: AccountSummary) -> str:
     games = {name: asset.guarantee for name, asset in summary.assets.items() if asset.guarantee}
-    if how.bound_held is False:
-        broken = listed([name for name, game in games.items() if game.bound_held is False], 4, 60)
-        return f"The regret bound did not hold on {broken}: the learner does not keep its promise."
-    if is_later_part(summary):
-        return NONE_FOR_A_PART
-    if how.bound_held is None:
-        return "This learner has no regret bound, so nothing limited how far it could fall behind the best rule."
+    broken = listed([name for name, game in games.items() if game.bound_held is False], 4, 60)
+    if lacking := phrases.no_guarantee(summary, " the best rule", f"on {broken}"):
+        return lacking
     where = {1: "", 2: " on both assets"}.get(len(games), f" on all {len(games):,} assets")
     return f"The regret bound held{where}. It limits the distance to the best rule, and promises no profit."
 
@@ -335,20 +303,15 @@ def against_best_mix(how: Allocating) -> str:
 
 
 def mix_bound(summary: AccountSummary, how: Allocating) -> str:
-    if how.bound_held is False:
-        return "The regret bound did not hold at every step: the learner does not keep its promise."
-    if is_later_part(summary):
-        return NONE_FOR_A_PART
-    if how.bound_withheld:
-        return "No regret bound is given: assets listed late, and this learner has no proof for that."
-    if how.regret_bound is None:
-        return "This learner has no regret bound, so nothing limited how far it could fall behind the best mix."
-    held = f"The regret bound on log wealth held ({round(how.regret, 9):z.3g} against {how.regret_bound:.3g})"
-    if math.exp(-how.regret_bound) < 0.01:
+    if lacking := phrases.no_guarantee(summary, " the best mix", joiners="assets"):
+        return lacking
+    bound = summary.guarantee.regret_bound or 0.0
+    held = f"The regret bound on log wealth held ({round(how.regret, 9):z.3g} against {bound:.3g})"
+    if math.exp(-bound) < 0.01:
         return f"{held}, but it is too loose to mean anything here: it allowed a shortfall of over 99%."
-    if summary.performance.ruined_on:
+    if summary.ruined_on:
         return f"{held}, but it is no guard against ruin."
-    kept = math.floor(100 * math.exp(-how.regret_bound - max(how.bound_allowance, 0)) + 1e-6) / 100
+    kept = math.floor(100 * math.exp(-bound - max(how.bound_allowance, 0)) + 1e-6) / 100
     if how.bound_allowance > 1e-6:
         held += (
             f". Outside the theorem, it fell {how.bound_allowance:.3g} further behind, as assets at times had no price"
@@ -379,9 +342,9 @@ def _closed(summary: AccountSummary) -> str | None:
     return " ".join(said + [f"Never traded, for want of enough prices: {listed(late, 3, 60)}."] * bool(late)) or None
 
 
-def orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
-    if summary.performance.ruined_on:
-        return f"There is no next target: the account was ruined on {moment(summary.performance.ruined_on)}."
+def _orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
+    if summary.ruined_on:
+        return f"There is no next target: the account was ruined on {moment(summary.ruined_on)}."
     if summary.unpriced_end:
         return stale(summary) or ""
     count = int((orders.table["order"] != 0).sum())
@@ -390,8 +353,8 @@ def orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
         f"{counted(count, 'order') if count else 'No orders'} {when} "
         f"the close of {moment(summary.end)}, for {orders.basis} of {amount(orders.equity)}"
     )
-    if summary.part and summary.part.ends_early:
-        return f"{OUT_OF_DATE} {text}."
+    if summary.ends_early:
+        return f"{phrases.OUT_OF_DATE} {text}."
     if orders.are_indices:
         text += " and the backtest's holdings" * orders.are_simulated
         text += ". The prices are returns compounded from 100, not real ones: hold the money that each target is worth"
@@ -399,11 +362,11 @@ def orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
         text += " and the backtest's holdings. Give yours with --holdings"
     elif "backtest" in orders.basis:
         text += ". If yours differs, give --equity, or list your cash among the holdings"
-    return " ".join(filter(None, [old_series(summary.data), orders.reading, f"{text}."]))
+    return " ".join(filter(None, [phrases.old_series(summary.data), orders.reading, f"{text}."]))
 
 
-def orders_table(orders: NextOrders, most: int) -> list[list[str]]:
-    """A header, the largest orders, and then the other holdings. Empty if there are none."""
+def next_orders(summary: AccountSummary, orders: NextOrders, most: int) -> list[Lines | Table]:
+    """The largest orders come first, and then the other holdings."""
     table = orders.table[(orders.table["held"] != 0) | (orders.table["target"] != 0)]
     table = table.iloc[(-(table["order"] * table["price"]).abs()).argsort(kind="stable")]
 
@@ -422,4 +385,5 @@ def orders_table(orders: NextOrders, most: int) -> list[list[str]]:
         for name, held, target, order, price, note in table.head(most).itertuples()
     ]
     rows += [[f"and {len(table) - most:,} more", "see orders.csv", "", "", "", ""]] * (len(table) > most)
-    return [["Asset", "", "Held", "Target", "Order", "Last price"], *rows] if rows else []
+    shown = Table(rows, ["Asset", "", "Held", "Target", "Order", "Last price"], left=2, stretch=1)
+    return [Verdict([_orders_heading(summary, orders)]), *([shown] if rows and not summary.unpriced_end else [])]

@@ -2,8 +2,7 @@
 
 from leaderlab.analysis.summary import Summary
 from leaderlab.core.text import amount
-
-NONE_FOR_A_PART = "No regret bound is given for this part: the theorem counts from the run's first step."
+from leaderlab.report.phrases import no_guarantee
 
 
 def paper_floor(summary: Summary) -> str | None:
@@ -19,15 +18,9 @@ def paper_floor(summary: Summary) -> str | None:
 
 def bound_sentence(summary: Summary) -> str:
     standing = summary.standing
-    bound, assured = standing.regret_bound, summary.assured_gain
-    if standing.bound_held is False:
-        return "The regret bound did not hold at every step: the learner does not keep its promise."
-    if summary.part and summary.part.steps_before:
-        return NONE_FOR_A_PART
-    if bound is None and standing.bound_withheld:
-        return "No regret bound is given: experts joined late, and this learner has no proof for that."
-    if bound is None:
-        return "This learner has no regret bound, so nothing limited how far it could fall behind."
+    bound, assured = summary.guarantee.regret_bound, summary.assured_gain
+    if lacking := no_guarantee(summary):
+        return lacking
     drawn, uncovered = summary.mode != "mix", _outside_theorem(summary)
     held = f"The regret bound held{' in expectation' if drawn else ''}"
     regret = standing.theorem_regret

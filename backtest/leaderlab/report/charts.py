@@ -19,7 +19,7 @@ from matplotlib.lines import Line2D
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import printable, shorten
-from leaderlab.report.document import Block
+from leaderlab.report import document
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
@@ -57,9 +57,9 @@ _STYLE_IN_USE = threading.RLock()
 @contextmanager
 def chart(
     alt: str, heights: Sequence[float], columns: int = 1, sharex: bool = True
-) -> Iterator[tuple[Block, list[Axes]]]:
+) -> Iterator[tuple[document.Block, list[Axes]]]:
     """Panels to draw on, with their heights in inches, and the block that holds the figure afterwards."""
-    block: Block = {"kind": "figure", "alt": alt}
+    block = document.Figure(alt)
     with _STYLE_IN_USE, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # typst finds such glyphs in other fonts
         figure = Figure(figsize=(_WIDTH_INCHES, sum(heights)), layout="constrained")
@@ -68,9 +68,9 @@ def chart(
         for panel in panels.flat:
             _group_thousands(panel.xaxis)
             _group_thousands(panel.yaxis)
-        svg = io.StringIO()
+        svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata={"Date": None})
-    block["svg"] = svg.getvalue()
+    block.svg = svg.getvalue()
 
 
 def draw(plot: Callable[[Axes], None], ax: Axes | None) -> Axes:

@@ -1,24 +1,22 @@
-"""A report's building blocks, and their typesetting. document.typ lays them out."""
+"""A report as typed blocks, and its three renderings: a PDF, a terminal's text and a notebook's HTML."""
 
 import json
 import shlex
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from html import escape
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
 from typing import Any
 
-import matplotlib
-
 from leaderlab import __version__
-from leaderlab.core.text import printable
-
-Block = dict[str, Any]
-Section = dict[str, Any]
+from leaderlab.core.text import columns, printable, wrapped
 
 _CODE_COLUMNS = 92
+_NOTEBOOK_ROWS = 30
 _TYPESETTER = """
 import sys
 library, template, fonts = sys.argv[1:]
@@ -29,110 +27,135 @@ sys.stdout.buffer.write(typst.compile(template, font_paths=[fonts], sys_inputs=i
 """
 
 
-def section(title: str, *blocks: Block | None) -> Section:
-    """A part that starts on a new page. Blocks that are None are left out."""
-    return {"title": title, "blocks": [block for block in blocks if block is not None]}
+class Block:
+    """document.typ lays each out by its class's name. All its text is shown as text."""
 
 
-def heading(text: str) -> Block:
-    return {"kind": "heading", "text": printable(text)}
+@dataclass
+class Paragraph(Block):
+    text: str
 
 
-def paragraph(text: str) -> Block:
-    return {"kind": "paragraph", "text": printable(text)}
+class Heading(Paragraph): ...
 
 
-def note(text: str) -> Block:
-    return {"kind": "note", "text": printable(text)}
+class Note(Paragraph): ...
 
 
-def code(command: str) -> Block:
-    """A shell command, broken between options so that it can be copied from the page and run."""
-    lines = [""]
-    for word in map(shlex.quote, shlex.split(command)):
-        if lines[-1] and len(lines[-1]) + len(word) > _CODE_COLUMNS:
-            lines[-1] += "\\"
-            lines.append("")
-        lines[-1] += f"{printable(word)} "
-    return {"kind": "code", "lines": lines}
+@dataclass
+class Lines(Block):
+    sentences: Sequence[str]
 
 
-def verdict(sentences: Iterable[str]) -> Block:
-    return {"kind": "verdict", "sentences": [printable(sentence) for sentence in sentences]}
+class Verdict(Lines): ...
+
+
+class Code(Lines):
+    def __init__(self, command: str) -> None:
+        """A shell command, broken between options so that it can be copied from the page and run."""
+        self.sentences = lines = [""]
+        for word in map(shlex.quote, shlex.split(command)):
+            if lines[-1] and len(lines[-1]) + len(word) > _CODE_COLUMNS:
+                lines[-1] += "\\"
+                lines.append("")
+            lines[-1] += f"{word} "
+
+
+@dataclass
+class KeyFigures(Block):
+    items: Sequence[tuple[str, str]]
+
+
+@dataclass
+class Figure(Block):
+    alt: str
+    svg: bytes = b""
+
+
+@dataclass
+class Table(Block):
+    rows: Sequence[Sequence[str]]
+    header: Sequence[str] | None = None
+    _: KW_ONLY
+    left: int = 1
+    """So many columns are flush left."""
+    stretch: int | None = 0
+    """The column that takes the spare width. None shares it."""
+    marked: Sequence[int] = ()
+    size: float = 7.5
+    shades: Sequence[Sequence[float]] | None = None
+    """Each cell's colour, from −1 for the deepest red to 1 for the deepest blue."""
+
+
+@dataclass
+class SideBySide(Block):
+    sides: Sequence[Sequence[Block]]
+
+
+class Section(Block):
+    def __init__(self, title: str, *blocks: Block | None, flows: bool | None = None) -> None:
+        """It starts a page, unless it `flows`: then it shares one with the section before, if all of it fits."""
+        self.title, self.blocks, self.flows = title, list(filter(None, blocks)), flows
 
 
 def yes_or_no(answer: bool | None) -> str:
     return "n/a" if answer is None else "yes" if answer else "no"
 
 
-def key_figures(items: Iterable[tuple[str, str]]) -> Block:
-    return {"kind": "key_figures", "items": [[printable(label), printable(value)] for label, value in items]}
-
-
-def table(
-    rows: Iterable[Sequence[object]],
-    header: Sequence[str] | None = None,
-    *,
-    left: int = 1,
-    stretch: int | None = 0,
-    marked: Iterable[int] = (),
-    size: float = 8,
-    shades: Sequence[Sequence[float]] | None = None,
-) -> Block:
-    """The first `left` columns are flush left. Column `stretch` takes the spare width; None shares it.
-
-    `shades` colour the cells, from −1 for the deepest red to 1 for the deepest blue.
-    """
-    return {
-        "kind": "table",
-        "rows": [[printable(cell) for cell in row] for row in rows],
-        "header": header and [printable(cell) for cell in header],
-        "left": left,
-        "stretch": stretch,
-        "marked": list(marked),
-        "size": size,
-        "shades": shades,
-    }
-
-
-def side_by_side(*sides: Sequence[Block]) -> Block:
-    return {"kind": "side_by_side", "sides": [list(side) for side in sides]}
-
-
 def versions() -> str:
     packages = ("numpy", "pandas", "numba", "scipy", "fbm", "vectorbt", "matplotlib", "typst")
-    return ", ".join(
-        [
-            f"leaderlab {__version__}",
-            f"Python {python_version()}",
-            *(f"{name} {version(name)}" for name in packages),
-        ]
+    return ", ".join([f"leaderlab {__version__}, Python {python_version()}", *(f"{n} {version(n)}" for n in packages)])
+
+
+def as_text(blocks: Iterable[Lines | Table]) -> str:
+    return "\n\n".join(
+        wrapped(each.sentences) if isinstance(each, Lines) else columns([each.header or (), *each.rows], each.left)
+        for each in blocks
     )
 
 
-def typeset(title: str, subtitle: str, sections: Iterable[Section | None], flow: bool = False) -> bytes:
-    """With `flow`, a section after the first shares a page with the one before, if all of it fits there.
+def as_html(title: str, blocks: Iterable[Lines | Table]) -> str:
+    def tags(name: str, texts: Iterable[str]) -> str:
+        return "".join(f"<{name}>{escape(printable(text))}</{name}>" for text in texts)
 
-    A section's own key `flows` overrides that.
+    def drawn(block: Lines | Table) -> str:
+        if isinstance(block, Lines):
+            return f"<ul>{tags('li', block.sentences)}</ul>" if type(block) is Verdict else tags("p", block.sentences)
+        body = "".join(f"<tr>{tags('td', row)}</tr>" for row in block.rows[:_NOTEBOOK_ROWS])
+        cut = f"<p>The table shows {_NOTEBOOK_ROWS} of {len(block.rows):,} rows.</p>" * (
+            len(block.rows) > _NOTEBOOK_ROWS
+        )
+        return f"<table><thead><tr>{tags('th', block.header or ())}</tr></thead><tbody>{body}</tbody></table>{cut}"
+
+    # The classes keep a notebook from typesetting what stands between two dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{tags("b", [title])}{"".join(map(drawn, blocks))}</div>'
+
+
+def as_pdf(title: str, subtitle: str, sections: Iterable[Section | None], flow: bool = False) -> bytes:
+    """`flow` is for the sections that do not say.
+
+    typst runs in a process of its own: it keeps a pool of threads, and a forked child would wait for them for ever.
     """
-    document = {
-        "title": printable(title),
-        "subtitle": printable(subtitle),
-        "footer": f"leaderlab {__version__}",
-        "sections": [{"flows": flow} | part for part in sections if part is not None],
-    }
-    return _compile(json.dumps(document))
-
-
-def _compile(document: str) -> bytes:
-    """In a process of its own. typst keeps a pool of threads, and a forked child would wait for them for ever."""
+    import matplotlib
     import typst
 
-    library = Path(typst.__file__).parents[1]
-    template = Path(__file__).with_name("document.typ")
+    document = {"title": title, "subtitle": subtitle, "footer": f"leaderlab {__version__}", "flow": flow}
+    content = json.dumps(_plain(document | {"sections": list(filter(None, sections))}))
     fonts = Path(matplotlib.get_data_path(), "fonts", "ttf")
-    command = [sys.executable, "-P", "-S", "-c", _TYPESETTER, *map(str, (library, template, fonts))]
-    done = subprocess.run(command, input=document.encode(), capture_output=True)
+    places = Path(typst.__file__).parents[1], Path(__file__).with_name("document.typ"), fonts
+    command = [sys.executable, "-P", "-S", "-c", _TYPESETTER, *map(str, places)]
+    done = subprocess.run(command, input=content.encode(), capture_output=True)
     if done.returncode:
         raise RuntimeError(f"typst ended with code {done.returncode}. {done.stderr.decode(errors='replace')}")
     return done.stdout
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case Block():
+            return _plain(vars(value) | {"kind": type(value).__name__})
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return list(map(_plain, value))
+    return printable(value) if isinstance(value, str) else value.decode() if isinstance(value, bytes) else value

@@ -43,13 +43,13 @@
 }
 
 #let draw(it) = {
-  if it.kind == "heading" { heading(level: 2, it.text) }
-  else if it.kind == "paragraph" { par(it.text) }
-  else if it.kind == "note" { par(text(size: 9.5pt, fill: quiet, it.text)) }
-  else if it.kind == "verdict" {
+  if it.kind == "Heading" { heading(level: 2, it.text) }
+  else if it.kind == "Paragraph" { par(it.text) }
+  else if it.kind == "Note" { par(text(size: 9.5pt, fill: quiet, it.text)) }
+  else if it.kind == "Verdict" {
     set par(spacing: 1em)
     block(width: 100%, inset: (left: 9pt, y: 2pt), stroke: (left: 2pt + accent), for line in it.sentences { par(text(size: 11pt, line)) })
-  } else if it.kind == "key_figures" {
+  } else if it.kind == "KeyFigures" {
     block(above: 1.2em, below: 1.2em, grid(
       columns: it.items.map(_ => 1fr), column-gutter: 4pt,
       ..it.items.map(((label, value)) => block(width: 100%, inset: 6pt, fill: rgb("#f2f4f7"), text(font: sans, stack(
@@ -58,11 +58,11 @@
         box(height: 9pt, align(bottom, text(size: if value.len() > 10 { 7.5pt } else { 10.5pt }, weight: "bold", value))),
       )))),
     ))
-  } else if it.kind == "figure" { block(image(bytes(it.svg), format: "svg", width: 100%, alt: it.alt)) }
-  else if it.kind == "table" { draw-table(it) }
-  else if it.kind == "code" {
-    block(width: 100%, inset: 7pt, fill: rgb("#f2f4f7"), text(font: "DejaVu Sans Mono", size: 8pt, it.lines.join(linebreak())))
-  } else if it.kind == "side_by_side" {
+  } else if it.kind == "Figure" { block(image(bytes(it.svg), format: "svg", width: 100%, alt: it.alt)) }
+  else if it.kind == "Table" { draw-table(it) }
+  else if it.kind == "Code" {
+    block(width: 100%, inset: 7pt, fill: rgb("#f2f4f7"), text(font: "DejaVu Sans Mono", size: 8pt, it.sentences.join(linebreak())))
+  } else if it.kind == "SideBySide" {
     grid(columns: it.sides.map(_ => 1fr), column-gutter: 16pt, ..it.sides.map(side => side.map(draw).join()))
   }
 }
@@ -71,7 +71,7 @@
 #block(above: 0.9em, below: 1.6em, text(fill: quiet, doc.subtitle))
 #for (number, section) in doc.sections.enumerate() {
   let body = heading(level: 1, section.title) + section.blocks.map(draw).join()
-  if number < 2 or not section.flows {
+  if number < 2 or not (if section.flows == none { doc.flow } else { section.flows }) {
     if number > 0 { pagebreak() }
     body
   } else {

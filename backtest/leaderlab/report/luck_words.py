@@ -1,19 +1,30 @@
 """What the luck tests found, in plain sentences."""
 
-from leaderlab.analysis.luck import Doubt, Luck, TableLuck
-from leaderlab.analysis.summary import Summary
+from leaderlab.analysis.luck import Doubt, Evidence, Luck, NotAsked, TableLuck, Untested
+from leaderlab.analysis.summary import Figures
 from leaderlab.core.text import amount
 from leaderlab.stats.significance import FEWEST_STEPS, LEVEL
-
-NEAR_TIES = "Such a copy counts as doing as well if it comes within a tenth of a standard error."
 
 
 def p_text(p_value: float | None) -> str:
     return "n/a" if p_value is None else f"{p_value:.3f}" if p_value < 0.1 else f"{p_value:.2f}"
 
 
-def tested(luck: Luck, figure: str = "gain") -> str:
-    doubts, several = luck.doubts, luck.learners_compared
+def on_luck(summary: Figures, evidence: Evidence, gain: float) -> str | None:
+    match evidence:
+        case Luck():
+            return tested(evidence)
+        case TableLuck():
+            return _table_luck(summary, evidence)
+        case Untested():
+            return "No edge is claimed. This may be luck: the test for it could not be run."
+        case NotAsked() if gain > 0 and not summary.ruined_on:
+            return f"No edge is claimed: luck was not tested. {evidence.how_to_ask} to test it."
+    return None
+
+
+def tested(luck: Luck) -> str:
+    doubts, several, figure, interval = luck.doubts, luck.learners_compared, luck.figure, luck.score.interval
     if Doubt.RUIN in doubts:
         return "No edge is claimed for a ruined account."
     did = "did as well" if several == 1 else f"did as well with one of the {several} learners"
@@ -26,7 +37,9 @@ def tested(luck: Luck, figure: str = "gain") -> str:
     )
     both = f"{chance}, as did {timing}"
     if luck.edge:
-        return f"This looks like an edge, and luck or drift is an unlikely cause: {both}, and {_span(luck, figure)}."
+        return (
+            f"This looks like an edge, and luck or drift is an unlikely cause: {both}, and {_span(interval, figure)}."
+        )
     if Doubt.NO_GAIN in doubts:
         if Doubt.LUCK in doubts:
             return f"There is no sign of an edge: {chance}."
@@ -36,7 +49,7 @@ def tested(luck: Luck, figure: str = "gain") -> str:
         said = [f"Too few copies were tried to rule out luck: {chance}."]
     elif Doubt.LUCK in doubts:
         said = [f"This may be luck: {both}."]
-    elif Doubt.DRIFT in doubts and luck.score.is_simulated and Doubt.NO_MEMORY not in doubts:
+    elif Doubt.DRIFT in doubts and luck.score.figures.is_simulated and Doubt.NO_MEMORY not in doubts:
         said = [
             f"It did better than luck alone would: {chance}. One path cannot show whether the gain came from the "
             "memory in these prices or from where they happened to end. `leaderlab study` plays many paths, and can."
@@ -51,8 +64,8 @@ def tested(luck: Luck, figure: str = "gain") -> str:
     if Doubt.INTERVAL in doubts:
         said.append(
             f"With fewer than {FEWEST_STEPS} steps, the {figure} has no interval."
-            if luck.gain_interval is None
-            else f"The {figure} is not clearly above zero: {_span(luck, figure)}."
+            if interval is None
+            else f"The {figure} is not clearly above zero: {_span(interval, figure)}."
         )
     if Doubt.LUCK not in doubts and Doubt.DRIFT not in doubts:
         said += [_SPOILERS[doubt] for doubt in doubts if doubt in _SPOILERS]
@@ -70,15 +83,15 @@ _SPOILERS = {
 }
 
 
-def _span(luck: Luck | TableLuck, figure: str = "gain") -> str:
-    low, high = luck.gain_interval or (None, None)
+def _span(interval: tuple[float, float] | None, figure: str = "gain") -> str:
+    low, high = interval or (None, None)
     return f"a 95% interval of the {figure} runs from {amount(low)} to {amount(high)}"
 
 
-def table_luck(summary: Summary, luck: TableLuck) -> str:
+def _table_luck(summary: Figures, luck: TableLuck) -> str:
     if luck.gain_interval is None:
         return "There are too few steps to tell this result from luck."
-    span = _span(luck)
+    span = _span(luck.gain_interval)
     if luck.learners_compared > 1:
         span += f", allowing for the choice among {luck.learners_compared} learners"
     if luck.gain_interval[0] <= 0 <= luck.gain_interval[1]:

@@ -13,7 +13,7 @@ from leaderlab.analysis.walk_forward import WalkForward
 from leaderlab.core.arrays import Floats
 from leaderlab.report import charts
 from leaderlab.report.charts import BLUE, GREY, INK, ORANGE, PALE, PALETTE, RED, SKY, legend, line, zero_line
-from leaderlab.report.run_data import AllocationCourse, Course, Forecasts, Memory, Prices, Timeline
+from leaderlab.report.run_data import Course, Forecasts, Memory, Prices, Timeline
 
 BASIS_POINTS = 10_000
 _NAMED_EXPERTS = 5
@@ -21,7 +21,7 @@ CHOSEN, CHOSEN_STYLE = "walk-forward choice", {"color": INK, "linestyle": ":", "
 _DASHES = ("-", "--", ":", "-.")
 
 
-def _x(rows: Timeline, ax: Axes) -> Floats:
+def x_of(rows: Timeline, ax: Axes) -> Floats:
     return charts.time_axis(ax, rows.times, rows.unit, rows.first)
 
 
@@ -30,7 +30,7 @@ def _band(ax: Axes, x: Floats, low: Any, high: Any, color: str = SKY, alpha: flo
 
 
 def price(prices: Prices, ax: Axes) -> None:
-    x = _x(prices.bars, ax)
+    x = x_of(prices.bars, ax)
     line(ax, x, prices.closes, color=INK, linewidth=0.8)
     if prices.first_fill:
         ax.axvspan(x[0], x[prices.first_fill], color=PALE, alpha=0.6, linewidth=0)
@@ -38,7 +38,7 @@ def price(prices: Prices, ax: Axes) -> None:
 
 
 def forecast(data: Forecasts, ax: Axes) -> None:
-    x = _x(data.rows, ax)
+    x = x_of(data.rows, ax)
     outcome = line(ax, x[: len(data.outcomes)], data.outcomes, color=GREY, linewidth=0.8)
     combined = line(ax, x, data.predictions, color=BLUE, linewidth=0.8)
     ax.set_title("Outcome and combined forecast")
@@ -47,7 +47,7 @@ def forecast(data: Forecasts, ax: Axes) -> None:
 
 def gain(course: Course, ax: Axes) -> None:
     """Forecasters' losses all climb together, so they are drawn against the learner's."""
-    x, summary = _x(course.ends, ax), course.summary
+    x, summary = x_of(course.ends, ax), course.summary
     gains, names = course.expert_gains, list(summary.standing.experts)
     level = course.run.gain if summary.forecasting else np.zeros(len(x))
     own = course.run.gain - level
@@ -80,7 +80,7 @@ def gain(course: Course, ax: Axes) -> None:
 
 
 def learners_gains(courses: Sequence[Course], ax: Axes, walk: WalkForward | None = None) -> None:
-    x = _x(courses[0].ends, ax)
+    x = x_of(courses[0].ends, ax)
     best = line(ax, x, courses[0].run.best_gain, color=GREY, linewidth=0.6)
     ax.set_title("Total gain of each learner")
     entries = _by_learner(courses, [each.run.gain for each in courses], x, ax)
@@ -90,7 +90,7 @@ def learners_gains(courses: Sequence[Course], ax: Axes, walk: WalkForward | None
 
 def learners_regrets(courses: Sequence[Course], ax: Axes, walk: WalkForward | None = None) -> None:
     ax.set_title("Regret of each learner")
-    x = _x(courses[0].ends, ax)
+    x = x_of(courses[0].ends, ax)
     entries = _by_learner(courses, [each.run.regret for each in courses], x, ax)
     if walk and not courses[0].summary.while_awake:  # with sleepers, each learner has a best expert of its own
         entries.append(_chosen(x, courses[0].run.best_gain - np.cumsum(walk.step_gains), ax))
@@ -104,7 +104,7 @@ def _chosen(x: Floats, curve: Floats, ax: Axes) -> tuple[Any, str]:
 def walk_forward(courses: Sequence[Course], walk: WalkForward, ax: Axes) -> None:
     total = np.cumsum(walk.step_gains)
     ax.set_title("Each learner's lead over the walk-forward choice")
-    legend(ax, _by_learner(courses, [each.run.gain - total for each in courses], _x(courses[0].ends, ax), ax))
+    legend(ax, _by_learner(courses, [each.run.gain - total for each in courses], x_of(courses[0].ends, ax), ax))
 
 
 def _by_learner(courses: Sequence[Course], curves: Sequence[Floats], x: Floats, ax: Axes) -> list[tuple[Any, str]]:
@@ -118,7 +118,7 @@ def learner_style(place: int) -> dict[str, Any]:
 
 
 def regret(course: Course, ax: Axes) -> None:
-    x, run, standing = _x(course.ends, ax), course.run, course.summary.standing
+    x, run, standing = x_of(course.ends, ax), course.run, course.summary.standing
     entries = [(line(ax, x, run.theorem_regret, color=INK), "regret")]
     if course.summary.mode != "mix" or standing.has_allowance:
         entries = [(entries[0][0], "regret in the theorem"), (line(ax, x, run.regret, color=BLUE), "actual regret")]
@@ -129,33 +129,20 @@ def regret(course: Course, ax: Axes) -> None:
     legend(ax, entries)
 
 
-def log_regret(course: AllocationCourse, ax: Axes) -> None:
-    x = _x(course.bars, ax)[course.step_ends]
-    entries = [(line(ax, x, course.regrets, color=INK), "regret")]
-    if not np.isnan(course.bounds).all():
-        entries.append((line(ax, x, course.bounds, color=ORANGE, linestyle="--"), "its bound"))
-        if 0 < (size := np.abs(course.regrets).max()) < np.nanmax(course.bounds) / 10:  # or the regret would look flat
-            ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(size)), linscale=2)
-            ax.yaxis.set_major_formatter("{x:,g}")
-    zero_line(ax)
-    ax.set_title("Regret against the best constant mix, in log wealth and before costs")
-    legend(ax, entries)
-
-
 def volume(course: Course, ax: Axes) -> None:
-    line(ax, _x(course.ends, ax), course.run.volume, color=BLUE)
+    line(ax, x_of(course.ends, ax), course.run.volume, color=BLUE)
     ax.set_title("The game's volume: half the gap between the best and worst expert, summed")
 
 
 def deviation(course: Course, ax: Axes) -> None:
-    line(ax, _x(course.ends, ax), course.run.deviation, color=BLUE, linewidth=0.5)
+    line(ax, x_of(course.ends, ax), course.run.deviation, color=BLUE, linewidth=0.5)
     ax.set_yscale("symlog", linthresh=10.0 ** -np.ceil(np.log10(course.summary.steps + 1)), linscale=0.5)
     ax.set_ylim(0, 1.5)
     ax.set_title("Deviation: each step's share of the game's volume so far")
 
 
 def sampled(ends: Timeline, runs: SampledRuns, ax: Axes) -> None:
-    x = _x(ends, ax)[runs.steps]
+    x = x_of(ends, ax)[runs.steps]
     band, mean = _band(ax, x, runs.low, runs.high), line(ax, x, runs.expected, color=INK)
     ax.set_title("Runs that follow one drawn expert at each step")
     legend(ax, [(mean, "expected gain"), (band, f"middle 90% of {len(runs.runs)} runs")])
@@ -167,7 +154,7 @@ def weights(course: Course, ax: Axes) -> None:
 
 def shares_of(rows: Timeline, names: list[str], weights: Floats, ranks: Any, ax: Axes) -> None:
     """The most used experts by name. One of the first in `ranks` keeps the colour that the gains chart gives it."""
-    x = _x(rows, ax)
+    x = x_of(rows, ax)
     count = len(names) if len(names) <= len(PALETTE) else _NAMED_EXPERTS
     used = np.argsort(-weights.mean(axis=0), kind="stable")[:count]
     best = ranks[:count]
@@ -188,13 +175,13 @@ def shares_of(rows: Timeline, names: list[str], weights: Floats, ranks: Any, ax:
 
 
 def position(ends: Timeline, shares: Floats, ax: Axes) -> None:
-    line(ax, _x(ends, ax), shares, color=BLUE, linewidth=0.6)
+    line(ax, x_of(ends, ax), shares, color=BLUE, linewidth=0.6)
     zero_line(ax)
     ax.set_title("Position, in shares")
 
 
 def drawdown(ends: Timeline, falls: Floats, ax: Axes) -> None:
-    x, y = line(ax, _x(ends, ax), -falls, color=RED, linewidth=0.6).get_data()
+    x, y = line(ax, x_of(ends, ax), -falls, color=RED, linewidth=0.6).get_data()
     _band(ax, x, y, 0, RED, 0.2)
     ax.set_title("Drawdown")
 
@@ -212,8 +199,8 @@ def fees(sweep: FeeSweep, charged: float, ax: Axes) -> None:
     legend(ax, [(same, "the positions of this run"), (rerun, "the learner, rerun at each fee"), (own, "this run")])
 
 
-def luck(found: Luck, keep_drift: bool, real: float, ax: Axes, figure: str = "the learner's Sharpe ratio") -> None:
-    sharpes = found.timing_copy_sharpes if keep_drift else found.copy_sharpes
+def luck(found: Luck, keep_drift: bool, ax: Axes) -> None:
+    sharpes, real = found.timing_copy_sharpes if keep_drift else found.copy_sharpes, found.score.sharpe
     title = "Copies that keep the drift" if keep_drift else "No-edge copies"
     sharpes = sharpes[np.isfinite(sharpes)]
     # A few wild copies would squeeze all the others into one bar.
@@ -224,7 +211,7 @@ def luck(found: Luck, keep_drift: bool, real: float, ax: Axes, figure: str = "th
         own = [(ax.axvline(real, color=INK, linewidth=1.5), "the real prices")]
     pad = 0.01 * (high - low) + 1e-6 * abs(high) or 1.0
     bars = ax.hist(np.clip(sharpes, low, high), 30, range=(low - pad, high + pad), color=SKY)[2]
-    ax.set(title=title, xlabel=figure, ylabel="copies")
+    ax.set(title=title, xlabel="Sharpe ratio", ylabel="copies")
     ax.locator_params(axis="x", nbins=4)
     ax.locator_params(axis="y", integer=True)
     legend(ax, [(bars, f"{len(sharpes):,} copies"), *own])
@@ -232,7 +219,7 @@ def luck(found: Luck, keep_drift: bool, real: float, ax: Axes, figure: str = "th
 
 def rolling_hurst(bars: Timeline, memory: Memory, ax: Axes) -> None:
     rolling = memory.rolling
-    x = _x(bars, ax)[rolling["bar"]]
+    x = x_of(bars, ax)[rolling["bar"]]
     band = _band(ax, x, rolling["low"], rolling["high"])
     estimate = line(ax, x, rolling["hurst"].to_numpy(), color=BLUE)
     half = ax.axhline(0.5, color=INK, linestyle="--", linewidth=0.8)

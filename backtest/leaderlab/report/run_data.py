@@ -1,21 +1,22 @@
 """All that a run's plots and pages show, ready to draw."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
 from leaderlab.analysis.fee_sweep import FeeSweep
 from leaderlab.analysis.ledger import TradeStatistics
-from leaderlab.analysis.luck import Evidence, Luck, Untested
-from leaderlab.analysis.orders import NextOrders
-from leaderlab.analysis.performance import AccountSummary, History
+from leaderlab.analysis.luck import Evidence
+from leaderlab.analysis.performance import History
 from leaderlab.analysis.sampled_runs import SampledRuns
-from leaderlab.analysis.summary import Summary
+from leaderlab.analysis.summary import Figures, Summary
 from leaderlab.analysis.walk_forward import WalkForward
-from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.arrays import Floats
 from leaderlab.engine.run import Run
+
+_Figures = TypeVar("_Figures", bound=Figures)
 
 
 @dataclass(frozen=True)
@@ -76,64 +77,32 @@ class TradingData:
     months: pd.DataFrame | None
     last_ready: str
     """The expert with the longest warm-up."""
-    has_own_experts: bool
 
 
 @dataclass(frozen=True)
-class AllocationCourse:
-    bars: Timeline
-    weights: Floats
-    step_ends: Ints
-    """The bars at which the regrets and the bounds stand."""
-    regrets: Floats
-    bounds: Floats
+class Contest(Generic[_Figures]):
+    """One learner or several, on the same game or account."""
 
-
-@dataclass(frozen=True)
-class AccountCourse:
-    """An account bar by bar, as the plots take it."""
-
-    summary: AccountSummary
-    history: History
-    benchmarks: Mapping[str, History]
-
-
-@dataclass(frozen=True)
-class Rivals:
-    """The accounts of several learners. In a later part, all the histories start from the first one's equity."""
-
-    summaries: list[AccountSummary]
-    histories: list[History]
+    summaries: list[_Figures]
     walk: WalkForward | None
-    followed: History | None
-    """The account that follows the walk-forward choice."""
-    evidence: Sequence[Luck | Untested | None]
+    histories: Sequence[History] = ()
+    """Of several accounts, and last of the walk-forward choice. In a later part, all start from the first's equity."""
+    evidence: Sequence[Evidence] = ()
+    command: str | None = None
 
-
-@dataclass(frozen=True)
-class AccountData(AccountCourse):
-    evidence: Luck | Untested
-    orders: NextOrders
-    year_basis: str
-    command: str | None
-    allocation: AllocationCourse | None = None
-    rivals: Rivals | None = None
+    @property
+    def first(self) -> _Figures:
+        return self.summaries[0]
 
 
 @dataclass(frozen=True)
 class RunData:
-    """The courses and the evidence are every learner's. The rest is the first one's."""
+    """The courses are every learner's. The rest is the first one's."""
 
+    contest: Contest[Summary]
     courses: list[Course]
-    evidence: list[Evidence]
-    command: str | None
     ranking: pd.DataFrame
     sampled: SampledRuns
     year_basis: str
     trading: TradingData | None = None
     forecasts: Forecasts | None = None
-    walk: WalkForward | None = None
-
-    @property
-    def summaries(self) -> list[Summary]:
-        return [course.summary for course in self.courses]

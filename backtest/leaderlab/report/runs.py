@@ -1,17 +1,13 @@
 """The PDF of one game, or of several learners on the same game, and the pages that every game has."""
 
-from typing import Any
-
-from leaderlab.analysis.luck import Luck
 from leaderlab.analysis.summary import Summary, Trading
 from leaderlab.core.text import amount, counted, percent, shorten
 from leaderlab.report import document as doc
-from leaderlab.report import plots, trading_pages, verdict
-from leaderlab.report.bound_words import NONE_FOR_A_PART, paper_floor
+from leaderlab.report import pages, plots, trading_pages, verdict
+from leaderlab.report.bound_words import paper_floor
 from leaderlab.report.charts import chart
-from leaderlab.report.luck_words import p_text
+from leaderlab.report.phrases import NONE_FOR_A_PART, moment
 from leaderlab.report.run_data import RunData, TradingData
-from leaderlab.report.verdict import moment, reading_rows
 
 _RANKED = 100
 _MODES = {
@@ -19,66 +15,43 @@ _MODES = {
     "sample": "follows one expert, drawn anew at each step",
     "lazy": "follows one expert, by noise drawn once",
 }
-_DATA_LABELS = {
-    "source": "Source",
-    "symbol": "Symbol",
-    "column": "Column",
-    "sha256": "SHA-256",
-    "hurst": "Hurst exponent",
-    "seed": "Seed",
-    "path": "Path of the study",
-    "market": "Market",
-    "volatility": "Volatility",
-    "generator": "Generator",
-    "rows": "Rows used",
-}
 
 
-def run_pdf(run: RunData) -> bytes:
-    course = run.courses[0]
-    summary = course.summary
-    pages = [_verdict_page(run), _comparison_page(run), _walk_forward_page(run), _guarantee_page(run)]
+def run_pdf(title: str, run: RunData) -> bytes:
+    course, summary = run.courses[0], run.contest.first
+    sections = [_verdict_page(run), _comparison_page(run), _walk_forward_page(run), _guarantee_page(run)]
     if run.trading and summary.trading:
-        title = "Backtest"
-        pages += [
+        sections += [
             trading_pages.allocation_page(course, summary.trading, run.trading),
             trading_pages.costs_page(summary, summary.trading, run.trading.sweep, _ranking(run)),
-            trading_pages.luck_page(summary, summary.trading, run.evidence[0], run.trading),
+            trading_pages.luck_page(summary, summary.trading, run.contest.evidence[0], run.trading),
             trading_pages.monthly_page(run.trading.months),
         ]
     else:
-        title = "Combined forecast" if run.forecasts else "Combined experts"
-        pages.append(_allocation_page(run))
-    audit = _audit_page(run) | {"flows": bool(run.trading and run.trading.months is not None)}
-    return doc.typeset(title, verdict.subject(summary), [*pages, audit])
+        sections.append(_allocation_page(run))
+    return doc.as_pdf(title, verdict.subject(summary), [*sections, _audit_page(run)])
 
 
 def _verdict_page(run: RunData) -> doc.Section:
-    course, several = run.courses[0], len(run.courses) > 1
-    summary, sentences = course.summary, verdict.on_several(run.summaries, run.evidence, run.walk)
-    notes = summary.data["notes"]
-    if summary.is_simulated:
-        notes = [*notes, "This is one simulated path. It says nothing about real markets."]
-    note = shorten(" ".join(notes), 900)
-    # The chart takes what the text leaves of the page, in inches.
-    lines = sum(len(sentence) // 92 + 1.5 for sentence in sentences) + len(note) / 100
-    room = min(max(7.9 - 0.19 * lines - 0.2 * several * len(run.courses), 2.6), 5.2)
+    summary, several, sentences = run.contest.first, len(run.courses) > 1, verdict.on_several(run.contest)
+    simulated = ["This is one simulated path. It says nothing about real markets."] * summary.is_simulated
+    note = shorten(" ".join([*summary.data["notes"], *simulated]), 900)
+    room = min(max(7.9 - pages.inches_of(sentences, note) - 0.2 * several * len(run.courses), 2.6), 5.2)
     heights = [0.34 * room, 0.66 * room] if run.trading else [0.46 * room, 0.54 * room] if run.forecasts else [room]
     with chart("The total gains of the learner and the experts", heights) as (figure, axes):
         if run.trading:
             plots.price(run.trading.prices, axes[0])
         elif run.forecasts:
             plots.forecast(run.forecasts, axes[0])
-        if not several:
-            plots.gain(course, axes[-1])
+        if several:
+            (plots.learners_regrets if run.forecasts else plots.learners_gains)(run.courses, axes[-1], run.contest.walk)
         else:
-            (plots.learners_regrets if run.forecasts else plots.learners_gains)(run.courses, axes[-1], run.walk)
-    header, *rows = verdict.learner_table(run.summaries)
-    return doc.section(
+            plots.gain(run.courses[0], axes[-1])
+    return doc.Section(
         f"Verdict on {f'{len(run.courses)} learners' if several else shorten(summary.learner, 45)}",
-        doc.verdict(sentences),
-        doc.note(note) if note else None,
-        doc.table(rows, header, size=7.5) if several else doc.key_figures(verdict.key_figures(summary)),
+        doc.Verdict(sentences),
+        doc.Note(note) if note else None,
+        verdict.learner_table(run.contest.summaries) if several else doc.KeyFigures(verdict.key_figures(summary)),
         figure,
     )
 
@@ -86,47 +59,29 @@ def _verdict_page(run: RunData) -> doc.Section:
 def _comparison_page(run: RunData) -> doc.Section | None:
     if len(run.courses) == 1:
         return None
-    header = ["Learner", "Regret", "In the theorem", "Its bound", "Held"]
-    rows = []
-    for summary, luck in zip(run.summaries, run.evidence, strict=True):
-        standing = summary.standing
-        figures = map(amount, (standing.regret, standing.theorem_regret, standing.regret_bound))
-        rows.append([shorten(summary.learner, 40), *figures, doc.yes_or_no(standing.bound_held)])
-        if run.trading:
-            tested = [p_text(luck.p_value), p_text(luck.timing_p_value)] if isinstance(luck, Luck) else ["n/a"] * 2
-            rows[-1] += [*tested, "yes" if isinstance(luck, Luck) and luck.edge else "not claimed"]
-    note = (
-        f"All met the same experts and data. The pages that follow are about the first, {run.summaries[0].learner}. "
-        "The regret in the theorem leaves out any draws, and what switching and delays cost."
-    )
-    if run.trading:
-        header += ["Luck, p", "Drift, p", "Edge"]
-        note += f" The p-values allow for picking the best of {len(run.courses)}."
-    if all(summary.standing.bound_held is None for summary in run.summaries):
-        header, *rows = ([*row[:3], *row[5:]] for row in (header, *rows))
+    figures = [
+        {
+            "Regret": amount(each.standing.regret),
+            "In the theorem": amount(each.standing.theorem_regret),
+            "Its bound": amount(each.guarantee.regret_bound),
+        }
+        for each in run.contest.summaries
+    ]
     with chart("The learners' regrets, and the experts", [3.0] * (1 if run.forecasts else 2)) as (figure, axes):
         if not run.forecasts:
             plots.learners_regrets(run.courses, axes[0])
         plots.gain(run.courses[0], axes[-1])
-    return doc.section("The learners compared", doc.table(rows, header, size=7.5), doc.note(note), figure)
+    note = doc.Note("The regret in the theorem leaves out any draws, and what switching and delays cost.")
+    return pages.learners_compared(run.contest, figures, note, figure)
 
 
 def _walk_forward_page(run: RunData) -> doc.Section | None:
-    if (walk := run.walk) is None:
+    if (walk := run.contest.walk) is None:
         return None
-    shown, first = walk.years[-_RANKED:], run.summaries[0]
-    sign = -1 if first.forecasting else 1
-    rows = [[str(each.year), shorten(each.learner, 60), amount(sign * each.gain)] for each in shown]
-    rows.append(["All", "", amount(sign * walk.gain)])
     with chart("The walk-forward choice against each learner", [2.8]) as (figure, axes):
         plots.walk_forward(run.courses, walk, axes[0])
-    header = ["Year", "Learner", "Total loss" if first.forecasting else "Gain"]
-    return doc.section(
-        "The walk-forward choice",
-        doc.paragraph(f"{verdict.walk_forward(walk, run.summaries)} {verdict.walk_caveats(first.learner)}"),
-        figure,
-        doc.table(rows, header, left=2, stretch=1, size=7, marked=[len(shown)]),
-        doc.note(f"The last {_RANKED} years. summary.json has them all.") if len(shown) < len(walk.years) else None,
+    return pages.walk_forward(
+        run.contest, verdict.walk_forward(walk, run.contest.summaries), figure, bool(run.forecasts)
     )
 
 
@@ -135,7 +90,7 @@ def _guarantee_page(run: RunData) -> doc.Section:
     summary, standing = course.summary, course.summary.standing
     forecasts = summary.forecasting
     has_draws = not (forecasts and forecasts.gradient)  # weights for a blend promise nothing to one who draws by them
-    has_bound = standing.regret_bound is not None
+    has_bound = summary.guarantee.regret_bound is not None
     heights = [2.3, 1.2, 1.2, 2.0][: 3 + has_draws]
     with chart("Regret, the game's volume, deviation and sampled runs", heights) as (figure, axes):
         plots.regret(course, axes[0])
@@ -161,15 +116,14 @@ def _guarantee_page(run: RunData) -> doc.Section:
         *([("Lost by this run's draws", standing.expected_gain - standing.gain)] if summary.mode != "mix" else []),
         ("Actual regret", standing.regret),
     ]
-    walked = doc.table([(label, amount(value)) for label, value in walk], marked=[len(walk) - 1])
-    floor = NONE_FOR_A_PART if summary.part and summary.part.steps_before else paper_floor(summary)
-    return doc.section(
+    floor = NONE_FOR_A_PART if summary.is_later_part else paper_floor(summary)
+    return doc.Section(
         "Guarantee",
-        doc.paragraph(terms),
-        doc.paragraph(floor) if floor else None,
-        walked if standing.has_allowance or summary.mode != "mix" else None,
+        doc.Paragraph(terms),
+        doc.Paragraph(floor) if floor else None,
+        pages.adding_up(walk) if standing.has_allowance or summary.mode != "mix" else None,
         figure,
-        doc.note(
+        doc.Note(
             f"Nine in ten of the drawn runs end between {amount(sampled.low[-1])} and {amount(sampled.high[-1])}, "
             f"around an expected {amount(sampled.expected[-1])}{', after all their costs' if summary.costs else ''}. "
             + "The bound covers the expectation before switching costs: a drawn run may pass it."
@@ -182,7 +136,7 @@ def _guarantee_page(run: RunData) -> doc.Section:
 
 def _ranking(run: RunData) -> list[doc.Block]:
     """The best experts, and the worst one."""
-    ranking, summary = run.ranking, run.summaries[0]
+    ranking, summary = run.ranking, run.contest.first
     forecasts, sleepers = summary.forecasting, summary.while_awake
     header = ["Rank", "Expert", "Mean loss" if forecasts else "Gain"]
     header += ["Steps awake", "The learner there"] * bool(sleepers) + ["Mean weight", "Next weight"]
@@ -202,9 +156,9 @@ def _ranking(run: RunData) -> list[doc.Block]:
     baselines = [["", name, score(gains.sum(), summary.steps)] for name, gains in run.courses[0].baselines.items()]
     own_rows = [["", "the learner", score(summary.standing.gain, summary.steps)], *baselines]
     shown = [*(row + [""] * (len(header) - 3) for row in own_rows), *rows]
-    blocks = [doc.heading("The experts, best first"), doc.table(shown, header, left=2, stretch=1, size=7.5)]
+    blocks = [doc.Heading("The experts, best first"), doc.Table(shown, header, left=2, stretch=1)]
     if len(rows) < len(ranking):
-        blocks.append(doc.note(f"The first {_RANKED} and the last of {len(ranking):,}. summary.json has them all."))
+        blocks.append(doc.Note(f"The first {_RANKED} and the last of {len(ranking):,}. summary.json has them all."))
     return blocks
 
 
@@ -215,11 +169,11 @@ def _allocation_page(run: RunData) -> doc.Section:
         plots.weights(course, axes[0])
         if not are_losses:
             plots.drawdown(course.ends, course.drawdowns, axes[1])
-    return doc.section("Allocation and ranking", figure, *_ranking(run))
+    return doc.Section("Allocation and ranking", figure, *_ranking(run))
 
 
 def _audit_page(run: RunData) -> doc.Section:
-    summary = run.summaries[0]
+    summary = run.contest.first
     seed = "" if summary.seed is None else f" (seed {summary.seed})"
     method = [("Learner", f"{summary.learner}, in mode {summary.mode}: it {_MODES[summary.mode]}{seed}.")]
     if run.trading and summary.trading:
@@ -228,28 +182,9 @@ def _audit_page(run: RunData) -> doc.Section:
         method += _table_method(summary)
     if summary.risk.periods_per_year is not None:
         method.append(("Bars a year", f"{summary.risk.periods_per_year:,.6g}: {run.year_basis}."))
-    no_command = "No command can: it was set up in Python. Run the same script on data with this hash or seed."
-    return doc.section(
-        "Audit",
-        doc.heading("Data"),
-        doc.table(_data_rows(summary), left=2, stretch=1),
-        doc.heading("Method"),
-        doc.table([*method, ("Versions", doc.versions())], left=2, stretch=1),
-        doc.heading("To repeat this run"),
-        doc.code(run.command) if run.command else doc.paragraph(no_command),
-        doc.heading("At the end of this part" if summary.part and summary.part.ends_early else "What comes next"),
-        doc.verdict([verdict.next_step(summary)]),
-    )
-
-
-def _data_rows(summary: Summary) -> list[tuple[str, Any]]:
-    data = summary.data
-    rows = [(label, data[key]) for key, label in _DATA_LABELS.items() if data.get(key) is not None]
-    for end in ("first", "last"):
-        price = f", at a price of {data[f'{end}_price']:.10g}" if summary.trading else ""
-        time = data[f"{end}_time"]
-        rows.append((f"{end.capitalize()} row", (moment(time) if summary.trading else time) + price))
-    return rows + reading_rows(data, data["notes"])
+    heading = doc.Heading("At the end of this part" if summary.ends_early else "What comes next")
+    has_months = bool(run.trading and run.trading.months is not None)
+    return pages.audit(run.contest, method, heading, doc.Verdict([verdict.next_step(summary)]), flows=has_months)
 
 
 def _table_method(summary: Summary) -> list[tuple[str, str]]:
@@ -270,25 +205,19 @@ def _trading_method(summary: Summary, trading: Trading, details: TradingData) ->
     if trading.fill == "next-open":
         fill = f"the open after {fill}" if trading.delay else "the next open"
     start = f"The game starts at {moment(trading.start)}"
-    if summary.part and summary.part.steps_before:
+    if summary.is_later_part:
         start = f"Scoring starts at {moment(trading.start)}, with the position that the learner held by then"
     elif trading.warm_up:
         start += f", once {details.last_ready} has had its warm-up of {counted(trading.warm_up, 'bar')}"
-    if trading.lookahead_unchecked:
-        lookahead = f"Not ruled out for: {verdict.unchecked_experts(trading, 20)}."
-    elif details.has_own_experts:
-        lookahead = "None was found when your own experts were rerun with the future cut off and changed."
-        if (covered := trading.lookahead_bars_covered.values()) and not summary.part:
-            lookahead += f" That covered at least {min(covered):,} of the {len(details.prices.closes):,} bars for each."
-    else:
-        lookahead = "Only built-in experts played, and they read no later price."
+    covered, bars = min(trading.lookahead_bars_covered.values(), default=0), len(details.prices.closes)
+    how_far = f". That covered at least {covered:,} of the {bars:,} bars for each" * (not summary.part)
     size = "in shares" if trading.stake is None else f"in stakes of {amount(trading.stake)}, reset at each close"
     costs = f"Fees of {trading.fees:g} and slippage of {trading.slippage:g} on the value traded"
-    costs += "." if summary.part and summary.part.steps_before else ", entry included."
+    costs += "." if summary.is_later_part else ", entry included."
     return [
         ("Start", f"{start}."),
         ("Fills", f"An order uses prices up to a bar's close, and fills at {fill}. The last position stays open."),
         ("Positions", f"Sized {size}. Gains do not compound. Shorts and cash pay and earn no interest."),
         ("Costs", costs),
-        ("Look-ahead", lookahead),
+        pages.lookahead_row(summary, how_far),
     ]

@@ -4,21 +4,9 @@ from itertools import chain
 
 from leaderlab.core.text import amount, counted, percent, shorten
 from leaderlab.markets.fbm.market import FORMULAS
+from leaderlab.report import document as doc
 from leaderlab.report import study_charts, study_words
-from leaderlab.report.document import (
-    Block,
-    Section,
-    code,
-    heading,
-    key_figures,
-    note,
-    paragraph,
-    section,
-    table,
-    typeset,
-    verdict,
-    versions,
-)
+from leaderlab.report.document import Block, Section
 from leaderlab.report.study_charts import Shown
 from leaderlab.report.study_words import CONTROL, interval
 from leaderlab.studies.estimates import QUANTILES
@@ -30,13 +18,13 @@ _CELLS_ON_FIRST_PAGE = 4
 
 def study_pdf(study: Results) -> bytes:
     summary, shown = study.figures, Shown.of(study)
-    first_page = [verdict(study_words.verdict(summary)), _key_figures(summary), *_shares(study, shown)]
+    first_page = [doc.Verdict(study_words.verdict(summary)), _key_figures(summary), *_shares(study, shown)]
     if len(summary.cells) <= _CELLS_ON_FIRST_PAGE and len(shown.fees) == 1:
-        pages = [section("Verdict", *first_page, heading("Cells"), *_cells(summary))]
+        pages = [doc.Section("Verdict", *first_page, doc.Heading("Cells"), *_cells(summary))]
     else:
-        pages = [section("Verdict", *first_page), section("Cells", *_cells(summary))]
+        pages = [doc.Section("Verdict", *first_page), doc.Section("Cells", *_cells(summary))]
     pages += [*_figures(study, summary, shown), _audit(summary)]
-    return typeset("Monte Carlo study", study_words.subject(summary), pages)
+    return doc.as_pdf("Monte Carlo study", study_words.subject(summary), pages)
 
 
 def _shares(study: Results, shown: Shown) -> list[Block]:
@@ -51,14 +39,14 @@ def _shares(study: Results, shown: Shown) -> list[Block]:
     )
     text += f" Only the first {len(shown.fees)} fees are drawn." * (len(shown.fees) < len(plan.fees))
     text += f" Only the first {len(shown.learners)} learners are drawn." * (len(shown.learners) < len(plan.learners))
-    return [study_charts.shares(study, shown), note(text)]
+    return [study_charts.shares(study, shown), doc.Note(text)]
 
 
 def _key_figures(summary: StudySummary) -> Block | None:
     cell, *others = summary.cells
     if others:
         return None
-    return key_figures(
+    return doc.KeyFigures(
         [
             ("Mean gain", amount(cell.gain)),
             ("Median gain", amount(cell.gain_median)),
@@ -74,14 +62,14 @@ def _cells(summary: StudySummary) -> list[Block]:
     controls = [place for place, cell in enumerate(cells) if cell.hurst == CONTROL]
 
     def laid_out(rows: list[list[str]]) -> Block:
-        return table(rows[1:], rows[0], left=len(keys[0]), stretch=1, marked=controls, size=7)
+        return doc.Table(rows[1:], rows[0], left=len(keys[0]), stretch=1, marked=controls, size=7)
 
     spread = [["5%", "25%", "median", "75%", "95%", "worst", "its path", "share's interval"]]
     for cell in cells:
         gains = (amount(getattr(cell, key)) for key in (*QUANTILES, "worst_gain"))
         spread.append([*gains, str(cell.worst_path), interval(cell, "share")])
     return [
-        note(
+        doc.Note(
             "Gains are after costs. “Loses” is the share of paths that end below zero. Regret over bound is a ratio "
             "of means. “Broken” counts the paths whose regret passed its bound at any step. "
             "About one 95% interval in twenty misses by luck. "
@@ -89,7 +77,7 @@ def _cells(summary: StudySummary) -> list[Block]:
             + (f" Shaded rows are the {study_words.control_name(summary.plan.market)}." if controls else "")
         ),
         laid_out(study_words.cell_table(summary)),
-        heading("Quantiles of the gain"),
+        doc.Heading("Quantiles of the gain"),
         laid_out([key + row for key, row in zip(keys, spread, strict=True)]),
     ]
 
@@ -114,9 +102,9 @@ def _figures(study: Results, summary: StudySummary, shown: Shown) -> list[Sectio
         ),
     }
     if len(shown.hursts) > _MARKETS_IN_A_ROW:
-        return [section(title, note(text + part), figure) for title, (figure, text) in figures.items()]
-    blocks = [(heading(title), figure, note(text + part)) for title, (figure, text) in figures.items()]
-    return [section("Across paths and time", *chain.from_iterable(blocks))]
+        return [doc.Section(title, doc.Note(text + part), figure) for title, (figure, text) in figures.items()]
+    blocks = [(doc.Heading(title), figure, doc.Note(text + part)) for title, (figure, text) in figures.items()]
+    return [doc.Section("Across paths and time", *chain.from_iterable(blocks))]
 
 
 def _part_shown(summary: StudySummary, shown: Shown) -> str:
@@ -134,18 +122,18 @@ def _audit(summary: StudySummary) -> Section:
     facts = [
         ("Market", f"{summary.plan.market}, {formula}, with σ = {summary.plan.volatility:g} over the whole path"),
         ("Generator", ", ".join(dict.fromkeys(cell.generator for cell in summary.cells))),
-        ("Seed", summary.plan.seed),
+        ("Seed", str(summary.plan.seed)),
         ("Steps played", f"{summary.steps_played:,} of {summary.plan.steps:,}, once all experts are ready"),
         ("Experts", shorten(", ".join(summary.experts), 900)),
         ("Trading", f"Positions {stake}, blended by the learner's weights and filled at the close"),
-        ("Versions", versions()),
+        ("Versions", doc.versions()),
     ]
-    return section(
+    return doc.Section(
         "Audit",
-        table(facts, left=2, stretch=1),
-        heading("The worst path"),
-        paragraph(sentence),
-        code(command) if command else None,
-        heading("To repeat the study"),
-        code(summary.command) if summary.command else paragraph("No command can: it was set up in Python."),
+        doc.Table(facts, left=2, stretch=1),
+        doc.Heading("The worst path"),
+        doc.Paragraph(sentence),
+        doc.Code(command) if command else None,
+        doc.Heading("To repeat the study"),
+        doc.Code(summary.command) if summary.command else doc.Paragraph("No command can: it was set up in Python."),
     )

@@ -3,6 +3,7 @@
 import math
 
 from leaderlab.core.text import amount, counted, percent
+from leaderlab.report.document import Lines, Table, Verdict
 from leaderlab.studies.results import Cell, StudySummary
 
 CONTROL = 0.5
@@ -218,3 +219,9 @@ def cell_table(summary: StudySummary) -> list[list[str]]:
         for cell in summary.cells
     ]
     return [keys + row for keys, row in zip(cell_keys(summary), [header, *rows], strict=True)]
+
+
+def front(summary: StudySummary, *more: str) -> list[Lines | Table]:
+    header, *rows = cell_table(summary)
+    table = Table(rows, header, left=len(cell_keys(summary)[0]))
+    return [Lines([subject(summary)]), table, Verdict([*verdict(summary), *more])]

@@ -1,18 +1,19 @@
 """A result in plain sentences and short tables, for the terminal and the PDF alike."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from leaderlab.analysis.luck import Evidence, Luck, TableLuck, Untested
+from leaderlab.analysis.luck import Evidence
 from leaderlab.analysis.summary import Forecasting, Summary, Trading, WhileAwake
 from leaderlab.analysis.walk_forward import WalkForward
-from leaderlab.core.text import amount, counted, listed, percent, shorten
-from leaderlab.markets.periods import Part
+from leaderlab.core.text import amount, counted, percent, shorten
+from leaderlab.report import phrases
 from leaderlab.report.bound_words import bound_sentence
-from leaderlab.report.luck_words import table_luck, tested
+from leaderlab.report.document import Table
+from leaderlab.report.luck_words import on_luck
+from leaderlab.report.phrases import moment
+from leaderlab.report.run_data import Contest
 
-FEW_BARS = "Check the data there. Even if they are right, such a result says little about other periods."
-OUT_OF_DATE = "NOT FOR TODAY: this part ends before the data do."
 _FAR_MORE_EXPOSED = 1.5
 
 
@@ -22,39 +23,14 @@ def subject(summary: Summary) -> str:
         path = "" if data.get("path") is None else f", path {data['path']}"
         what = f"Simulated fBm, H = {data['hurst']}, seed {data['seed']}{path}"
     else:
-        what = {"python": "Data passed in Python", "-": "Standard input"}.get(data["source"], data["source"])
-        what = ", ".join(shorten(str(part), 70) for part in (what, data.get("symbol"), data.get("column")) if part)
+        parts = phrases.source(data), data.get("symbol"), data.get("column")
+        what = ", ".join(shorten(str(part), 70) for part in parts if part)
         if not (data["first_time"].isdigit() or summary.part):
             what += f", {shorten(data['first_time'], 30)} to {shorten(data['last_time'], 30)}"
     if part := summary.part:
-        what += f", scored from {_span(part, 'bar' if summary.trading else 'row')}"
-    experts = counted(len(summary.standing.experts), "expert") + prior_phrase(summary.prior)
+        what += f", scored from {phrases.span(part, 'bar' if summary.trading else 'row')}"
+    experts = counted(len(summary.standing.experts), "expert") + phrases.prior_phrase(summary.prior)
     return f"{what}. {experts}, {counted(summary.steps, 'step')}."
-
-
-def prior_phrase(prior: Mapping[str, float] | None) -> str:
-    if not prior:
-        return ""
-    return f" with a prior of {listed([f'{100 * weight:.4g}% on {name}' for name, weight in prior.items()], 3, 60)}"
-
-
-def without_dividends(which: str = "These prices") -> str:
-    return (
-        f"{which} are not known to include dividends or interest. "
-        "If any were paid, holding earned more than is shown here, and selling short less."
-    )
-
-
-def _span(part: Part, unit: str) -> str:
-    return f"{f'{unit} ' * part.first_time.isdigit()}{part.first_time} to {part.last_time}"
-
-
-def scope(part: Part | None, unit: str = "bar") -> str | None:
-    if part is None:
-        return None
-    text = f"Only the steps that end from {_span(part, unit)} are scored."
-    before = counted(part.steps_before, "step")
-    return f"{text} The learner kept what it had learned in the {before} before." if part.steps_before else text
 
 
 def walk_forward(walk: WalkForward, summaries: Sequence[Summary]) -> str:
@@ -63,29 +39,15 @@ def walk_forward(walk: WalkForward, summaries: Sequence[Summary]) -> str:
     def outcome(gain: float) -> str:
         return f"had a mean loss of {-gain / steps:.5g}" if best.forecasting else _made(gain)
 
-    return walked(
-        walk, outcome(walk.gain), outcome(best.standing.gain)
-    ) + " Both run on past any ruin, as if trading could have gone on." * any(
-        summary.ruined_on for summary in summaries
-    )
+    ruin = " Both run on past any ruin, as if trading could have gone on." * any(each.ruined_on for each in summaries)
+    return phrases.walked(walk, outcome(walk.gain), outcome(best.standing.gain)) + ruin
 
 
-def walked(walk: WalkForward, outcome: str, outcome_of_best: str) -> str:
-    each = "each year" if walk.steps_a_year is None else f"every {counted(walk.steps_a_year, 'step')}"
-    changes = counted(walk.changes, "change") if walk.changes else "no change"
-    if cost := walk.cost_of_changing:
-        changes += f" that {'cost' if cost > 0 else 'saved'} {amount(abs(cost))}"
-    return (
-        f"The walk-forward choice, which takes {each} the learner that had done best until then, "
-        f"{outcome}, with {changes}. The best in hindsight {outcome_of_best}."
-    )
-
-
-def walk_caveats(first: str) -> str:
-    return (
-        f"A record counts from the run's first step, and until there is one the choice is {first}. "
-        "This result has had no luck test of its own."
-    )
+def notes(summary: Summary) -> list[str]:
+    trading, said = summary.trading, [*summary.data["notes"]]
+    if trading and trading.warm_up and not summary.is_later_part:
+        said.append(f"The game starts at {moment(trading.start)}, when all experts are ready.")
+    return said
 
 
 def key_figures(summary: Summary) -> list[tuple[str, str]]:
@@ -99,8 +61,8 @@ def _key_figures(summary: Summary) -> list[tuple[str, str]]:
     # With draws, costs or late fills the bound is on another regret, which only a sentence can explain.
     is_late = summary.forecasting and summary.forecasting.horizon > 1
     has_frictions = trading and (trading.fees or trading.slippage or trading.delay)
-    if summary.mode == "mix" and not (is_late or has_frictions or (summary.part and summary.part.steps_before)):
-        regret.append(("Regret bound", amount(standing.regret_bound)))
+    if summary.mode == "mix" and not (is_late or has_frictions or summary.is_later_part):
+        regret.append(("Regret bound", amount(summary.guarantee.regret_bound)))
     if summary.forecasting:
         figures = [
             ("Mean loss", f"{summary.forecasting.mean_loss:.5g}"),
@@ -121,8 +83,7 @@ def _key_figures(summary: Summary) -> list[tuple[str, str]]:
     return [*figures, ("Equal weights", amount(summary.equal_weights_gain))]
 
 
-def learner_table(summaries: Sequence[Summary]) -> list[list[str]]:
-    """A header, and a row for each learner."""
+def learner_table(summaries: Sequence[Summary]) -> Table:
     rows = [
         [
             ("Learner", shorten(summary.learner, 40) + (" (ruined)" if summary.ruined_on else "")),
@@ -131,15 +92,18 @@ def learner_table(summaries: Sequence[Summary]) -> list[list[str]]:
         ]
         for summary in summaries
     ]
-    return [[label for label, _ in rows[0]], *([value for _, value in row] for row in rows)]
+    return Table([[value for _, value in row] for row in rows], [label for label, _ in rows[0]])
 
 
-def on_several(
-    summaries: Sequence[Summary], evidence: Sequence[Evidence], walk: WalkForward | None = None
-) -> list[str]:
+def on_several(contest: Contest[Summary]) -> list[str]:
     """The verdict on the first learner. With several, it opens with the best of them."""
-    said, scored = _on_several(summaries, evidence), scope(summaries[0].part, "bar" if summaries[0].trading else "row")
-    return list(filter(None, [scored, *said, walk_forward(walk, summaries) if walk else None]))
+    summaries, walk = contest.summaries, contest.walk
+    scored = phrases.scope(contest.first.part, "bar" if contest.first.trading else "row")
+    return list(
+        filter(
+            None, [scored, *_on_several(summaries, contest.evidence), walk_forward(walk, summaries) if walk else None]
+        )
+    )
 
 
 def _on_several(summaries: Sequence[Summary], evidence: Sequence[Evidence]) -> list[str]:
@@ -152,7 +116,11 @@ def _on_several(summaries: Sequence[Summary], evidence: Sequence[Evidence]) -> l
         return [f"{opening}, every one was ruined.", f"On {summaries[0].learner}: {_lower(first)}", *rest]
     if best == 0:
         return [f"{opening}, {name} did best. {first}", *rest]
-    on_best = [_result(summaries[best]), _few_steps(summaries[best]), _luck(summaries[best], evidence[best])]
+    on_best = [
+        _result(summaries[best]),
+        _few_steps(summaries[best]),
+        on_luck(summaries[best], evidence[best], summaries[best].standing.gain),
+    ]
     return [
         " ".join([f"{opening}, {name} did best.", *filter(None, on_best)]),
         f"The rest is about the first, {summaries[0].learner}. {first}",
@@ -168,24 +136,19 @@ def sentences(summary: Summary, evidence: Evidence = None) -> list[str]:
         _few_steps(summary),
         None if summary.ruined_on else _against_best(summary),
         bound_sentence(summary),
-        _luck(summary, evidence),
-        trading and _unchecked(trading),
+        on_luck(summary, evidence, summary.standing.gain),
+        phrases.unchecked(summary),
         *_baselines(summary),
         summary.forecasting and _timing(summary.forecasting),
         trading and _exposure(summary, trading),
-        trading and not (trading.adjusted or summary.is_simulated) and without_dividends(),
+        trading and not (trading.adjusted or summary.is_simulated) and phrases.without_dividends(),
     ]
     return [sentence for sentence in said if isinstance(sentence, str)]
 
 
 def next_step(summary: Summary) -> str:
-    doubt = OUT_OF_DATE if summary.part and summary.part.ends_early else old_series(summary.data)
+    doubt = phrases.OUT_OF_DATE if summary.ends_early else phrases.old_series(summary.data)
     return " ".join(filter(None, [doubt, _next_step(summary)]))
-
-
-def old_series(data: Mapping[str, Any]) -> str | None:
-    named = [f"{shorten(each['name'], 30)} ends on {each['last_time']}" for each in data.get("ended_series", [])[:3]]
-    return f"OLD DATA: {', and '.join(named)}, so what follows rests on an old value." if named else None
 
 
 def _next_step(summary: Summary) -> str:
@@ -210,10 +173,6 @@ def _next_step(summary: Summary) -> str:
     shown = ", ".join(f"{name} {percent(weight, 1)}" for name, weight in weights[:count])
     rest = f", all others {percent(sum(weight for _, weight in weights[count:]), 1)}" if weights[count:] else ""
     return f"Weights for the next step{', if all are awake' * bool(summary.while_awake)}: {shown}{rest}."
-
-
-def moment(time: str) -> str:
-    return f"bar {time}" if time.isdigit() else time
 
 
 def holding_text(trading: Trading) -> str:
@@ -260,16 +219,11 @@ def _few_steps(summary: Summary) -> str | None:
         return None
     noun, without = "bar" if summary.trading else "row", summary.concentration.gain_without_decisive_steps
     spans = [f"{moment(step.time)} to {moment(step.until)}" for step in steps]
-    named = ", ".join(spans if summary.trading else ["row " * step.time.isdigit() + step.time for step in steps])
-    one = len(steps) == 1
+    named = spans if summary.trading else ["row " * step.time.isdigit() + step.time for step in steps]
+    outcome = f"the learner {_made(without)}"
     if summary.forecasting:
         outcome = f"the mean loss is {-without / (summary.steps - len(steps)):.5g}"
-    else:
-        outcome = f"the learner {_made(without)}"
-    return (
-        f"{f'One {noun} decides' if one else f'{len(steps)} {noun}s decide'} this result: {named}. "
-        f"Without {'it' if one else 'them'}, {outcome}. {FEW_BARS}"
-    )
+    return phrases.few_steps(named, noun, outcome)
 
 
 def _against_best(summary: Summary) -> str:
@@ -349,34 +303,6 @@ def _compared(loss: float, other: float) -> str:
     return f"the combination did {size} {'worse' if loss > other else 'better'}"
 
 
-def _luck(summary: Summary, evidence: Evidence) -> str | None:
-    match evidence:
-        case Luck():
-            return tested(evidence)
-        case TableLuck():
-            return table_luck(summary, evidence)
-        case Untested():
-            return "No edge is claimed. This may be luck: the test for it could not be run."
-    if summary.trading and summary.standing.gain > 0 and not summary.ruined_on:
-        return "No edge is claimed: luck was not tested. Add --luck to test it."
-    return None
-
-
-def unchecked_experts(trading: Trading, most: int) -> str:
-    reasons = trading.lookahead_reasons
-    names = [f"{name} (it {reasons[name]})" if name in reasons else name for name in trading.lookahead_unchecked]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def _unchecked(trading: Trading) -> str | None:
-    if not trading.lookahead_unchecked:
-        return None
-    return (
-        f"Look-ahead was not ruled out for {unchecked_experts(trading, 3)}: "
-        "if it is there, none of these figures can be had."
-    )
-
-
 class _Baseline(NamedTuple):
     name: str
     gain: float
@@ -444,13 +370,3 @@ def _exposure(summary: Summary, trading: Trading) -> str:
     if summary.data["source"] in ("simulated", "python"):
         return f"{text}."
     return f"{text}. For a real account, which compounds and limits its exposure, use `leaderlab invest`."
-
-
-def reading_rows(data: dict[str, Any], notes: list[str]) -> list[tuple[str, str]]:
-    """The audit's rows on how the data were read: the columns by role, unless they are simulated, and the `notes`."""
-    by_role: dict[str, list[str]] = {}
-    for name, role in data["columns"].items() if data["source"] != "simulated" else ():
-        by_role.setdefault(f"ignored ({data['ignored'][name]})" if role == "ignore" else role, []).append(name)
-    texts = (f"{role}: {listed(names, 8)}" for role, names in by_role.items())
-    said = enumerate(notes or ["No row was dropped or reordered."])
-    return [("Columns", "; ".join(texts))] * bool(by_role) + [("" if at else "Reading", note) for at, note in said]

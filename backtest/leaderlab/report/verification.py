@@ -7,10 +7,11 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from leaderlab.analysis.verification.claims import FAIL, NOT_APPLICABLE, PASS, Claim, Statement
+from leaderlab.analysis.verification.claims import FAIL, Claim, Statement
 from leaderlab.analysis.verification.verdicts import HEADER, Verdicts, cells
 from leaderlab.core.text import counted, printable, shorten
-from leaderlab.report import charts, document
+from leaderlab.report import charts
+from leaderlab.report import document as doc
 from leaderlab.report.document import Block, Section
 
 _PANELS_ACROSS = 5
@@ -19,11 +20,10 @@ _PANELS_ACROSS = 5
 def verification_pdf(result: Verdicts) -> bytes:
     topics = groupby(result.by_statement().items(), key=lambda group: group[0].topic)
     sections = [
-        document.section(topic, *(block for group in groups for block in _statement(*group)))
-        for topic, groups in topics
+        doc.Section(topic, *(block for group in groups for block in _statement(*group))) for topic, groups in topics
     ]
     subtitle = f"{counted(len(result.learners), 'learner')}, with random games from seed {result.seed}"
-    return document.typeset(
+    return doc.as_pdf(
         "The theorems, run as experiments",
         subtitle,
         [_overview(result), *sections],
@@ -37,46 +37,39 @@ def _overview(result: Verdicts) -> Section:
         statement: [cells(claim)[0] for claim in claims if claim.verdict == FAIL]
         for statement, claims in groups.items()
     }
-    rows = [
-        [
-            statement.name,
-            statement.formula,
-            *(sum(claim.verdict == verdict for claim in claims) for verdict in (PASS, FAIL, NOT_APPLICABLE)),
-        ]
-        for statement, claims in groups.items()
-    ]
-    return document.section(
+    rows = [[statement.name, statement.formula, *counts] for statement, counts in result.counts().items()]
+    return doc.Section(
         "Verdict",
-        document.verdict(
+        doc.Verdict(
             [result.tally(), *(f"“{key.name}” fails for {', '.join(who)}." for key, who in failures.items() if who)]
         ),
-        document.table(
+        doc.Table(
             rows,
             ["claim", "what must hold", "pass", "fail", "n/a"],
             left=2,
             stretch=1,
             marked=[row for row, who in enumerate(failures.values()) if who],
         ),
-        document.heading("How to read this report"),
-        document.paragraph(
+        doc.Heading("How to read this report"),
+        doc.Paragraph(
             "A claim is checked at every step of every game that it covers. Its row gives the closest call, or the "
             "worst breach. Its chart shows that game step by step: the measured figure in blue (red if the claim "
             "fails), the bound dashed, and a ring at that step. A pass is evidence from these games, and not a proof."
         ),
-        document.paragraph(
+        doc.Paragraph(
             "“Best” is the best expert's total so far. V is the game's volume: half the gap between the best and the "
             "worst gain of each step, summed. Dividing by them keeps the figures readable as the gains grow."
         ),
-        document.note(f"Learners: {', '.join(result.learners)}."),
-        document.note(document.versions()),
+        doc.Note(f"Learners: {', '.join(result.learners)}."),
+        doc.Note(doc.versions()),
     )
 
 
 def _statement(statement: Statement, claims: Sequence[Claim]) -> Iterator[Block]:
-    yield document.heading(f"{statement.name}: {statement.formula}")
-    yield document.paragraph(statement.text)
+    yield doc.Heading(f"{statement.name}: {statement.formula}")
+    yield doc.Paragraph(statement.text)
     failed = [row for row, claim in enumerate(claims) if claim.verdict == FAIL]
-    yield document.table(map(cells, claims), HEADER, left=3, stretch=2, marked=failed, size=7)
+    yield doc.Table(list(map(cells, claims)), HEADER, left=3, stretch=2, marked=failed, size=7)
     drawn = [claim for claim in claims if claim.curve is not None]
     across = min(len(drawn), _PANELS_ACROSS) or 1
     # A figure for each row of panels, so that any number of learners can flow over the pages.

@@ -163,13 +163,7 @@ class Results:
 
     @cached_property
     def figures(self) -> StudySummary:
-        """The summary, typed.
-
-        >>> import leaderlab as ll
-        >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
-        >>> study.figures.cells[0].hurst
-        0.7
-        """
+        """The summary, typed."""
         plan, cells = self.plan, []
         used = {market.regime.label: generator_used(market) for market in plan.markets()}
         for row in outputs.strict(self._cells.to_dict("records")):

@@ -9,6 +9,7 @@ from leaderlab.analysis.verification.claims import FAIL, NOT_APPLICABLE, PASS, C
 from leaderlab.core import outputs
 from leaderlab.core.text import amount, counted
 
+VERDICTS = PASS, FAIL, NOT_APPLICABLE
 HEADER = ("learner", "verdict", "closest call", "measured", "bound")
 
 
@@ -42,17 +43,16 @@ class Verdicts:
         return sum(claim.verdict == verdict for claim in self.claims)
 
     def by_statement(self) -> dict[Statement, list[Claim]]:
-        """The claims, grouped by the statement that they test.
-
-        >>> import leaderlab as ll
-        >>> checked = ll.verify("uniform")
-        >>> sum(map(len, checked.by_statement().values())) == len(checked.claims)
-        True
-        """
+        """The claims, grouped by the statement that they test."""
         groups: dict[Statement, list[Claim]] = {}
         for claim in self.claims:
             groups.setdefault(claim.statement, []).append(claim)
         return groups
+
+    def counts(self) -> dict[Statement, list[str]]:
+        """Of each of VERDICTS."""
+        found = {statement: [claim.verdict for claim in claims] for statement, claims in self.by_statement().items()}
+        return {statement: [str(own.count(verdict)) for verdict in VERDICTS] for statement, own in found.items()}
 
     def table(self) -> pd.DataFrame:
         """A row for each claim, as in claims.csv.
@@ -85,13 +85,7 @@ class Verdicts:
         return dict(outputs.strict(figures))
 
     def tally(self) -> str:
-        """The counts of the verdicts, in a sentence.
-
-        >>> import leaderlab as ll
-        >>> checked = ll.verify("uniform")
-        >>> "0 failed" in checked.tally()
-        True
-        """
+        """The counts of the verdicts, in a sentence."""
         return (
             f"{counted(len(self.claims), 'claim')}: {self.count(PASS)} passed, {self.count(FAIL)} failed, "
             f"{self.count(NOT_APPLICABLE)} did not apply."

@@ -1,0 +1,112 @@
+"""What there is to say of an account that one learner divides: its weights, and the best mix in hindsight."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from leaderlab.analysis.hindsight import best_mix, is_best_mix
+from leaderlab.analysis.luck import Doubt
+from leaderlab.analysis.performance import Allocating, Alone, AssetFigures, History
+from leaderlab.analysis.review import Review
+from leaderlab.analysis.summary import Guarantee
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.engine.allocation import Allocation
+from leaderlab.engine.trading import Costs
+from leaderlab.markets.inputs import time_text
+
+_BARS_PAST_A_LAG = 10  # in a step that long, a lag of one bar hardly counts
+_CLEAR_LAG = 4  # standard errors, which one of 500 assets reaches by chance 3% of the time
+_NEARLY_ALL = 0.95
+
+
+class AllocationReview(Review[Allocation]):
+    @cached_property
+    def weights(self) -> Floats:
+        """Each asset's share of the equity, from each close."""
+        plan = self.plan
+        return plan.drifted(plan.run.weights, np.arange(plan.start + self.skipped, len(plan.universe.times)))
+
+    @cached_property
+    def _mix_plan(self) -> Allocation:
+        """The best mix of a part is set at the part's start, which may fall between two decisions."""
+        return replace(self.plan, extra_row=self.since) if self.since else self.plan
+
+    @property
+    def _relatives_of_mix(self) -> Floats:
+        return self._mix_plan.relatives[np.searchsorted(self._mix_plan.edges, self.since) :]
+
+    @cached_property
+    def _best_mix(self) -> Floats:
+        return best_mix(self._relatives_of_mix)
+
+    def _own_benchmarks(self) -> dict[str, History]:
+        plan = self._mix_plan
+        return {"best_mix": self.beside(plan.targets_of(plan.fixed(self._best_mix)), costs=Costs())}
+
+    @cached_property
+    def _equity_before_costs(self) -> Floats:
+        return self.beside(self.plan.targets, costs=Costs()).books.equity
+
+    @cached_property
+    def _below_best_mix(self) -> Floats:
+        """At each bar, in log wealth before costs."""
+        with np.errstate(all="ignore"):
+            return np.asarray(np.log(self.benchmarks["best_mix"].books.equity / self._equity_before_costs))
+
+    @property
+    def step_ends(self) -> Ints:
+        """The scored bars at which the regrets and the bounds stand."""
+        bars = self.plan.edges - self.plan.start - self.skipped
+        return np.asarray(bars[bars > 0])
+
+    @cached_property
+    def regrets(self) -> Floats:
+        """In log wealth, against the best mix that the bound covers: one whose sleepers' parts are held as the
+        learner holds its own. The run's gains are each expert's growth over the learner's.
+        """
+        if self.since:  # no bound applies, so the rival is simply the benchmark
+            return self._below_best_mix[self.step_ends]
+        gains = self.plan.run.gains
+        return np.cumsum(np.log(gains @ (self._best_mix if self.plan.awake.all() else best_mix(gains))))
+
+    @property
+    def bounds(self) -> Floats:
+        return np.full(len(self.regrets), np.nan) if self.since else self.plan.run.regret_bound
+
+    def own_doubts(self) -> set[Doubt]:
+        """Some asset may follow the rest a step later, far more than they follow it."""
+        is_slow = len(self.plan.universe.times) > _BARS_PAST_A_LAG * len(self.plan.decisions)
+        moves = np.nan_to_num(np.log((self.plan if is_slow else replace(self.plan, every="bar")).relatives))
+        rest = moves.sum(axis=1, keepdims=True) - moves
+        lags = moves[1:] * rest[:-1] - rest[1:] * moves[:-1]
+        is_late = np.abs(lags.sum(axis=0)) > _CLEAR_LAG * np.linalg.norm(lags, axis=0)
+        return {Doubt.LATE_CLOSES} if is_late.any() else set()
+
+    def _longest_alone(self) -> Alone | None:
+        weights, names = self.weights[:-1], self.plan.universe.names
+        sole = np.where(weights.max(axis=1) >= _NEARLY_ALL, weights.argmax(axis=1), -1)
+        edges = np.flatnonzero(np.diff(sole, prepend=-2, append=-2))
+        lengths = np.diff(edges) * (sole[edges[:-1]] >= 0)
+        if not lengths.any() or len(names) == 1:
+            return None
+        first, steps = int(edges[lengths.argmax()]), int(lengths.max())
+        return Alone(names[sole[first]], time_text(self.times[first]), time_text(self.times[first + steps]), steps)
+
+    def _own_figures(self, assets: dict[str, AssetFigures]) -> dict[str, Any]:
+        plan, has_sleepers = self.plan, not self.plan.awake.all()
+        allocating = Allocating(
+            every=plan.every,
+            equity_before_costs=float(self._equity_before_costs[-1]),
+            best_mix_equity=float(self.benchmarks["best_mix"].books.equity[-1]),
+            best_mix=dict(zip(assets, self._best_mix.tolist(), strict=True)),
+            best_mix_is_proved=not has_sleepers and is_best_mix(self._best_mix, self._relatives_of_mix),
+            regret=float(self.regrets[-1]),
+            bound_allowance=float(self._below_best_mix[-1]) - float(self.regrets[-1]),
+            has_sleepers=has_sleepers,
+            longest_alone=self._longest_alone(),
+            mean_weights=dict(zip(assets, self.weights.mean(axis=0).tolist(), strict=True)),
+            next_weights=dict(zip(assets, self.weights[-1].tolist(), strict=True)),
+        )
+        return {"allocating": allocating, "guarantee": Guarantee.of(self.bounds, plan.run.breach[-1], has_sleepers)}

@@ -1,0 +1,74 @@
+"""What there is to say of an account with a learner for each asset."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from leaderlab.analysis.performance import AssetFigures, AssetGuarantee, History, Investing, Performance, RuleFigures
+from leaderlab.analysis.review import Review
+from leaderlab.analysis.summary import Guarantee
+from leaderlab.engine import loop
+from leaderlab.engine.investment import AssetGame, Investment, Sizer
+from leaderlab.experts import as_pool, pool_size
+from leaderlab.learners import as_learner
+from leaderlab.learners.prior import prior_of
+
+
+@dataclass(frozen=True, eq=False)
+class InvestmentReview(Review[Investment]):
+    pool_name: str | None = None
+    checked_in_full: list[str] = field(default_factory=list)
+
+    def _own_benchmarks(self) -> dict[str, History]:
+        holder = replace(self.plan, pool=as_pool("hold"), learner=as_learner("uniform"))
+        return {"hold_at_equal_risk": self.beside(replace(holder, earliest=self.plan.targets.joined).targets)}
+
+    def _own_figures(self, assets: dict[str, AssetFigures]) -> dict[str, Any]:
+        plan, books, names, own = self.plan, self.history.books, list(self.plan.pool), self.history.performance()
+        gains, weights, wins = np.zeros((3, len(names)))
+        stakes = plan.sized.scales * np.append(np.zeros(plan.start), (self.whole or self).history.books.equity)
+        for name, game in zip(plan.universe.names, Sizer(plan).games(self.since), strict=True):
+            if game is not None:
+                assets[name] = replace(assets[name], guarantee=_guarantee(game, names))
+                gains += stakes[game.rows[:-1]] @ game.earned
+                weights += game.weight_sums
+                wins[game.totals.argmax()] += 1
+        held = [asset.guarantee.bound_held for asset in assets.values() if asset.guarantee]
+        no_band = self.beside(plan.targets._replace(bands=plan.targets.bands[:0])).performance()
+        uncapped = replace(plan, terms=replace(plan.terms, leverage=np.inf))
+        no_cap = self.beside(uncapped.targets, leverage=np.inf).performance()
+        rules = map(RuleFigures, gains.tolist(), (weights / (weights.sum() or 1.0)).tolist(), map(int, wins))
+
+        def cost(without: Performance) -> float | None:
+            return None if own.cagr is None or without.cagr is None else without.cagr - own.cagr
+
+        asked = np.nansum(np.abs(plan.targets.weights[self.since :]), axis=0)
+        investing = Investing(
+            risk=plan.risk,
+            band=plan.band,
+            prior_is_default=bool(plan.fpl_prior and prior_of(plan.learner)),
+            pool=self.pool_name if pool_size(self.pool_name) == len(names) else None,
+            experts=dict(zip(names, rules, strict=True)),
+            unattributed_gain=float(books.gains.sum() + books.costs.sum() - gains.sum()),
+            target_shares=dict(zip(plan.universe.names, (asked / (asked.sum() or 1.0)).tolist(), strict=True)),
+            band_cost=cost(no_band),
+            cap_cost=cost(no_cap),
+            without_band=no_band,
+            without_cap=no_cap,
+            lookahead_checked_in_full=self.checked_in_full,
+        )
+        all_held = False if False in held else None if None in held or not held else True
+        return {"investing": investing, "guarantee": Guarantee(None, all_held)}
+
+
+def _guarantee(game: AssetGame, names: list[str]) -> AssetGuarantee:
+    found = Guarantee.of(game.tally[[loop.REGRET_BOUND]], game.tally[loop.BREACH])
+    return AssetGuarantee(
+        best_expert=names[int(game.totals.argmax())],
+        best_gain=float(game.tally[loop.BEST_GAIN]),
+        regret=float(game.tally[loop.THEOREM_REGRET]),
+        regret_bound=found.regret_bound,
+        bound_held=found.bound_held,
+        next_weights=dict(zip(names, game.next_weights.tolist(), strict=True)),
+    )

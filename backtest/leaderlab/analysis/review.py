@@ -1,0 +1,158 @@
+"""A plan's books over the steps that are scored, and the figures that they give."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.analysis.luck import Doubt
+from leaderlab.analysis.orders import unpriced_assets
+from leaderlab.analysis.performance import AccountSummary, AssetFigures, History
+from leaderlab.analysis.summary import Concentration
+from leaderlab.core.errors import InputError
+from leaderlab.engine.account import Targets, buy_and_hold, keep_books
+from leaderlab.engine.plan import Plan
+from leaderlab.experts.lookahead import LookAheadCheck
+from leaderlab.learners import as_learner
+from leaderlab.learners.prior import prior_weights
+from leaderlab.markets.alignment import findings_on
+from leaderlab.markets.inputs import time_text
+from leaderlab.markets.periods import Part
+from leaderlab.stats.calendar import Year, bars_per_year, bars_per_year_of_part
+
+_Plan = TypeVar("_Plan", bound=Plan)
+
+
+@dataclass(frozen=True, eq=False)
+class Review(ABC, Generic[_Plan]):
+    plan: _Plan
+    lookahead: dict[str, LookAheadCheck] | None
+    part: Part | None = None
+    whole: "Review[_Plan] | None" = None
+    """For a part, the review from the first step to the part's end."""
+
+    @property
+    def skipped(self) -> int:
+        return self.part.steps_before if self.part else 0
+
+    @property
+    def since(self) -> int:
+        """The universe's row from which a later part is scored, or 0."""
+        return self.skipped and self.plan.start + self.skipped
+
+    @cached_property
+    def times(self) -> pd.Index:
+        return self.plan.times[self.skipped :] if self.skipped else self.plan.times
+
+    @cached_property
+    def year(self) -> Year:
+        played, given = self.plan.times, self.plan.terms.periods_per_year
+        if self.skipped:
+            return bars_per_year_of_part(played, len(self.times) - 1, given)
+        return bars_per_year(played, given)
+
+    def scoring(self, part: Part) -> Self:
+        books = self.history.books
+        if books.ruin is not None and books.ruin <= part.steps_before:
+            raise InputError(
+                f"The account of {self.plan.learner.spec} was ruined on {time_text(self.times[books.ruin])}. "
+                "Start the part before that."
+            )
+        return replace(self, part=part, whole=self)
+
+    @cached_property
+    def history(self) -> History:
+        plan = self.plan
+        books = keep_books(plan.universe, plan.targets, plan.terms, plan.carry, True, self.skipped)
+        return History(self.times, books, plan.carry.since(self.skipped), self.year.bars)
+
+    def beside(self, targets: Targets, **changes: Any) -> History:
+        """Another account on these steps, with some `changes` to the terms.
+
+        In a later part it is scaled to this one's equity at the start. One that was ruined by then starts anew.
+        """
+        plan, terms, equity = self.plan, replace(self.plan.terms, **changes), self.history.books.equity[0]
+        books = keep_books(plan.universe, targets, terms, plan.carry, skipped=self.skipped)
+        if self.skipped and books.equity[0] > 0:
+            books = books.scaled(equity / books.equity[0])
+        elif self.skipped:
+            books = keep_books(plan.universe, targets, replace(terms, capital=equity), self.history.carry)
+        return replace(self.history, books=books)
+
+    @cached_property
+    def benchmarks(self) -> dict[str, History]:
+        held = buy_and_hold(self.plan.universe, self.plan.targets.joined)
+        holding = self.beside(held, leverage=1.0)
+        own, theirs = (history.books.returns.std() for history in (self.history, holding))
+        scaled = held._replace(weights=held.weights * (own / theirs if theirs else 1.0))
+        return {
+            "buy_and_hold": holding,
+            "hold_at_same_volatility": self.beside(scaled),
+            "equal_weights": self.beside(self.plan.played_by(as_learner("uniform")).targets),
+            **self._own_benchmarks(),
+        }
+
+    @abstractmethod
+    def _own_benchmarks(self) -> dict[str, History]: ...
+
+    @abstractmethod
+    def _own_figures(self, assets: dict[str, AssetFigures]) -> dict[str, Any]:
+        """The summary's guarantee, and all that only this kind of plan has. It may add to `assets`."""
+
+    def own_doubts(self) -> set[Doubt]:
+        return set()
+
+    def _assets(self) -> dict[str, AssetFigures]:
+        universe, times, assets = self.plan.universe, self.plan.universe.times, {}
+        stops = universe.listed[:-1] & ~universe.listed[1:]
+        stops[: self.since] = False
+        for place, (name, joined) in enumerate(zip(universe.names, self.plan.targets.joined, strict=True)):
+            assets[name] = AssetFigures(
+                gain=float(self.history.books.gains[place]),
+                adjusted=universe.adjusted[place],
+                joined=time_text(times[joined]) if joined < len(times) else None,
+                steps_missed=max(len(self.times) - (len(times) - int(joined)), 0) if joined < len(times) else 0,
+                last_time=time_text(times[universe.rows[place][-1]]),
+                closed=[time_text(times[row + 1]) for row in np.flatnonzero(stops[:, place]).tolist() if row >= joined],
+                reopened=bool(stops[joined:, place].any() and universe.listed[-1, place]),
+            )
+        return assets
+
+    @cached_property
+    def figures(self) -> AccountSummary:
+        universe, terms, history, assets = self.plan.universe, self.plan.terms, self.history, self._assets()
+        books, carry, data, own = history.books, history.carry, universe.origin.facts, history.performance()
+        orders, capital = np.abs(books.fills["shares"] * books.fills["price"]), float(books.equity[0])
+        on_rates = findings_on({"rate": terms.rate} if carry.unit else None, self.times, is_rate=True)
+        return AccountSummary(
+            learner=self.plan.learner.spec,
+            prior=prior_weights(self.plan.learner),
+            capital=capital,
+            start=time_text(self.times[0]),
+            end=time_text(self.times[-1]),
+            steps=len(self.times) - 1,
+            years=history.years,
+            periods_per_year=self.year.bars,
+            performance=own,
+            ruined_on=own.ruined_on,
+            debt=books.debt,
+            equity_in_cash=capital * float(np.prod(1 + carry.interest)),
+            order_count=len(orders),
+            median_order=float(np.median(orders)) if len(orders) else None,
+            benchmarks={name: each.performance() for name, each in self.benchmarks.items()},
+            assets=assets,
+            concentration=Concentration.of_returns(books.returns, self.times, capital),
+            rate=float(carry.rates.mean() if carry.unit else carry.rates[0]),
+            rate_series_unit=carry.unit,
+            unpriced_end=universe.unpriced_end,
+            unpriced_assets=[universe.names[place] for place in np.flatnonzero(unpriced_assets(universe))],
+            data=data | {"notes": data["notes"] + on_rates.notes},
+            part=self.part,
+            lookahead=self.lookahead,
+            **vars(terms.costs),
+            **{name: getattr(terms, name) for name in ("leverage", "long_only", "fill", "borrow")},
+            **self._own_figures(assets),
+        )

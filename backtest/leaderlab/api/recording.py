@@ -1,0 +1,34 @@
+"""The command-line words that repeat a result. They are None where something exists only in Python."""
+
+from collections.abc import Mapping
+
+from leaderlab.experts import POOLS, Expert, pool_size
+from leaderlab.markets import provenance
+from leaderlab.markets.extras import Extras
+
+Words = list[str] | None
+
+
+def options(**values: object) -> list[str]:
+    """Those that are set. True is a flag."""
+    named = ((f"--{key.replace('_', '-')}", value) for key, value in values.items() if value)
+    return [name if value is True else f"{name}={value}" for name, value in named]
+
+
+def expert_options(experts: Mapping[str, Expert], pool: str | None) -> Words:
+    known = pool or ("pair" if tuple(experts) == POOLS["pair"] else None)
+    listed = [expert.argument for expert in list(experts.values())[pool_size(known) :]]
+    if None in listed or any(name != each.spec for name, each in experts.items()):
+        return None
+    return [*options(pool=pool), *(f"--expert={argument}" for argument in listed)]
+
+
+def reading_options(extras: Extras, allow_lookahead: bool) -> Words:
+    files = {name: provenance.file_of(series) for name, series in extras.series.items()}
+    words = [f"--with={name}={file}" for name, file in files.items()]
+    words += [f"--same-bar={name}" for name in extras.same_bar] + options(allow_lookahead=bool(allow_lookahead))
+    return None if None in files.values() else words
+
+
+def joined(*parts: Words) -> Words:
+    return None if None in parts else [word for part in parts for word in part or ()]

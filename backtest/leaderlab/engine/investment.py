@@ -1,0 +1,265 @@
+"""`invest`'s plan: a learner for each asset, over rules that are sized by volatility, and then one book of them.
+
+No learner depends on the account, so assets are the lanes of the one trading game.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.engine import loop
+from leaderlab.engine.account import Targets
+from leaderlab.engine.loop import Loop, is_compiled
+from leaderlab.engine.plan import Plan, Rerun, Work
+from leaderlab.engine.replays import MOST_CELLS_IN_LANES
+from leaderlab.engine.sizing import VOLATILITY_WARM_UP, note_unscaled, scale_book, size_by_volatility, sizing_game
+from leaderlab.engine.trading import warm_up_of
+from leaderlab.experts import Expert
+from leaderlab.experts.own import Shortened
+from leaderlab.kernels.lanes import LANES, in_lanes, table_of_lanes
+from leaderlab.learners import Learner
+from leaderlab.learners.fpl import Fpl
+from leaderlab.learners.prior import Prior, with_prior
+from leaderlab.markets.bars import Bars
+from leaderlab.markets.universe import Universe, naming
+from leaderlab.stats.calendar import bars_per_year_so_far
+
+
+class Sized(NamedTuple):
+    targets: Targets
+    scales: Floats
+    """At each bar, the account's weight in an asset over its unscaled one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Investment(Plan):
+    pool: dict[str, Expert]
+    fpl_prior: Prior | None
+    """The prior that only `fpl` gets, where the user gave none."""
+    risk: float | None
+    band: bool
+    years: Sequence[Floats]
+    """As `years_known` gives them."""
+    earliest: Ints | None = None
+    """No asset joins before its row here."""
+    not_yet = "still in its warm-up"
+
+    @cached_property
+    def sized(self) -> Sized:
+        return Sizer(self).sized([self.universe])[0]
+
+    @property
+    def targets(self) -> Targets:
+        return self.sized.targets
+
+    @property
+    def work(self) -> Work:
+        rules = self.pool.values()
+        is_native = all(rule.is_built_in for rule in rules) and is_compiled(self.learner)
+        cells = sum(map(len, self.universe.rows)) * len(rules)
+        return Work(cells // LANES, is_native, any(rule.reads_bars for rule in rules))
+
+    def rerun(self) -> Rerun:
+        sizer = Sizer(self)
+        return lambda copies, _: [each.targets for each in sizer.sized(copies)]
+
+    def primed(self, learner: Learner) -> Learner:
+        if self.fpl_prior:
+            return with_prior(learner, self.fpl_prior if type(learner) is Fpl else None)
+        return super().primed(learner)
+
+    def until(self, row: int) -> Self:
+        """The targets stay as they were, even those of a rule that looks ahead."""
+        universe, (rows, weights, joined, bands, _), stop = self.universe.until(row), self.targets, row + 1
+        kept = [place for place, own in enumerate(self.universe.rows) if own[0] <= row]
+        lengths = [*map(len, universe.rows), stop]
+        years = [self.years[place][:length] for place, length in zip([*kept, -1], lengths, strict=True)]
+        cut = replace(self, universe=universe, pool=Shortened.pool(self.pool, self.universe.assets), years=years)
+        bands = bands[:stop].take(kept, axis=1) if self.band else bands
+        targets = Targets(rows[:stop], weights[:stop].take(kept, axis=1), np.minimum(joined[kept], stop), bands)
+        vars(cut)["sized"] = Sized(targets, self.sized.scales[:stop])
+        return cut
+
+
+def years_known(universe: Universe, given: float | None) -> list[Floats]:
+    """The bars in a year, as known at each bar: of each asset, and last of the account."""
+    everything = np.arange(len(universe.times))
+    calendars = [*universe.rows, everything]
+    keys = [rows.tobytes() if len(rows) < len(everything) else b"" for rows in calendars]
+    distinct = dict(zip(keys, calendars, strict=True))
+    known = {key: bars_per_year_so_far(universe.times[rows], given) for key, rows in distinct.items()}
+    return [known[key] for key in keys]
+
+
+class AssetGame(NamedTuple):
+    """One asset's learner. Its figures are sums of returns, on the asset's part of the equity."""
+
+    tally: Floats
+    totals: Floats
+    weight_sums: Floats
+    next_weights: Floats
+    earned: Floats
+    """Own steps × rules: the return that each rule's part of the target made, before costs."""
+    rows: Ints
+    """Where those steps begin, and the last one ends."""
+
+
+class _Unscaled(NamedTuple):
+    """Times × assets: what each asset's learner would hold if it had the whole account to itself."""
+
+    weights: Floats
+    bands: Floats
+    wholes: Floats
+    """The weight of a signal of 1."""
+
+
+class _Played(NamedTuple):
+    """One lane of the tables, from the end of its warm-up. They are overwritten by the next assets."""
+
+    start: int
+    closes: Floats
+    units: Floats
+    widths: Floats
+    variances: Floats
+    signals: Floats
+    record: Floats
+    weights: Floats
+    gains: Floats
+
+
+class Sizer:
+    """Plays a plan on its universe, or on copies of it with other prices. It serves one thread."""
+
+    def __init__(self, plan: Investment) -> None:
+        self.universe, self.plan, experts = plan.universe, plan, len(plan.pool)
+        self._rules = {name: expert.as_signal() for name, expert in plan.pool.items()}
+        self._longest = max(map(len, plan.universe.assets)) + 1
+        fits = experts * self._longest <= MOST_CELLS_IN_LANES
+        self.width = LANES if fits and is_compiled(plan.learner) else 1
+        self._least = 0.0 if plan.terms.long_only else -np.inf
+        self._loop = Loop(plan.learner, sizing_game(plan.terms.at_open), experts, self.width)
+        self._space: dict[str, Floats] = {}
+
+    def _table(self, name: str, bars: int, columns: int = 1) -> Floats:
+        """Memory that is used again, as fresh pages take longer than the work on them."""
+        if name not in self._space:
+            self._space[name] = table_of_lanes(self._longest * columns, width=self.width)
+        return self._space[name][: bars * columns]
+
+    def _lanes(self, name: str, series: list[Any], bars: int) -> Floats:
+        """A series in each lane. A short one stands still at its end, and spare lanes repeat the first."""
+        table = self._table(name, bars)
+        for lane, values in enumerate([*series, *series[:1] * (self.width - len(series))]):
+            table[: len(values), lane], table[len(values) :, lane] = values, values[-1]
+        return table
+
+    def _signals(self, places: Sequence[int], assets: Sequence[Bars], closes: Floats) -> tuple[Floats, Ints]:
+        """Rules × bars × lanes, and the warm-up in each lane."""
+        signals = self._table("signals", len(closes), len(self._rules)).reshape(len(self._rules), *closes.shape)
+        starts = np.full(len(assets), VOLATILITY_WARM_UP if self.plan.risk else 0)
+        for (name, rule), table in zip(self._rules.items(), signals, strict=True):
+            if rule.is_built_in:
+                rule.fill(assets[0], closes, len(assets), table)
+                np.maximum(starts, bisect_left(table[:, 0], True, key=math.isfinite), out=starts)
+                continue
+            table[:] = 0.0
+            for lane, bars in enumerate(assets):
+                with naming(self.universe.names[places[lane]], len(self.universe.names)):
+                    table[: len(bars), lane] = positions = rule.positions(bars)
+                    starts[lane] = max(starts[lane], warm_up_of(name, positions, bars))
+        return signals, starts
+
+    def _play(self, places: Sequence[int], assets: Sequence[Bars], explain: bool) -> Iterator[_Played]:
+        plan, costs, experts = self.plan, self.plan.terms.costs, len(self._rules)
+        lengths = np.array([len(bars) for bars in assets])
+        bars = int(lengths.max()) + 1
+        closes = self._lanes("closes", [each.close for each in assets], bars)
+        opens = self._lanes("opens", [each.open for each in assets], bars) if plan.terms.at_open else closes[:0]
+        signals, starts = self._signals(places, assets, closes)
+        units, widths, variances = (self._table(name, bars) for name in ("units", "widths", "variances"))
+        years = self._lanes("years", [plan.years[place] for place in places], bars)
+        aims = plan.risk or 0.0, plan.terms.leverage, costs.fees + costs.slippage
+        size_by_volatility(in_lanes(closes), in_lanes(years), *aims, in_lanes(units), in_lanes(widths))
+        counts = np.maximum(lengths - starts, 0)
+        signals[..., np.flatnonzero(counts == 0)] = 0.0
+        first = min(int(starts.min()), bars - 2)
+        for lane in np.flatnonzero((starts > first) & (counts > 0)).tolist():  # all lanes must start at one step
+            for table in (closes, opens, units, widths, *signals):
+                table[first : first + counts[lane], lane] = table[starts[lane] : lengths[lane], lane]
+        steps = max(int(counts.max()), 1)  # one past the last bar, whose position is the next target
+        figures = loop.POSITION + 1 if explain else 1  # the last is the position
+        record = self._table(f"{figures} figures", steps, figures).reshape(-1, steps, self.width)
+        weights, gains = (
+            self._table(name, (steps + 1) * explain, experts).reshape(-1, experts, self.width)
+            for name in ("weights", "gains")
+        )
+        rates = np.repeat(costs.rates[:, np.newaxis], self.width, axis=1)
+        sized_rules = in_lanes(signals), in_lanes(units), self._least
+        data = in_lanes(closes[first:]), sized_rules, first, in_lanes(rates)
+        self._loop.restart()
+        self._loop.advance(
+            ((*data, in_lanes(opens[first:])) if plan.terms.at_open else data, in_lanes(variances)),
+            np.arange(1, steps + 1),
+            in_lanes(record),
+            all_weights=in_lanes(weights),
+            all_gains=in_lanes(gains),
+            first_figure=loop.POSITION + 1 - figures,
+        )
+        for lane, count in enumerate(counts.tolist()):
+            own = slice(first, first + count), lane
+            learned = record[:, :count, lane], weights[:count, :, lane], gains[:count, :, lane]
+            sizes = closes[own], units[own], widths[own], variances[:count, lane]
+            yield _Played(starts.item(lane), *sizes, signals[:, *own].T, *learned)
+
+    def _each(self, universes: Sequence[Universe], explain: bool) -> Iterator[tuple[int, int, _Played]]:
+        jobs = [(copy, place) for copy in range(len(universes)) for place in range(len(self.universe.names))]
+        for first in range(0, len(jobs), self.width):
+            some = jobs[first : first + self.width]
+            assets = [universes[copy].assets[place] for copy, place in some]
+            for job, played in zip(some, self._play([place for _, place in some], assets, explain), strict=True):
+                yield *job, played
+
+    def sized(self, universes: Sequence[Universe]) -> list[Sized]:
+        shape, plan = (len(self.universe.times), len(self.universe.names)), self.plan
+        unscaled = [_Unscaled(np.full(shape, np.nan), np.zeros((*shape, 2)), np.zeros(shape)) for _ in universes]
+        joined = np.full((len(universes), shape[1]), shape[0])
+        for copy, place, played in self._each(universes, False):
+            rows = self.universe.rows[place][played.start :]
+            first = 0 if plan.earliest is None else int(np.searchsorted(rows, plan.earliest[place]))
+            if first < len(rows):
+                joined[copy, place] = rows[first]
+                own = played.closes, played.units, played.widths, played.record[-1], played.variances
+                note_unscaled(rows[first:], place, tuple(each[first:] for each in own), *unscaled[copy])
+        found, aims = [], (plan.risk or 0.0, plan.terms.leverage)
+        for universe, book, rows in zip(universes, unscaled, joined, strict=True):
+            scales = scale_book(universe.closes, universe.listed, plan.years[-1], *aims, *book)
+            bands = book.bands if plan.band else book.bands[:0].copy()
+            found.append(Sized(Targets(np.arange(shape[0]), book.weights, rows, bands), scales))
+        return found
+
+    def games(self, since: int = 0) -> Iterator[AssetGame | None]:
+        """Each asset's game over the steps that end after row `since`, or None if it has had none.
+
+        Only a game from row 0 has a bound.
+        """
+        for _, place, played in self._each([self.universe], True):
+            rows = self.universe.rows[place][played.start :]
+            if len(rows) < 2 or rows[-1] <= since:
+                yield None
+                continue
+            first = int(np.count_nonzero(rows[1:] <= since))
+            steps, tally = slice(first, -1), played.record[:, -2].copy()
+            weights, gains = played.weights[steps], played.gains[steps]
+            returns = played.units[steps] * np.diff(played.closes[first:])
+            earned = weights * np.maximum(played.signals[steps], self._least) * returns[:, np.newaxis]
+            totals = gains.sum(axis=0)
+            if since:
+                tally[loop.BEST_GAIN], tally[loop.REGRET_BOUND] = totals.max(), np.nan
+                tally[loop.THEOREM_REGRET] = totals.max() - (weights * gains).sum()
+            yield AssetGame(tally, totals, weights.sum(axis=0), played.weights[-1].copy(), earned, rows[first:])

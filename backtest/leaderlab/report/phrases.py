@@ -1,0 +1,99 @@
+"""What is said in the same words of runs and of accounts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from leaderlab.analysis.summary import Figures
+from leaderlab.analysis.walk_forward import WalkForward
+from leaderlab.core.text import amount, counted, listed, shorten
+from leaderlab.markets.periods import Part
+
+OUT_OF_DATE = "NOT FOR TODAY: this part ends before the data do."
+NONE_FOR_A_PART = "No regret bound is given for this part: the theorem counts from the run's first step."
+_SOURCES = {"python": "Data passed in Python", "-": "Standard input", "simulated": "Simulated fBm"}
+
+
+def source(data: Mapping[str, Any]) -> str:
+    return _SOURCES.get(data["source"]) or shorten(data["source"], 70)
+
+
+def moment(time: str) -> str:
+    return f"bar {time}" if time.isdigit() else time
+
+
+def prior_phrase(prior: Mapping[str, float] | None) -> str:
+    if not prior:
+        return ""
+    return f" with a prior of {listed([f'{100 * weight:.4g}% on {name}' for name, weight in prior.items()], 3, 60)}"
+
+
+def without_dividends(which: str = "These prices") -> str:
+    return (
+        f"{which} are not known to include dividends or interest. "
+        "If any were paid, holding earned more than is shown here, and selling short less."
+    )
+
+
+def span(part: Part, unit: str) -> str:
+    return f"{f'{unit} ' * part.first_time.isdigit()}{part.first_time} to {part.last_time}"
+
+
+def scope(part: Part | None, unit: str = "bar") -> str | None:
+    if part is None:
+        return None
+    text = f"Only the steps that end from {span(part, unit)} are scored."
+    before = counted(part.steps_before, "step")
+    return f"{text} The learner kept what it had learned in the {before} before." if part.steps_before else text
+
+
+def walked(walk: WalkForward, outcome: str, outcome_of_best: str) -> str:
+    each = "each year" if walk.steps_a_year is None else f"every {counted(walk.steps_a_year, 'step')}"
+    changes = counted(walk.changes, "change") if walk.changes else "no change"
+    if cost := walk.cost_of_changing:
+        changes += f" that {'cost' if cost > 0 else 'saved'} {amount(abs(cost))}"
+    return (
+        f"The walk-forward choice, which takes {each} the learner that had done best until then, "
+        f"{outcome}, with {changes}. The best in hindsight {outcome_of_best}."
+    )
+
+
+def old_series(data: Mapping[str, Any]) -> str | None:
+    named = [f"{shorten(each['name'], 30)} ends on {each['last_time']}" for each in data.get("ended_series", [])[:3]]
+    return f"OLD DATA: {', and '.join(named)}, so what follows rests on an old value." if named else None
+
+
+def few_steps(named: Sequence[str], unit: str, outcome: str) -> str:
+    opening, them = (f"One {unit} decides", "it") if len(named) == 1 else (f"{len(named)} {unit}s decide", "them")
+    return (
+        f"{opening} this result: {', '.join(named)}. Without {them}, {outcome}. "
+        "Check the data there. Even if they are right, such a result says little about other periods."
+    )
+
+
+def unchecked_experts(summary: Figures, most: int) -> str:
+    return listed([f"{name} (it {reason})" for name, reason in summary.unchecked.items()], most, 200)
+
+
+def unchecked(summary: Figures) -> str | None:
+    names = unchecked_experts(summary, 3)
+    return (
+        f"Look-ahead was not ruled out for {names}: if it is there, none of these figures can be had."
+        if names
+        else None
+    )
+
+
+def no_guarantee(
+    summary: Figures, rival: str = "", where: str = "at every step", joiners: str = "experts"
+) -> str | None:
+    """Why no bound held, if none did."""
+    guarantee = summary.guarantee
+    if guarantee.bound_held is False:
+        return f"The regret bound did not hold {where}: the learner does not keep its promise."
+    if summary.is_later_part:
+        return NONE_FOR_A_PART
+    if guarantee.bound_withheld:
+        return f"No regret bound is given: {joiners} joined late, and this learner has no proof for that."
+    if guarantee.bound_held is None:
+        return f"This learner has no regret bound, so nothing limited how far it could fall behind{rival}."
+    return None
