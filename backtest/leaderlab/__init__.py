@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from leaderlab.core.errors import LedgerError as LedgerError
     from leaderlab.core.errors import LookAheadError as LookAheadError
     from leaderlab.experts import opposite as opposite
+    from leaderlab.experts.portfolios.own import stepwise as stepwise
     from leaderlab.learners import Learner as Learner
     from leaderlab.learners.base import CompiledLearner as CompiledLearner
     from leaderlab.markets.fbm.simulation import simulate as simulate
@@ -56,6 +57,7 @@ _HOMES = {
     "study": "api.study",
     "Study": "api.study",
     "opposite": "experts",
+    "stepwise": "experts.portfolios.own",
     "play": "api.tables",
     "Game": "api.game",
     "combine": "api.forecasts",

@@ -8,11 +8,12 @@ import numpy as np
 
 from leaderlab.analysis.hindsight import best_mix, is_best_mix
 from leaderlab.analysis.luck import Doubt
-from leaderlab.analysis.performance import Allocating, Alone, AssetFigures, History
+from leaderlab.analysis.performance import Allocating, Alone, AssetFigures, Choosing, History, StrategyFigures
 from leaderlab.analysis.review import Review
 from leaderlab.analysis.summary import Guarantee
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine.allocation import Allocation
+from leaderlab.engine.portfolios import Portfolios, regular_period
 from leaderlab.engine.trading import Costs
 from leaderlab.markets.inputs import time_text
 
@@ -25,8 +26,22 @@ class AllocationReview(Review[Allocation]):
     @cached_property
     def weights(self) -> Floats:
         """Each asset's share of the equity, from each close."""
-        plan = self.plan
-        return plan.drifted(plan.run.weights, np.arange(plan.start + self.skipped, len(plan.universe.times)))
+        plan, universe = self.plan, self.plan.universe
+        weights = plan.held(plan.choices).drifted(universe.last_closes, plan.cash, self._rows)
+        return weights if universe.is_whole else weights * universe.listed[self._rows]
+
+    @property
+    def _rows(self) -> Ints:
+        return np.arange(self.plan.start + self.skipped, len(self.plan.universe.times))
+
+    @cached_property
+    def expert_weights(self) -> Floats:
+        return self.plan.choices[np.searchsorted(self.plan.decisions, self._rows, "right") - 1]
+
+    @property
+    def _costs(self) -> Costs:
+        """Those that count in the bound. A strategy's growth is after its own, and an asset's has none."""
+        return self.plan.terms.costs if isinstance(self.plan, Portfolios) else Costs()
 
     @cached_property
     def _mix_plan(self) -> Allocation:
@@ -43,7 +58,7 @@ class AllocationReview(Review[Allocation]):
 
     def _own_benchmarks(self) -> dict[str, History]:
         plan = self._mix_plan
-        return {"best_mix": self.beside(plan.targets_of(plan.fixed(self._best_mix)), costs=Costs())}
+        return {"best_mix": self.beside(plan.targets_of(plan.fixed(self._best_mix)), costs=self._costs)}
 
     @cached_property
     def _equity_before_costs(self) -> Floats:
@@ -51,9 +66,10 @@ class AllocationReview(Review[Allocation]):
 
     @cached_property
     def _below_best_mix(self) -> Floats:
-        """At each bar, in log wealth before costs."""
+        """At each bar, in log wealth."""
+        own = self.history.books.equity if isinstance(self.plan, Portfolios) else self._equity_before_costs
         with np.errstate(all="ignore"):
-            return np.asarray(np.log(self.benchmarks["best_mix"].books.equity / self._equity_before_costs))
+            return np.asarray(np.log(self.benchmarks["best_mix"].books.equity / own))
 
     @property
     def step_ends(self) -> Ints:
@@ -77,8 +93,10 @@ class AllocationReview(Review[Allocation]):
 
     def own_doubts(self) -> set[Doubt]:
         """Some asset may follow the rest a step later, far more than they follow it."""
-        is_slow = len(self.plan.universe.times) > _BARS_PAST_A_LAG * len(self.plan.decisions)
-        moves = np.nan_to_num(np.log((self.plan if is_slow else replace(self.plan, every="bar")).relatives))
+        closes, edges = self.plan.universe.last_closes, self.plan.edges
+        closes = closes[edges] if len(closes) > _BARS_PAST_A_LAG * len(self.plan.decisions) else closes
+        with np.errstate(all="ignore"):
+            moves = np.nan_to_num(np.diff(np.log(closes), axis=0), posinf=0.0)
         rest = moves.sum(axis=1, keepdims=True) - moves
         lags = moves[1:] * rest[:-1] - rest[1:] * moves[:-1]
         is_late = np.abs(lags.sum(axis=0)) > _CLEAR_LAG * np.linalg.norm(lags, axis=0)
@@ -98,9 +116,10 @@ class AllocationReview(Review[Allocation]):
         plan, has_sleepers = self.plan, not self.plan.awake.all()
         allocating = Allocating(
             every=plan.every,
+            last_decision=time_text(plan.universe.times[plan.decisions[-1]]),
             equity_before_costs=float(self._equity_before_costs[-1]),
             best_mix_equity=float(self.benchmarks["best_mix"].books.equity[-1]),
-            best_mix=dict(zip(assets, self._best_mix.tolist(), strict=True)),
+            best_mix=dict(zip(plan.experts, self._best_mix.tolist(), strict=True)),
             best_mix_is_proved=not has_sleepers and is_best_mix(self._best_mix, self._relatives_of_mix),
             regret=float(self.regrets[-1]),
             bound_allowance=float(self._below_best_mix[-1]) - float(self.regrets[-1]),
@@ -109,4 +128,21 @@ class AllocationReview(Review[Allocation]):
             mean_weights=dict(zip(assets, self.weights.mean(axis=0).tolist(), strict=True)),
             next_weights=dict(zip(assets, self.weights[-1].tolist(), strict=True)),
         )
-        return {"allocating": allocating, "guarantee": Guarantee.of(self.bounds, plan.run.breach[-1], has_sleepers)}
+        guarantee = Guarantee.of(self.bounds, plan.run.breach[-1], has_sleepers)
+        choosing = self._choosing(plan) if isinstance(plan, Portfolios) else None
+        return {"allocating": allocating, "guarantee": guarantee, "choosing": choosing}
+
+    def _choosing(self, plan: Portfolios) -> Choosing:
+        (means, coming), experts, times = self.mean_and_next_weights, {}, plan.universe.times
+        for place, (name, sleeve) in enumerate(zip(plan.experts, plan.sleeves.each, strict=True)):
+            waits = zip(plan.universe.names, sleeve.unpriced.tolist(), strict=True)
+            unpriced = {asset: time_text(times[min(row, len(times) - 1)]) for asset, row in waits if row >= self.since}
+            experts[name] = StrategyFigures(self.alone[name].performance, means[place], coming[place], unpriced)
+        return Choosing(
+            experts=experts,
+            ranking=list(self.alone),
+            best_expert=next(iter(self.alone)),
+            warm_up=plan.start,
+            slowest_expert=plan.slowest,
+            regular_period=plan.every or regular_period(times, plan.terms.periods_per_year),
+        )

@@ -1,17 +1,19 @@
 """What there is to say of an account with a learner for each asset."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from leaderlab.analysis.performance import AssetFigures, AssetGuarantee, History, Investing, Performance, RuleFigures
 from leaderlab.analysis.review import Review
 from leaderlab.analysis.summary import Guarantee
+from leaderlab.core.arrays import Floats
 from leaderlab.engine import loop
 from leaderlab.engine.investment import AssetGame, Investment, Sizer
 from leaderlab.experts import as_pool, pool_size
-from leaderlab.learners import as_learner
 from leaderlab.learners.prior import prior_of
 
 
@@ -21,8 +23,16 @@ class InvestmentReview(Review[Investment]):
     checked_in_full: list[str] = field(default_factory=list)
 
     def _own_benchmarks(self) -> dict[str, History]:
-        holder = replace(self.plan, pool=as_pool("hold"), learner=as_learner("uniform"))
-        return {"hold_at_equal_risk": self.beside(replace(holder, earliest=self.plan.targets.joined).targets)}
+        return {"hold_at_equal_risk": self.beside(self.plan.only(as_pool("hold")))}
+
+    @cached_property
+    def expert_weights(self) -> Floats:
+        """The mean over the assets that have a bar."""
+        sums = np.zeros((len(self.plan.universe.times), len(self.plan.pool)))
+        for game in filter(None, Sizer(self.plan).games(self.since)):
+            sums[game.rows] += game.weights
+        shares = pd.DataFrame(sums).div(sums.sum(axis=1), axis=0).ffill().bfill()
+        return shares.to_numpy()[-len(self.times) :]
 
     def _own_figures(self, assets: dict[str, AssetFigures]) -> dict[str, Any]:
         plan, books, names, own = self.plan, self.history.books, list(self.plan.pool), self.history.performance()
@@ -32,7 +42,7 @@ class InvestmentReview(Review[Investment]):
             if game is not None:
                 assets[name] = replace(assets[name], guarantee=_guarantee(game, names))
                 gains += stakes[game.rows[:-1]] @ game.earned
-                weights += game.weight_sums
+                weights += game.weights[:-1].sum(axis=0)
                 wins[game.totals.argmax()] += 1
         held = [asset.guarantee.bound_held for asset in assets.values() if asset.guarantee]
         no_band = self.beside(plan.targets._replace(bands=plan.targets.bands[:0])).performance()
@@ -70,5 +80,5 @@ def _guarantee(game: AssetGame, names: list[str]) -> AssetGuarantee:
         regret=float(game.tally[loop.THEOREM_REGRET]),
         regret_bound=found.regret_bound,
         bound_held=found.bound_held,
-        next_weights=dict(zip(names, game.next_weights.tolist(), strict=True)),
+        next_weights=dict(zip(names, game.weights[-1].tolist(), strict=True)),
     )

@@ -38,6 +38,8 @@ def unpriced_assets(universe: Universe) -> Any:
 
 def next_orders(plan: Plan, books: Books, holdings: Any, lot: float | None, equity: float | None) -> NextOrders:
     universe, targets = plan.universe, plan.targets
+    if not targets.ends_due and holdings is None and equity is None:
+        targets = targets._replace(weights=np.full((1, len(universe.names)), np.nan))
     prices = universe.last_closes[-1]
     lot = None if lot is None else checks.number("lot", lot, above=0)
     held, cash, reading = (

@@ -202,12 +202,13 @@ class Alone:
 
 @dataclass(frozen=True)
 class Allocating:
-    """What one learner across the assets adds. Regret and its bound are in log wealth, before costs."""
+    """What one learner across assets or strategies adds. Regret is in log wealth, and for assets before costs."""
 
-    every: str | int
+    every: str | int | None
+    last_decision: str
     equity_before_costs: float
     best_mix_equity: float
-    """The final equity of the best constant mix in hindsight, free of costs."""
+    """The final equity of the best constant mix in hindsight. A mix of assets is free of costs."""
     best_mix: dict[str, float]
     best_mix_is_proved: bool
     """Otherwise it is the best that a search found."""
@@ -218,6 +219,27 @@ class Allocating:
     longest_alone: Alone | None
     mean_weights: dict[str, float]
     next_weights: dict[str, float]
+
+
+@dataclass(frozen=True)
+class StrategyFigures:
+    alone: Performance
+    mean_weight: float
+    next_weight: float
+    unpriced: dict[str, str]
+    """The assets that it gave weight while they had no price, and the last time that it did."""
+
+
+@dataclass(frozen=True)
+class Choosing:
+    """What portfolio strategies add."""
+
+    experts: dict[str, StrategyFigures]
+    ranking: list[str]
+    best_expert: str
+    warm_up: int
+    slowest_expert: str
+    regular_period: str | int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -250,12 +272,19 @@ class AccountSummary(Figures):
     """Those that are still open, and have no price on the last row."""
     investing: Investing | None = None
     allocating: Allocating | None = None
-    _groups = ("performance", "investing", "allocating")
+    choosing: Choosing | None = None
+    _groups = ("performance", "investing", "allocating", "choosing")
+
+    @property
+    def has_one_strategy(self) -> bool:
+        return bool(self.choosing and len(self.choosing.experts) == 1)
 
     def _keyed(self, figures: dict[str, Any]) -> dict[str, Any]:
         blank = dict.fromkeys(AssetGuarantee.__annotations__) if self.investing else {}
         for asset in figures["assets"].values():
             asset |= asset.pop("guarantee") or blank
+        for strategy in figures["experts"].values() if self.choosing else ():
+            strategy |= strategy.pop("alone")
         if self.investing:  # each asset has a bound of its own
             del figures["regret_bound"], figures["bound_withheld"]
         return figures

@@ -3,15 +3,16 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from leaderlab.analysis.luck import Doubt
 from leaderlab.analysis.orders import unpriced_assets
-from leaderlab.analysis.performance import AccountSummary, AssetFigures, History
+from leaderlab.analysis.performance import AccountSummary, AssetFigures, History, Performance
 from leaderlab.analysis.summary import Concentration
+from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.engine.account import Targets, buy_and_hold, keep_books
 from leaderlab.engine.plan import Plan
@@ -21,9 +22,15 @@ from leaderlab.learners.prior import prior_weights
 from leaderlab.markets.alignment import findings_on
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.periods import Part
+from leaderlab.markets.universe import Universe
 from leaderlab.stats.calendar import Year, bars_per_year, bars_per_year_of_part
 
 _Plan = TypeVar("_Plan", bound=Plan)
+
+
+class ExpertAlone(NamedTuple):
+    performance: Performance
+    equity: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,17 +76,18 @@ class Review(ABC, Generic[_Plan]):
         books = keep_books(plan.universe, plan.targets, plan.terms, plan.carry, True, self.skipped)
         return History(self.times, books, plan.carry.since(self.skipped), self.year.bars)
 
-    def beside(self, targets: Targets, **changes: Any) -> History:
+    def beside(self, targets: Targets, universe: Universe | None = None, **changes: Any) -> History:
         """Another account on these steps, with some `changes` to the terms.
 
         In a later part it is scaled to this one's equity at the start. One that was ruined by then starts anew.
         """
         plan, terms, equity = self.plan, replace(self.plan.terms, **changes), self.history.books.equity[0]
-        books = keep_books(plan.universe, targets, terms, plan.carry, skipped=self.skipped)
+        universe = universe or plan.universe
+        books = keep_books(universe, targets, terms, plan.carry, skipped=self.skipped)
         if self.skipped and books.equity[0] > 0:
             books = books.scaled(equity / books.equity[0])
         elif self.skipped:
-            books = keep_books(plan.universe, targets, replace(terms, capital=equity), self.history.carry)
+            books = keep_books(universe, targets, replace(terms, capital=equity), self.history.carry)
         return replace(self.history, books=books)
 
     @cached_property
@@ -94,6 +102,22 @@ class Review(ABC, Generic[_Plan]):
             "equal_weights": self.beside(self.plan.played_by(as_learner("uniform")).targets),
             **self._own_benchmarks(),
         }
+
+    @cached_property
+    def alone(self) -> dict[str, ExpertAlone]:
+        """Each expert's own account, the best first."""
+        histories = (self.beside(targets, universe) for universe, targets in self.plan.alone())
+        found = (ExpertAlone(each.performance(), each.books.equity.copy()) for each in histories)
+        return dict(sorted(zip(self.plan.experts, found, strict=True), key=lambda item: -item[1].equity[-1]))
+
+    @property
+    @abstractmethod
+    def expert_weights(self) -> Floats:
+        """The learner's at each bar."""
+
+    @property
+    def mean_and_next_weights(self) -> tuple[list[float], list[float]]:
+        return self.expert_weights[:-1].mean(axis=0).tolist(), self.expert_weights[-1].tolist()
 
     @abstractmethod
     def _own_benchmarks(self) -> dict[str, History]: ...

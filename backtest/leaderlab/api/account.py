@@ -23,12 +23,17 @@ from leaderlab.core.errors import InputError
 from leaderlab.core.text import first_notes
 from leaderlab.engine.account import spliced
 from leaderlab.engine.plan import Plan
+from leaderlab.engine.portfolios import Portfolios
 from leaderlab.learners import Learner
 from leaderlab.markets import provenance
 from leaderlab.markets.periods import Part
 from leaderlab.report import account_words as words
+from leaderlab.report import strategy_words
 from leaderlab.report.document import Lines, Verdict
 from leaderlab.report.run_data import Contest, Timeline
+
+_RANKED = ["final_equity", "cagr", "volatility", "sharpe", "max_drawdown_pct", "turnover"]
+_STRATEGIES_SHOWN = 12
 
 
 class Account(OnPrices):
@@ -120,6 +125,30 @@ class Account(OnPrices):
         return pd.DataFrame(self._allocation.weights, self.times, self.universe.names, copy=True)
 
     @property
+    def expert_weights(self) -> pd.DataFrame:
+        """The learner's weights on its strategies, assets or rules, from each close. In `invest`, the assets' mean.
+
+        >>> import leaderlab as ll
+        >>> account = ll.allocate([100, 110, 121], "ftl", strategies=["equal", "cash"], every="bar")
+        >>> account.expert_weights["equal"].tolist()
+        [0.5, 1.0, 1.0]
+        """
+        return pd.DataFrame(self.review.expert_weights, self.times, self.plan.experts, copy=True)
+
+    def ranking(self) -> pd.DataFrame:
+        """The strategies, assets or rules, each as it would have done alone in this account. The richest is first.
+
+        >>> import leaderlab as ll
+        >>> account = ll.allocate([100, 110, 121], fees=0, strategies=["cash", "equal"])
+        >>> account.ranking()["final_equity"].round().to_dict()
+        {'equal': 121000.0, 'cash': 100000.0}
+        """
+        alone, (means, coming) = self.review.alone, self.review.mean_and_next_weights
+        rows = [[getattr(each.performance, name) for name in _RANKED] for each in alone.values()]
+        table = pd.DataFrame(rows, list(alone), _RANKED, dtype=float)
+        return table.join(pd.DataFrame({"mean_weight": means, "next_weight": coming}, self.plan.experts))
+
+    @property
     def best_mix_equity(self) -> pd.Series:
         """In `allocate`, the equity of the best constant mix in hindsight, restored as often as this account.
 
@@ -143,6 +172,7 @@ class Account(OnPrices):
         table |= {name: getattr(books, name) for name in ("long", "short", "traded", "costs", "financing")}
         parts = [self.shares.add_prefix("shares:")]
         parts += [self.weights.add_prefix("weight:")] if isinstance(self.review, AllocationReview) else []
+        parts += [self.expert_weights.add_prefix("expert_weight:")] if isinstance(self.plan, Portfolios) else []
         return pd.concat([pd.DataFrame(table), *(part.reset_index(drop=True) for part in parts)], axis=1)
 
     def orders(self, holdings: Any = None, lot: float | None = None, equity: float | None = None) -> pd.DataFrame:
@@ -212,7 +242,8 @@ class Account(OnPrices):
 
     def front_of(self, contest: Contest[AccountSummary]) -> Front:
         facts = [words.subject(self.figures), *first_notes(self.figures.data["notes"], 8), words.settings(self.figures)]
-        return [Lines(facts), words.headline_table(contest), Verdict(words.sentences(contest))]
+        ranking = strategy_words.ranking(self.figures, _STRATEGIES_SHOWN)
+        return [Lines(facts), words.headline_table(contest), *ranking, Verdict(words.sentences(contest))]
 
     def _pdf(self, rivals: Sequence[Self], contest: Contest[AccountSummary]) -> bytes:
         from leaderlab.report.tear_sheet import tear_sheet

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from leaderlab.core.specs import NAMED
 from leaderlab.experts import POOLS, Expert, pool_size
 from leaderlab.markets import provenance
 from leaderlab.markets.extras import Extras
@@ -21,6 +22,16 @@ def expert_options(experts: Mapping[str, Expert], pool: str | None) -> Words:
     if None in listed or any(name != each.spec for name, each in experts.items()):
         return None
     return [*options(pool=pool), *(f"--expert={argument}" for argument in listed)]
+
+
+def strategy_options(strategies: Mapping[str, Expert]) -> Words:
+    words = []
+    for name, each in strategies.items():
+        if (argument := each.argument) is None:
+            return None
+        is_own_name = name == (argument.rpartition(":")[2] if each.file_spec else argument)
+        words.append(f"--strategy={argument}" + f"{NAMED}{name}" * (not is_own_name))
+    return words
 
 
 def reading_options(extras: Extras, allow_lookahead: bool) -> Words:

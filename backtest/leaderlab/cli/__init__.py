@@ -21,12 +21,12 @@ from leaderlab.core.text import printable
 _COMMANDS = {
     "run": "backtest on a price file or a simulated path",
     "invest": "run a compounding account on one asset or many",
-    "allocate": "divide an account between assets or funds",
+    "allocate": "divide an account between portfolio strategies, or assets",
     "study": "play learners on many simulated paths",
     "combine": "combine a table of gains or of forecasts",
     "verify": "run the theorems and adversaries on real learners",
     "inspect": "show how a price file will be read",
-    "list": "list the learners and experts",
+    "list": "list the learners, experts and strategies",
 }
 
 

@@ -4,10 +4,11 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from leaderlab.cli import file_options, game_options, output_options
-from leaderlab.cli.game_options import share
+from leaderlab.cli import file_options, game_options, output_options, rule_options
+from leaderlab.core.specs import share
 
-_TERMS = ("capital", "fees", "slippage", "periods_per_year")
+_TERMS: tuple[str, ...] = ("capital", "fees", "slippage", "periods_per_year", "leverage", "borrow", "rate_unit", "fill")
+_TERMS += ("same_bar", "allow_lookahead")
 
 
 def add(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -17,6 +18,12 @@ def add(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     terms.add_argument("--capital", type=float, default=100_000, metavar="AMOUNT", help="default: 100000")
     terms.add_argument("--fees", type=share, default=0.0005, help="a share of the value traded (default: 0.0005)")
     terms.add_argument("--slippage", type=share, default=0.0, help="a share of the price")
+    terms.add_argument("--leverage", type=float, default=1.0, help="the cap on gross exposure (default: 1, no loans)")
+    terms.add_argument("--rate", default="0", help="yearly interest on cash and loans: such as 0.04, or FILE[:COLUMN]")
+    terms.add_argument(
+        "--rate-unit", metavar="UNIT", help="percent or fraction, with /month or /day if the rates are not yearly"
+    )
+    terms.add_argument("--borrow", type=share, default=0.0, metavar="RATE", help="the yearly fee on shorts' value")
     terms.add_argument("--periods-per-year", type=float, metavar="N", help="bars in a year (default: from the dates)")
 
     group = parser.add_argument_group("the next orders")
@@ -37,10 +44,18 @@ def add(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
 def run(options: argparse.Namespace, name: str, learner: str, inputs: list[str], keep: Callable[..., Any]) -> int:
     """`keep` takes the prices, and the learner and the terms by name. `inputs` are the other files that it reads."""
 
-    def play(first: object) -> Any:
-        terms = {name: getattr(options, name) for name in _TERMS} | {"prior": game_options.prior(options)}
-        return keep(
-            options.prices, learner=first, **terms | file_options.checks(options) | file_options.chosen(options)
-        )
+    try:
+        rate: float | None = share(options.rate)
+    except ValueError:
+        rate, inputs = None, [*inputs, options.rate]
+    if rate is not None and options.rate.endswith("%"):
+        options.rate_unit = options.rate_unit and options.rate_unit.replace("percent", "fraction")
 
-    return game_options.run(options, name, [*options.prices, options.holdings, *inputs], play, learner)
+    def play(first: object) -> Any:
+        terms = {name: getattr(options, name) for name in _TERMS} | file_options.checks(options)
+        terms |= {"prior": game_options.prior(options), "extra": rule_options.extra(options)}
+        terms["rate"] = rule_options.read_series(options.rate, options) if rate is None else rate
+        return keep(options.prices, learner=first, **terms | file_options.chosen(options))
+
+    inputs = [*options.prices, *inputs, *rule_options.files(options).values()]
+    return game_options.run(options, name, [options.holdings, *inputs], play, learner)

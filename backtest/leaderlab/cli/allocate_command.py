@@ -1,28 +1,40 @@
-"""Let one learner divide a long-only, fully invested account between assets, funds or strategies' equity curves."""
+"""Let one learner divide an account between portfolio strategies or, without any, between the assets themselves."""
 
 import argparse
 from typing import Any
 
-from leaderlab.cli import account_options, game_options
+from leaderlab.cli import account_options, game_options, rule_options
+from leaderlab.core.specs import NAMED
 
-_LEARNER = "hedge:rate=0.05"
+_BETWEEN_ASSETS = "hedge:rate=0.05"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    game_options.add_learner(parser, _LEARNER)
-    account_options.add(parser).add_argument(
+    group = parser.add_argument_group("strategies")
+    group.add_argument(
+        "--strategy",
+        action="append",
+        metavar="SPEC",
+        help="such as SPY=0.6,IEF=0.4 or rotation:top=2,3, or FILE.py[:name] or WEIGHTS.csv; repeatable. "
+        'Name it with "SPEC as NAME". See `leaderlab list`',
+    )
+    group.add_argument(
         "--every",
         type=lambda text: int(text) if text.isdecimal() else text.lower(),
-        default="bar",
         metavar="PERIOD",
-        help="how often to trade: bar (the default), day, week, month, quarter, year or a number of bars",
+        help="trade only every bar, day, week, month, quarter, year or so many bars "
+        "(default: strategies monthly and when their weights change, and assets on every bar)",
     )
+    rule_options.add_reading(group)
+    game_options.add_learner(parser, f"fpl, and without strategies {_BETWEEN_ASSETS}")
+    account_options.add(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     def keep(prices: list[str], **terms: Any) -> Any:
         from leaderlab.api.allocate import allocate
 
-        return allocate(prices, every=options.every, **terms)
+        return allocate(prices, strategies=options.strategy, every=options.every, **terms)
 
-    return account_options.run(options, "allocate", _LEARNER, [], keep)
+    files = [word for text in options.strategy or [] for word in (text, text.rpartition(NAMED)[0])]
+    return account_options.run(options, "allocate", "fpl" if options.strategy else _BETWEEN_ASSETS, files, keep)

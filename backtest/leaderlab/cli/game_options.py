@@ -1,6 +1,7 @@
 """What the commands that play learners share: choosing them, testing for luck, and writing and showing the result."""
 
 import argparse
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from leaderlab.cli import output_options
 from leaderlab.core import checks, outputs
 from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_TRIALS
+from leaderlab.core.specs import share
 from leaderlab.core.text import wrapped
 
 if TYPE_CHECKING:
@@ -59,7 +61,9 @@ def prior(options: argparse.Namespace) -> dict[str, float] | str | None:
     found: dict[str, float] = {}
     for given in options.prior:
         # A spec such as crossover:fast=5,slow=20 has commas of its own.
+        # So have fixed weights, as in SPY=0.6,IEF=0.4=0.5, which end in two numbers.
         is_list = ":" not in given and all("=" in piece for piece in given.split(","))
+        is_list &= not re.search(r"=[-\d.]+=[^=,]*$", given)
         for piece in given.split(",") if is_list else [given]:
             name, _, weight = (part.strip() for part in piece.rpartition("="))
             if name in found:
@@ -71,11 +75,6 @@ def prior(options: argparse.Namespace) -> dict[str, float] | str | None:
                     f"--prior takes even, or a name and a weight such as hold=0.5, not {given!r}."
                 ) from None
     return found
-
-
-def share(text: str) -> float:
-    """0.05, or 5%."""
-    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
 def run(

@@ -1,4 +1,4 @@
-"""List the learners, experts, pools and losses, with their parameters."""
+"""List the learners, experts, portfolio strategies, pools and losses, with their parameters."""
 
 import argparse
 from typing import Any
@@ -14,9 +14,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from leaderlab.engine.forecasts import LOSSES
     from leaderlab.experts import EXPERTS, POOLS
+    from leaderlab.experts.portfolios import STRATEGIES
     from leaderlab.learners import LEARNERS
 
-    kinds: dict[str, Any] = {"learners": LEARNERS, "experts": EXPERTS, "losses": LOSSES}
+    kinds: dict[str, Any] = {"learners": LEARNERS, "experts": EXPERTS, "strategies": STRATEGIES, "losses": LOSSES}
     lists = {kind: {name: _described(rule) for name, rule in rules.items()} for kind, rules in kinds.items()}
     if options.json:
         print(outputs.json_text({**lists, "pools": POOLS}), end="")
@@ -33,7 +34,7 @@ def run(options: argparse.Namespace) -> int:
     rows.append(("Pools", ""))
     rows += [("" if place else f"  {name}", spec) for name, specs in POOLS.items() for place, spec in enumerate(specs)]
     print(columns(rows, left=2))
-    print("\nWrite a spec as fpl:mu=0.5. For experts, trend:lookback=20,60 is a grid and opposite:SPEC the reverse.")
+    print("\nWrite a spec as fpl:mu=0.5. trend:lookback=20,60 is a grid, and opposite:SPEC an expert's reverse.")
     return 0
 
 

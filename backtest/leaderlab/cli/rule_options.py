@@ -22,12 +22,16 @@ def add(group: argparse._ArgumentGroup, default: str) -> None:
         help=f"such as trend:lookback=20,60 or FILE.py[:name]; repeatable (default: {default})",
     )
     group.add_argument("--pool", help="a ready pool of experts: pair or trend")
+    add_reading(group)
+
+
+def add_reading(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--with",
         action="append",
         dest="extra",
         metavar="NAME=FILE[:COLUMN]",
-        help="another series for rules that take `bars`, such as vix=vix.csv; repeatable",
+        help="another series for functions that take `bars`, such as vix=vix.csv; repeatable",
     )
     group.add_argument(
         "--same-bar",

@@ -14,6 +14,9 @@ from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_EXPERTS
 from leaderlab.core.outputs import public_name
 
+NAMED = " as "
+"""Between a strategy and the name that it is given."""
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -102,6 +105,11 @@ def single(spec: str, kind: str, known: Mapping[str, type[Kind]]) -> Kind:
     if len(found) > 1:
         raise InputError(f"{spec!r} lists several values. Give each parameter one, with a decimal point.")
     return found[0]
+
+
+def share(text: str) -> float:
+    """0.05, or 5%."""
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
 def _number(text: str, spec: str) -> float:

@@ -69,7 +69,7 @@ def load(path: Path) -> ModuleType:
 
 
 @contextmanager
-def blamed_on(culprit: str) -> Iterator[None]:
+def blamed_on(culprit: str, advice: str = "") -> Iterator[None]:
     """Turn an error in a user's code into an InputError that names `culprit` and the line."""
     try:
         yield
@@ -86,7 +86,9 @@ def blamed_on(culprit: str) -> Iterator[None]:
         ]
         own = [frame for frame in frames if frame.filename == frames[0].filename]
         place = f" at line {own[-1].lineno} of {own[-1].filename}" if own else ""
-        raise InputError(f"{culprit} failed{place}: {type(error).__name__}: {error}") from error
+        raise InputError(
+            f"{culprit} failed{place}: {type(error).__name__}: {error}" + f".{advice}" * bool(advice)
+        ) from error
 
 
 @contextmanager

@@ -39,6 +39,8 @@ class Targets(NamedTuple):
     """Rows × assets × (how far a holding may stray to either side, the least order), if there is a band."""
     is_full: bool = False
     """Whether the assets that can be traded share all the equity that the others leave."""
+    ends_due: bool = True
+    """Otherwise no trade is due on the last row, whose weights are only for one who holds something else."""
 
     @property
     def start(self) -> int:

@@ -1,5 +1,6 @@
 """One learner across assets. With price relatives x it is told x/(p·x), the gradient of its log wealth."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -7,21 +8,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from leaderlab.core import checks
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
-from leaderlab.core.limits import MAX_STEPS
 from leaderlab.engine.account import Targets
 from leaderlab.engine.loop import OWN_GAIN, STEP_GAIN, Game, is_compiled, nothing_to_prepare
 from leaderlab.engine.plan import Plan, Rerun, Work
+from leaderlab.engine.rebalancing import Holding, at_rows, is_due
 from leaderlab.engine.run import Player, Run
 from leaderlab.engine.tables import play_columns
 from leaderlab.kernels import mix, step_kernel
-from leaderlab.kernels.compiled import kernel
 from leaderlab.kernels.lanes import LANES, Row, Value
 from leaderlab.learners.prior import among
 from leaderlab.markets.universe import IDLE_BARS, Universe
-from leaderlab.stats.calendar import PERIODS
 
 _STALE = (
     "{name}: Its prices count later than their dates, yet they move with the other assets up to those dates. So money "
@@ -29,7 +27,6 @@ _STALE = (
     'others to those dates, as prices.resample("W-WED").last() does for Wednesdays. '
     'Or give it pandas periods, as prices.to_period("W-WED") does for weeks that end on a Wednesday.'
 )
-_LEAST_WEIGHT = 1e-12  # a smaller one would only clutter the orders
 
 
 @step_kernel
@@ -45,12 +42,6 @@ def _settle(data: Any, t: int, frictions: Row, weights: Row, held: Row, gains: R
 
 
 _GAME = Game(nothing_to_prepare, _settle)
-
-
-def checked_every(every: object) -> str | int:
-    if isinstance(every, str):
-        return checks.one_of("period for `every`", every, ["bar", *PERIODS])
-    return checks.whole("every", every, 1, MAX_STEPS)
 
 
 def refuse_stale_prices(universe: Universe) -> None:
@@ -90,37 +81,32 @@ def require_common_bars(universe: Universe) -> None:
             )
 
 
-def _is_due(times: pd.Index, every: str | int) -> Any:
-    """The first bar of each period. Which bar will be its last is not known in time."""
-    if isinstance(every, int) or every == "bar":
-        return np.arange(len(times)) % (every if isinstance(every, int) else 1) == 0
-    if not isinstance(times, pd.DatetimeIndex):
-        raise InputError(f"The prices have no dates, and so no {every}s. Give `every` a number of bars, such as 21.")
-    periods = times.tz_localize(None).to_period(PERIODS[every])
-    return np.append(True, periods[1:] != periods[:-1])
-
-
-def _at(rows: Ints, table: Any) -> Any:
-    return table if len(rows) == len(table) else table[rows]
-
-
 @dataclass(frozen=True, eq=False)
 class Allocation(Plan):
     """Its experts are the assets. A step of the learner's runs from one of the `edges` to the next."""
 
-    every: str | int
+    every: str | int | None
     extra_row: int = 0
     """One more row that is due."""
     not_yet = "waits for the next rebalancing"
 
+    @property
+    def experts(self) -> list[str]:
+        return self.universe.names
+
+    @property
+    def cash(self) -> Floats:
+        """What 1 in cash has become at each close. An account that is fully invested has none."""
+        return np.ones(len(self.universe.times))
+
     @cached_property
     def decisions(self) -> Ints:
         """The rows that are due, and those where an asset is closed or reopens, since money must then move."""
-        listed, is_due = self.universe.listed, _is_due(self.universe.times, self.every)
-        is_due[self.extra_row] = True
-        if not is_due.all():
-            is_due[1:] |= ((listed[:-1] != listed[1:]) & (self.universe.last_closes[:-1] > 0)).any(axis=1)
-        return np.flatnonzero(is_due)
+        listed, due = self.universe.listed, is_due(self.universe.times, self.every or "bar")
+        due[self.extra_row] = True
+        if not due.all():
+            due[1:] |= ((listed[:-1] != listed[1:]) & (self.universe.last_closes[:-1] > 0)).any(axis=1)
+        return np.flatnonzero(due)
 
     @cached_property
     def edges(self) -> Ints:
@@ -130,12 +116,12 @@ class Allocation(Plan):
     @cached_property
     def awake(self) -> Any:
         """Decisions × experts."""
-        return _at(self.decisions, self.universe.listed)
+        return at_rows(self.decisions, self.universe.listed)
 
     @property
     def levels(self) -> Floats:
         """Edges × experts."""
-        return np.asarray(_at(self.edges, self.universe.last_closes))
+        return np.asarray(at_rows(self.edges, self.universe.last_closes))
 
     @cached_property
     def relatives(self) -> Floats:
@@ -156,9 +142,14 @@ class Allocation(Plan):
             raise InputError("The sums overflow. Check the prices for one that is nearly 0.")
         return run
 
+    @property
+    def choices(self) -> Floats:
+        """The learner's weights at each decision."""
+        return self.run.weights[: len(self.decisions)]
+
     @cached_property
     def targets(self) -> Targets:
-        return self.targets_of(self.run.weights)
+        return self.targets_of(self.choices)
 
     @property
     def work(self) -> Work:
@@ -177,40 +168,15 @@ class Allocation(Plan):
         shares = self.awake * np.maximum(weights, 1e-100)
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
-    def drifted(self, weights: Floats, rows: Ints) -> Floats:
-        """From the weights at each decision, those at the closes of `rows`."""
-        closes = self.universe.last_closes
-        if len(self.decisions) == len(closes):
-            return np.asarray(_at(rows, weights[: len(closes)]))
-        latest = np.searchsorted(self.decisions, rows, "right") - 1
-        shares = weights[: len(self.decisions)] / np.where(self.awake, closes[self.decisions], 1.0)
-        values = shares[latest] * _at(rows, closes)
-        return np.asarray(values / values.sum(axis=1, keepdims=True))
+    def held(self, weights: Floats) -> Holding:
+        """The assets' weights, from those of the experts at each decision."""
+        return Holding(self.decisions, weights)
 
     def targets_of(self, weights: Floats) -> Targets:
-        """An asset with no price on the day of a decision catches up on its next bar."""
-        closes, count = self.universe.closes, len(self.universe.times)
-        rows = trading_rows(closes, self.decisions, self.awake)
-        wanted = self.drifted(weights, rows)
-        if (is_dust := (wanted > 0) & (wanted < _LEAST_WEIGHT)).any():
-            wanted = np.where(is_dust, 0.0, wanted)
-        if not np.array_equal(priced := ~np.isnan(_at(rows, closes)), _at(rows, self.universe.listed)):
-            # Nothing is sold until what it is for can be bought.
-            wanted = np.where((priced & (wanted > 0)).any(axis=1, keepdims=True), wanted, np.nan)
-        joined = np.where(self.awake.any(axis=0), self.decisions[self.awake.argmax(axis=0)], count)
-        return Targets(rows, wanted, joined, is_full=True)
+        return self.held(weights).targets(self.universe, self.cash, is_full=True)
 
-
-@kernel
-def trading_rows(closes: Floats, decisions: Ints, matters: Any) -> Ints:
-    """The decisions, the last row, and those on which an asset that `matters` catches up with a decision."""
-    is_due = np.zeros(len(closes), np.bool_)
-    is_due[-1] = True
-    for step, decided in enumerate(decisions):
-        is_due[decided], stop = True, decisions[step + 1] if step + 1 < len(decisions) else len(closes)
-        for asset in range(closes.shape[1] * (stop > decided + 1)):
-            for row in range(decided, stop if matters[step, asset] else 0):
-                if not np.isnan(closes[row, asset]):
-                    is_due[row] = True
-                    break
-    return np.flatnonzero(is_due)
+    def alone(self) -> Iterator[tuple[Universe, Targets]]:
+        rows = np.arange(len(self.universe.times))
+        for place, joined in enumerate(self.targets.joined):
+            weights = np.where(rows < joined, 0.0, 1.0)[:, np.newaxis]
+            yield self.universe.only(place), Targets(rows, weights, np.array([joined]))

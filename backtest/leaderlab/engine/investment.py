@@ -23,7 +23,7 @@ from leaderlab.engine.trading import warm_up_of
 from leaderlab.experts import Expert
 from leaderlab.experts.own import Shortened
 from leaderlab.kernels.lanes import LANES, in_lanes, table_of_lanes
-from leaderlab.learners import Learner
+from leaderlab.learners import Learner, as_learner
 from leaderlab.learners.fpl import Fpl
 from leaderlab.learners.prior import Prior, with_prior
 from leaderlab.markets.bars import Bars
@@ -59,6 +59,17 @@ class Investment(Plan):
         return self.sized.targets
 
     @property
+    def experts(self) -> list[str]:
+        return list(self.pool)
+
+    def only(self, pool: dict[str, Expert]) -> Targets:
+        """The targets of one rule, which joins each asset when this plan does."""
+        return replace(self, pool=pool, learner=as_learner("uniform"), earliest=self.targets.joined).targets
+
+    def alone(self) -> Iterator[tuple[Universe, Targets]]:
+        return ((self.universe, self.only({name: rule})) for name, rule in self.pool.items())
+
+    @property
     def work(self) -> Work:
         rules = self.pool.values()
         is_native = all(rule.is_built_in for rule in rules) and is_compiled(self.learner)
@@ -76,7 +87,7 @@ class Investment(Plan):
 
     def until(self, row: int) -> Self:
         """The targets stay as they were, even those of a rule that looks ahead."""
-        universe, (rows, weights, joined, bands, _), stop = self.universe.until(row), self.targets, row + 1
+        universe, (rows, weights, joined, bands), stop = self.universe.until(row), self.targets[:4], row + 1
         kept = [place for place, own in enumerate(self.universe.rows) if own[0] <= row]
         lengths = [*map(len, universe.rows), stop]
         years = [self.years[place][:length] for place, length in zip([*kept, -1], lengths, strict=True)]
@@ -102,8 +113,8 @@ class AssetGame(NamedTuple):
 
     tally: Floats
     totals: Floats
-    weight_sums: Floats
-    next_weights: Floats
+    weights: Floats
+    """At each of `rows`. They are overwritten by the next assets."""
     earned: Floats
     """Own steps × rules: the return that each rule's part of the target made, before costs."""
     rows: Ints
@@ -262,4 +273,4 @@ class Sizer:
             if since:
                 tally[loop.BEST_GAIN], tally[loop.REGRET_BOUND] = totals.max(), np.nan
                 tally[loop.THEOREM_REGRET] = totals.max() - (weights * gains).sum()
-            yield AssetGame(tally, totals, weights.sum(axis=0), played.weights[-1].copy(), earned, rows[first:])
+            yield AssetGame(tally, totals, played.weights[first:], earned, rows[first:])

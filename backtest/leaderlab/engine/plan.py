@@ -1,7 +1,7 @@
 """One pipeline for every account: experts → learner → sizing → targets → broker → books."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
@@ -35,6 +35,14 @@ class Plan(ABC):
     learner: Learner
     not_yet: ClassVar[str]
     """Why an asset may not be held yet."""
+
+    @property
+    @abstractmethod
+    def experts(self) -> list[str]: ...
+
+    @abstractmethod
+    def alone(self) -> Iterator[tuple[Universe, Targets]]:
+        """Each expert's targets, had it been the only one from this plan's start, and the assets that they are for."""
 
     @property
     @abstractmethod

@@ -86,6 +86,8 @@ def opposite(expert: Any) -> Expert:
 
 def _expand(rule: Any, name: str | None = None) -> list[Expert]:
     if isinstance(rule, Expert):
+        if rule.noun != "expert":
+            raise InputError(f"{rule.spec!r} gives weights for a whole portfolio. Pass it to allocate, as a strategy.")
         return [rule]
     if not isinstance(rule, str):
         name = (
@@ -101,7 +103,7 @@ def _expand(rule: Any, name: str | None = None) -> list[Expert]:
     if source := user_code.file_and_name(rule):
         found: list[Expert] = []
         for key, function in rules_in_file(*source).items():
-            found.append(OwnExpert(function, key))
+            found += _expand(function) if isinstance(function, Expert) else [OwnExpert(function, key)]
             found[-1].came_from(source[0], key)
         return found
     return expand(rule, "expert", EXPERTS)

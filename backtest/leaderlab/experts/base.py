@@ -15,6 +15,9 @@ PREFIX = "opposite:"
 class Expert(Specified, ABC):
     source: Any = None
     """The user's function or data that it stands for."""
+    noun = "expert"
+    sees_only_the_past = False
+    """Whether it is never handed a later bar than the one that it decides on."""
 
     @property
     def reads_bars(self) -> bool:
@@ -50,7 +53,7 @@ class Wrapper(Expert):
     prefix = ""
 
     def __init__(self, inner: Expert) -> None:
-        self.inner, self.source, self.file = inner, inner.source, inner.file
+        self.inner, self.source, self.file, self.noun = inner, inner.source, inner.file, inner.noun
 
     @property
     def spec(self) -> str:

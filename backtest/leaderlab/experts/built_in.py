@@ -16,7 +16,7 @@ from leaderlab.kernels.lanes import Row, Value, in_lanes, table_of_lanes
 from leaderlab.markets.bars import Bars
 
 # Averages that differ by less than this share of the price are equal: the rest is rounding.
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 
 
 class BuiltIn(Expert):
@@ -33,7 +33,7 @@ class BuiltIn(Expert):
         """Fill in the positions after the warm-up, and return its length."""
 
 
-def _bars(default: int | None, meaning: str, least: int = 1) -> Parameter:
+def count_of(default: int | None, meaning: str, least: int = 1) -> Parameter:
     return Parameter(default, meaning, partial(checks.whole, low=least, high=MAX_STEPS))
 
 
@@ -67,7 +67,7 @@ class Momentum(BuiltIn):
 
     name = "momentum"
     parameters: ClassVar = {
-        "lookback": _bars(None, "bars to look back; unset, to the first price"),
+        "lookback": count_of(None, "bars to look back; unset, to the first price"),
         "scale": Parameter(1.0, "the size of the position", partial(checks.number, above=0)),
     }
     _side = 1.0
@@ -119,7 +119,7 @@ class Trend(BuiltIn):
     """Long 1 if the price has risen over the lookback, short 1 if it has fallen."""
 
     name = "trend"
-    parameters: ClassVar = {"lookback": _bars(20, "bars to look back")}
+    parameters: ClassVar = {"lookback": count_of(20, "bars to look back")}
 
     def _fill(self, closes: Floats, out: Floats) -> int:
         lookback: int = self.setting("lookback")
@@ -151,7 +151,7 @@ def _cross(prices: Row, fast: int, slow: int, spare: Row, out: Row) -> None:
     _moving_moments(prices, fast, out, out[:0])
     _moving_moments(prices, slow, spare, out[:0])
     for t in range(slow - 1, len(prices)):
-        out[t] = _sign(out[t] - spare[t], _ROUNDING * abs(spare[t]))
+        out[t] = _sign(out[t] - spare[t], ROUNDING * abs(spare[t]))
 
 
 class Crossover(BuiltIn):
@@ -159,8 +159,8 @@ class Crossover(BuiltIn):
 
     name = "crossover"
     parameters: ClassVar = {
-        "fast": _bars(10, "bars in the fast average"),
-        "slow": _bars(50, "bars in the slow one"),
+        "fast": count_of(10, "bars in the fast average"),
+        "slow": count_of(50, "bars in the slow one"),
     }
 
     def conflict(self) -> str | None:
@@ -192,7 +192,7 @@ class Breakout(BuiltIn):
     """Long 1 from a close above the lookback's highest, short 1 from a close below its lowest."""
 
     name = "breakout"
-    parameters: ClassVar = {"lookback": _bars(20, "bars in the channel")}
+    parameters: ClassVar = {"lookback": count_of(20, "bars in the channel")}
 
     def _fill(self, closes: Floats, out: Floats) -> int:
         window: int = self.setting("lookback")
@@ -205,7 +205,7 @@ def _revert(prices: Row, window: int, band: float, means: Row, out: Row) -> None
     _moving_moments(prices, window, means, out)
     side = 0.0
     for t in range(window - 1, len(prices)):
-        gap, noise = prices[t] - means[t], _ROUNDING * abs(means[t])
+        gap, noise = prices[t] - means[t], ROUNDING * abs(means[t])
         outside = _sign(gap, band * sqrt(out[t]) + noise)
         side = out[t] = where(outside != 0, 0.0 - outside, where(side * gap >= -noise, 0.0, side))
 
@@ -215,7 +215,7 @@ class Reversion(BuiltIn):
 
     name = "reversion"
     parameters: ClassVar = {
-        "lookback": _bars(20, "bars in the mean", least=2),
+        "lookback": count_of(20, "bars in the mean", least=2),
         "band": Parameter(1.0, "the band, in standard deviations", partial(checks.number, at_least=0)),
     }
 

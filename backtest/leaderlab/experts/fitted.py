@@ -143,11 +143,14 @@ def _survive_together(all_reruns: Sequence[Reruns], rows: Sequence[Ints], real: 
 
 def _hits(positions: Floats | None, bars: Bars, fill: Fill) -> Floats:
     """For each step, how far the position's rank and the sign of its move lie on the same side of their means."""
-    hits, moves = np.zeros(len(bars) - 1), np.diff(fill.prices(bars))
-    if positions is not None and (held := np.flatnonzero(np.isfinite(positions[: len(moves)]))).size:
-        ranks = pd.Series(positions[held]).rank().to_numpy()
-        signs = np.sign(moves[held])
-        hits[held] = (ranks - ranks.mean()) / (ranks.std() or 1.0) * (signs - signs.mean())
+    hits, moves = np.zeros(len(bars) - 1), np.diff(fill.prices(bars), axis=0)
+    if positions is None or not len(moves):
+        return hits
+    stances = pd.DataFrame(positions[: len(moves)]).ffill().to_numpy()
+    if (held := np.flatnonzero(np.isfinite(stances).all(axis=1))).size:
+        ranks, signs = pd.DataFrame(stances[held]).rank().to_numpy(), np.sign(moves[held]).reshape(len(held), -1)
+        spreads = np.where(ranks.std(axis=0) > 0, ranks.std(axis=0), 1.0)
+        hits[held] = ((ranks - ranks.mean(axis=0)) / spreads * (signs - signs.mean(axis=0))).sum(axis=1)
     return hits
 
 

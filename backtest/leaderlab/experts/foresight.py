@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.special import ndtr, ndtri
 
@@ -42,13 +43,24 @@ def beyond_chance_among(tests: int) -> float:
     return float(-ndtri(ndtr(-BEYOND_CHANCE) / tests))
 
 
+def _of_one_asset(positions: Floats, closes: Floats) -> tuple[Floats, Floats]:
+    """Of several, the one whose weight varies most. A row of NaN keeps the weights before it."""
+    if positions.ndim == 1:
+        return positions, closes
+    weights = pd.DataFrame(positions).ffill()
+    busiest = int(weights.std().fillna(0).argmax())
+    return weights[busiest].to_numpy(), closes[:, busiest]
+
+
 def knowledge_of(positions: Floats, closes: Floats) -> Foresight | None:
+    positions, closes = _of_one_asset(positions, closes)
     horizons = [horizon for horizon in _HORIZONS if horizon == 1 or horizon * _BARS_A_HORIZON <= len(closes)]
     found = [each for horizon in horizons if (each := foresight(positions, closes, horizon)).is_knowledge]
     return max(found, key=lambda each: each.correlation, default=None)
 
 
 def foresight(positions: Floats, closes: Floats, horizon: int) -> Foresight:
+    positions, closes = _of_one_asset(positions, closes)
     ready = int(np.argmin(np.isnan(positions)))
     held = np.nan_to_num(positions[ready:-horizon], posinf=0.0, neginf=0.0)
     if len(held) <= 2 * horizon:

@@ -4,6 +4,7 @@ The expert is rerun with the future cut off, and with other futures. No earlier 
 depend only on the bars and on the expert's answers, so every machine comes to the same result.
 """
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Mapping
@@ -15,11 +16,12 @@ from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError, LookAheadError
 from leaderlab.experts.base import Expert
 from leaderlab.experts.fitted import fitted_to_assets, fitted_to_prices, foretold
-from leaderlab.experts.outside_data import outside_data
+from leaderlab.experts.outside_data import outside_data, refers_to_data
 from leaderlab.experts.own import Forgetful, is_precomputed
-from leaderlab.experts.reruns import AT_ONCE, Fill, Reruns
+from leaderlab.experts.reruns import AT_ONCE, Fill, Reruns, by_bar
 from leaderlab.markets.bars import Bars
 from leaderlab.markets.inputs import bar_text
+from leaderlab.markets.panel import Panel
 from leaderlab.markets.universe import Universe, naming
 
 _CUTS_OF_EACH_KIND = 4
@@ -27,6 +29,7 @@ _SCAN_STRIDE = 101  # a prime, so that one pass does not always meet the same we
 _BARS_TO_SCAN = 5_000_000  # over all passes
 _BARS_TO_CUT = 250_000  # over all further cuts: enough to cut 500 bars at each one
 _FEWEST_RERUNS = 16
+_PRICES_IN_FULL = 20_000
 _ASSETS_IN_FULL = 3
 _USE_THE_PAST = "Use only prices up to each bar: no shift(-1), centred window or whole-sample statistic."
 _USE_THE_CALENDAR = (
@@ -132,6 +135,8 @@ def check_lookahead(name: str, expert: Expert, bars: Bars, fill: Fill = AT_ONCE)
     """Raise LookAheadError if the expert looks ahead."""
     if is_precomputed(expert):
         return LookAheadCheck(0, "was computed elsewhere")
+    if expert.sees_only_the_past:
+        return LookAheadCheck(len(bars) - 1, refers_to_data(expert, bars))
     _cut_before_it_remembers(name, expert, bars)
     reruns = Reruns(name, expert, bars)
     with warnings.catch_warnings():
@@ -139,6 +144,8 @@ def check_lookahead(name: str, expert: Expert, bars: Bars, fill: Fill = AT_ONCE)
         _require_same_answer(reruns)
         covered = _Cuts(reruns).make()
         reason = outside_data(reruns, fill)
+        if not reason and isinstance(bars, Panel):
+            reason = fitted_to_assets([reruns], [np.arange(len(bars))], fill)
         _require_same_answer(reruns)
     return LookAheadCheck(covered, reason or (None if covered else "fails on any prices but these"))
 
@@ -148,7 +155,7 @@ def _cut_before_it_remembers(name: str, expert: Expert, bars: Bars) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            reruns = Reruns(name, Forgetful(expert.source, name), bars)
+            reruns = Reruns(name, Forgetful(expert), bars)
             _require_same_answer(reruns)
         except InputError:
             return  # the function itself will show why
@@ -158,7 +165,7 @@ def _cut_before_it_remembers(name: str, expert: Expert, bars: Bars) -> None:
 def _require_same_answer(reruns: Reruns) -> None:
     if (changed := reruns.changed(reruns.expert.positions(reruns.bars))).any():
         raise InputError(
-            f"The expert {reruns.name!r} gives other positions on the same prices, first at "
+            f"{reruns.title} gives other positions on the same prices, first at "
             f"{bar_text(reruns.bars.times, int(changed.argmax()))}. "
             "Seed its random numbers inside the function, and keep no state between calls."
         )
@@ -166,32 +173,54 @@ def _require_same_answer(reruns: Reruns) -> None:
 
 class _Cuts:
     def __init__(self, reruns: Reruns) -> None:
-        self._reruns, self._bars = reruns, reruns.bars
-        self._covered = np.zeros(len(self._bars) - 1, dtype=bool)
-        self._trades = np.diff(np.nan_to_num(reruns.positions[:-1], posinf=0.0, neginf=0.0), prepend=0.0)
+        self._reruns, self._bars = reruns, (bars := reruns.bars)
+        self._covered = np.zeros(len(bars) - 1, dtype=bool)
+        trades = np.diff(np.nan_to_num(reruns.positions[:-1], posinf=0.0, neginf=0.0), axis=0, prepend=0.0)
+        moves = np.diff(bars.close, axis=0) / (bars.close[:-1] if trades.ndim > 1 else 1.0)
+        self._traded, self._paid, self._moved = map(by_bar, (np.abs(trades), trades * moves, np.abs(moves)))
+        self._ready = np.flatnonzero(by_bar(~np.isnan(reruns.positions[:-1]), np.any))[:1]
+        # One call of a strategy on many assets does the work of many, and shows a peek at any of them.
+        self._effort = min(1.0, _PRICES_IN_FULL / bars.close.size) if trades.ndim > 1 else 1.0
+        self._each_kind = math.ceil(_CUTS_OF_EACH_KIND * self._effort)
+
+    def _reruns_for(self, bars: int) -> int:
+        return math.ceil(self._effort * max(_FEWEST_RERUNS, bars // self._bars.close.size))
+
+    def _most(self, merit: Floats) -> Ints:
+        return np.argsort(-merit, kind="stable")[: self._each_kind]
 
     def glance(self) -> None:
         """Cut only at the first position, and where the trades paid most."""
-        best = np.argsort(-self._trades * np.diff(self._bars.close), kind="stable")[:_CUTS_OF_EACH_KIND]
-        for cut in [*np.flatnonzero(~np.isnan(self._reruns.positions[:-1]))[:1], *best]:
+        for cut in [*self._ready, *self._most(self._paid)]:
             self._truncate(cut)
 
     def make(self) -> int:
         """Raise at the first peek. Otherwise, the number of bars covered."""
-        positions, trades = self._reruns.positions, self._trades
-        suspects = _suspects(np.diff(self._bars.close), trades, int(np.argmin(np.isnan(positions))))
+        suspects = self._suspects()
         for cut in suspects:
             self._truncate(cut)
-        for cut in suspects:
+        for cut in suspects if self._effort == 1 else np.union1d(self._ready, self._most(self._paid)):
             self._alter(cut)
         doubt = self._scan()
-        order = np.lexsort((trades == 0, self._covered, -doubt))
-        for cut in order[: _CUTS_OF_EACH_KIND * 2]:
+        order = np.lexsort((self._traded == 0, self._covered, -doubt))
+        for cut in order[: self._each_kind * 2]:
             if doubt[cut]:
                 self._alter(cut)
-        for cut in order[: max(_FEWEST_RERUNS, _BARS_TO_CUT // len(self._bars))]:
+        for cut in order[: self._reruns_for(_BARS_TO_CUT)]:
             self._truncate(cut)
         return int(self._covered.sum())
+
+    def _suspects(self) -> Ints:
+        """The bars at which a peek would show, or would pay most."""
+        kinds = [
+            self._ready,
+            self._ready + 1,
+            np.linspace(0, len(self._moved) - 1, 2 * self._each_kind).astype(np.int64),
+            np.flatnonzero(self._traded)[: self._each_kind],
+            *map(self._most, (self._traded, self._paid, self._moved)),
+        ]
+        cuts = np.unique(np.concatenate(kinds))
+        return cuts[cuts < len(self._moved)]
 
     def _scan(self) -> Floats:
         """Cover many bars with each rerun, by reversing the moves of bars that lie far apart.
@@ -201,7 +230,7 @@ class _Cuts:
         """
         count, real = len(self._bars), self._reruns.positions
         doubt = np.zeros(count - 1)
-        for first in range(min(_SCAN_STRIDE, count - 1, max(_FEWEST_RERUNS, _BARS_TO_SCAN // count))):
+        for first in range(min(_SCAN_STRIDE, count - 1, self._reruns_for(_BARS_TO_SCAN))):
             cuts = np.arange(first, count - 1, _SCAN_STRIDE)
             if (positions := self._reruns.on(self._bars.with_reversals(cuts + 1))) is None:
                 continue
@@ -210,7 +239,7 @@ class _Cuts:
             if (cuts := cuts[changed]).size:
                 recent = np.maximum(cuts - np.arange(4)[:, np.newaxis], 0)
                 with np.errstate(all="ignore"):
-                    gaps = np.abs(positions[recent] - real[recent])
+                    gaps = np.abs(positions[recent] - real[recent]).reshape(*recent.shape, -1).sum(axis=2)
                     sudden = gaps[0] / (gaps[0] + np.nansum(gaps[1:], axis=0))
                 doubt[cuts] = np.nan_to_num(sudden, nan=1.0)
                 doubt[first] += cuts[0] == first  # nothing before the first one was changed
@@ -232,28 +261,15 @@ class _Cuts:
         """How the first position up to `cut` that differs on these bars does so."""
         if (positions := self._reruns.on(bars)) is None:
             return None
+        real, positions = self._reruns.positions[: cut + 1], positions[: cut + 1]
+        changed = self._reruns.differ(real, positions)
         # A rule may stay flat on too few bars, where it gives NaN on all of them. Neither holds anything.
-        flat_in_warm_up = np.isnan(self._reruns.positions[: cut + 1]) & (positions[: cut + 1] == 0)
-        if not (changed := self._reruns.changed(positions, slice(cut + 1)) & ~flat_in_warm_up).any():
+        if not changed.any() or not (changed := changed & ~(np.isnan(real) & (positions == 0))).any():
             self._covered[cut] = True
             return None
-        bar = int(changed.argmax())
-        real = self._reruns.positions[bar]
-        return f"at {bar_text(self._bars.times, bar)} goes from {real:.6g} to {positions[bar]:.6g}"
+        cell = tuple(np.argwhere(changed)[0])
+        what = f"weight on {bars.names[cell[1]]}" if isinstance(bars, Panel) else "position"
+        return f"{what} at {bar_text(self._bars.times, cell[0])} goes from {real[cell]:.6g} to {positions[cell]:.6g}"
 
     def _refusal(self, change: str, cause: str, remedy: str) -> LookAheadError:
-        name = self._reruns.name
-        return LookAheadError(f"The expert {name!r} looks ahead: its position {change} when {cause}. {remedy}")
-
-
-def _suspects(moves: Floats, trades: Floats, ready: int) -> Ints:
-    """The bars at which a peek would show, or would pay most."""
-    count = _CUTS_OF_EACH_KIND
-    kinds = [
-        np.arange(ready, ready + 2),
-        np.linspace(0, len(moves) - 1, 2 * count).astype(np.int64),
-        np.flatnonzero(trades)[:count],
-        *(np.argsort(-merit, kind="stable")[:count] for merit in (np.abs(trades), trades * moves, np.abs(moves))),
-    ]
-    cuts = np.unique(np.concatenate(kinds))
-    return cuts[cuts < len(moves)]
+        return LookAheadError(f"{self._reruns.title} looks ahead: its {change} when {cause}. {remedy}")

@@ -13,13 +13,13 @@ import pandas as pd
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import LookAheadError
 from leaderlab.core.text import counted
+from leaderlab.experts.base import Expert
 from leaderlab.experts.fitted import fitted_to_prices
 from leaderlab.experts.foresight import Foresight, foresight, knowledge_of
 from leaderlab.experts.reruns import Fill, Reruns
 from leaderlab.markets.bars import Bars
 
 _SAME_CALENDAR_DAYS = (146_097, 10_227)  # 400 years; and 28, for a rule whose library cannot count that far
-_OTHER_CALENDAR = pd.Timedelta(days=100, hours=5, minutes=17)
 _DRAWS = 3  # of unrelated prices. Outside data show on all of them, and chance does not
 _NEARLY_PERFECT = 0.8
 
@@ -39,17 +39,20 @@ def outside_data(reruns: Reruns, fill: Fill) -> str | None:
     )
     if reason and (known := knowledge or (None if blind is None else knowledge_of(blind, bars.close))):
         raise LookAheadError(
-            f"The expert {reruns.name!r} looks ahead: it {reason}, and its positions foretell the real price "
+            f"{reruns.title} looks ahead: it {reason}, and its positions foretell the real price "
             f"{counted(known.horizon, 'bar')} ahead, with a correlation of {known.correlation:.2f}. Compute them from "
             "the prices that it is given, with no stored, cached or reread data."
         )
-    if not reason and reruns.expert.holds_data(max(len(bars) // 2, min(len(bars) - 1, 50))):
-        return "refers to a long series besides its prices"
-    if reason := reason or fitted_to_prices(reruns, fill):
+    if reason := reason or refers_to_data(reruns.expert, bars) or fitted_to_prices(reruns, fill):
         return reason
     if knowledge and bars.extra and knowledge.correlation > _NEARLY_PERFECT:
         return "foretells nearly every move, so an extra series may hold later prices"
     return None
+
+
+def refers_to_data(expert: Expert, bars: Bars) -> str | None:
+    is_long = expert.holds_data(max(len(bars) // 2, min(len(bars) - 1, 50)))
+    return "refers to a long series besides its prices" if is_long else None
 
 
 def _keyed_by_date(reruns: Reruns, unrelated: Bars, blind: Floats | None) -> str | None:
@@ -78,16 +81,12 @@ def _same_calendar(times: pd.DatetimeIndex) -> Iterator[pd.DatetimeIndex]:
             yield (wide.tz_localize(None) + shift).tz_localize(wide.tz, ambiguous=summer, nonexistent="shift_forward")
 
 
-def _off_calendar(bars: Bars) -> Bars:
-    return replace(bars, times=bars.times + _OTHER_CALENDAR) if isinstance(bars.times, pd.DatetimeIndex) else bars
-
-
 def _ignores_prices(reruns: Reruns) -> str | None:
     if reruns.fixed_length:
         return "returns a stored series"
-    if reruns.reacted or len(np.unique(reruns.positions[~np.isnan(reruns.positions)])) <= 1:
+    if reruns.reacted or not (np.fmax.reduce(reruns.positions) > np.fmin.reduce(reruns.positions)).any():
         return None
-    moved = reruns.on(_off_calendar(reruns.bars))
+    moved = reruns.on(reruns.bars.off_calendar())
     return None if moved is None or reruns.changed(moved).any() else "trades without regard to prices or the calendar"
 
 
@@ -99,7 +98,7 @@ def _recognises_prices(reruns: Reruns, known: Foresight | None, generator: np.ra
             return None
     bars = reruns.bars.since(1)
     level = 1.0 if bars.extra else 1.37  # a rule may compare the price with an extra series
-    blur = 1e-3 * np.median(np.abs(np.diff(bars.close))) * generator.standard_normal(len(bars))
+    blur = 1e-3 * np.median(np.abs(np.diff(bars.close, axis=0)), axis=0) * generator.standard_normal(bars.close.shape)
     positions = reruns.on(bars.with_closes(level * (bars.close + blur)))
     if positions is not None and foresight(positions, bars.close, known.horizon).correlation > known.correlation / 2:
         return None
@@ -109,7 +108,7 @@ def _recognises_prices(reruns: Reruns, known: Foresight | None, generator: np.ra
 def _foretells_blind(reruns: Reruns, generator: np.random.Generator) -> str | None:
     """With unrelated prices and the wrong calendar, it can know the real moves only from elsewhere."""
     for _ in range(_DRAWS):
-        positions = reruns.on(_off_calendar(reruns.bars.unrelated(generator)))
+        positions = reruns.on(reruns.bars.unrelated(generator).off_calendar())
         if positions is None or not foresight(positions, reruns.bars.close, 1).is_significant:
             return None
     return "follows the real prices when it is given others"
@@ -124,7 +123,7 @@ def _keyed_by_row(reruns: Reruns, generator: np.random.Generator) -> str | None:
             return None
         if (positions := reruns.on(bars.there_and_back())) is not None:
             added = positions[count:]
-            was_busy = np.count_nonzero(np.diff(np.nan_to_num(blind[count // 2 :]))) >= 20
+            was_busy = np.count_nonzero(np.diff(np.nan_to_num(blind[count // 2 :]), axis=0)) >= 20
             if not (np.isnan(added[count // 2 :]).all() or (was_busy and (added == added[0]).all())):
                 return None
     return "depends on data kept by row"

@@ -54,22 +54,26 @@ class OwnExpert(Expert):
         return self._series(answer, bars)
 
     def _call(self, bars: Bars) -> Any:
-        prices, culprit = pd.Series(bars.close, index=bars.times, name="price", copy=True), f"The expert {self._name!r}"
-        if self._bars_parameter:
-            culprit += f", given bars with {', '.join(bars.columns())},"
+        culprit = (
+            f"The {self.noun} {self._name!r}" + f", given bars with {', '.join(bars.columns())}," * self.reads_bars
+        )
+        given = bars.prices(), bars.frame() if self.reads_bars else None
         with user_code.warning_once(self._warned), user_code.blamed_on(culprit):
-            if self._bars_parameter is None:
-                return self.source(prices)
-            if self._bars_parameter.kind is inspect.Parameter.POSITIONAL_ONLY:
-                return self.source(prices, bars.frame())
-            return self.source(prices, bars=bars.frame())
+            return self._answer(*given)
+
+    def _answer(self, prices: Any, bars: pd.DataFrame | None = None) -> Any:
+        if self._bars_parameter is None:
+            return self.source(prices)
+        if self._bars_parameter.kind is inspect.Parameter.POSITIONAL_ONLY:
+            return self.source(prices, bars)
+        return self.source(prices, bars=bars)
 
     def holds_data(self, rows: int) -> bool:
         stored = (value for value in user_code.values_used(self.source) if hasattr(value, "__array__"))
         return any(np.ndim(value) and len(value) >= rows for value in stored if not isinstance(value, type))
 
     def untouched(self) -> "OwnExpert":
-        return OwnExpert(user_code.untouched_copy(self.source, {}), self._name)
+        return type(self)(user_code.untouched_copy(self.source, {}), self._name)
 
     def _from_signals(self, parts: tuple[Any, ...], bars: Bars) -> Floats:
         signals = np.zeros((4, len(bars)))
@@ -108,11 +112,11 @@ class OwnExpert(Expert):
         return values
 
 
-class Forgetful(OwnExpert):
-    """A function that comes to each call as it was before its first."""
+class Forgetful(Wrapper):
+    """Comes to each call as it was before its first."""
 
-    def _call(self, bars: Bars) -> Any:
-        return self.untouched()._call(bars)
+    def positions(self, bars: Bars) -> Floats:
+        return self.inner.untouched().positions(bars)
 
 
 class Shortened(Wrapper):

@@ -1,6 +1,6 @@
 """Running an expert on made-up bars, and comparing its answers with those on the real ones."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,11 @@ from leaderlab.experts.own import WrongLengthError
 from leaderlab.markets.bars import Bars
 
 _ROUNDING = 1e-9
+
+
+def by_bar(values: Any, combine: Any = np.sum) -> Any:
+    """One figure for each bar, where there may be one for each asset."""
+    return combine(values, axis=1) if values.ndim > 1 else values
 
 
 class Fill(NamedTuple):
@@ -33,7 +38,7 @@ AT_ONCE = Fill()
 class Reruns:
     def __init__(self, name: str, expert: Expert, bars: Bars, stand_in: Expert | None = None) -> None:
         """A `stand_in` answers for the expert on all bars but the real ones."""
-        self.name, self.expert, self.bars = name, stand_in or expert, bars
+        self.title, self.expert, self.bars = f"The {expert.noun} {name!r}", stand_in or expert, bars
         self.positions = expert.positions(bars)
         self.fixed_length = False
         """Whether it has answered other bars with one position for each real bar."""
@@ -55,7 +60,7 @@ class Reruns:
 
     def changed(self, positions: Floats, at: Ints | slice = slice(None)) -> NDArray[np.bool_]:
         """Which of the positions `at` these bars differ from the real ones."""
-        return self.differ(self.positions[at], positions[at])
+        return np.asarray(by_bar(self.differ(self.positions[at], positions[at]), np.any))
 
     def differ(self, before: Floats, after: Floats) -> NDArray[np.bool_]:
         different: NDArray[np.bool_] = (before != after) & ~(np.isnan(before) & np.isnan(after))

@@ -6,40 +6,50 @@ from typing import Any
 
 from leaderlab.core import user_code
 from leaderlab.core.errors import InputError
+from leaderlab.experts.base import Expert
 from leaderlab.experts.own import bars_parameter
 
 
-def rules_in_file(path: Path, name: str | None) -> dict[str, Any]:
-    """The file's EXPERTS dict or, without one, its public functions that need only the prices, or those and `bars`."""
+def rules_in_file(path: Path, name: str | None, noun: str = "expert", listing: str = "EXPERTS") -> dict[str, Any]:
+    """The file's dict named `listing` or, without one, its public functions of the prices, or of those and `bars`."""
     members = vars(user_code.load(path))
-    listed = members.get("EXPERTS")
+    listed = members.get(listing)
     if listed is not None and not isinstance(listed, dict):
-        raise InputError(f"EXPERTS in {path} must be a dict from names to functions.")
-    rules = {str(key): rule for key, rule in (listed or {}).items()} or {
-        key: value
-        for key, value in members.items()
-        if not key.startswith("_") and _takes_prices(value) and value.__module__ == members["__name__"]
-    }
-    if name is not None and (name in rules or callable(members.get(name))):
+        raise InputError(f"{listing} in {path} must be a dict from names to functions.")
+    rules = {str(key): rule for key, rule in (listed or {}).items()} or _offered(members)
+    if name is not None and (name in rules or callable(members.get(name)) or isinstance(members.get(name), Expert)):
         return {name: rules[name] if name in rules else members[name]}
     if name is not None:
-        raise InputError(f"{path} has no expert {name!r}. It has: {', '.join(rules) or 'none'}.")
+        raise InputError(f"{path} has no {noun} {name!r}. It has: {', '.join(rules) or 'none'}.")
     if not rules:
-        raise InputError(f"{path} has no expert. Define a function that takes the prices and returns positions.")
+        answer = "positions" if noun == "expert" else "weights"
+        raise InputError(f"{path} has no {noun}. Define a function that takes the prices and returns {answer}.")
     if not listed:
-        _refuse_helpers(path, rules)
+        _refuse_helpers(path, rules, listing)
     return rules
 
 
-def _refuse_helpers(path: Path, rules: dict[str, Any]) -> None:
+def _offered(members: dict[str, Any]) -> dict[str, Any]:
+    """A function that was given to `stepwise` is offered only in that form."""
+    made = [value for value in members.values() if isinstance(value, Expert) and value.sees_only_the_past]
+    taken = {id(each.source) for each in made}
+
+    def is_offered(value: Any) -> bool:
+        is_own_function = _takes_prices(value) and value.__module__ == members["__name__"]
+        return any(value is each for each in made) or (is_own_function and id(value) not in taken)
+
+    return {key: value for key, value in members.items() if not key.startswith("_") and is_offered(value)}
+
+
+def _refuse_helpers(path: Path, rules: dict[str, Any], listing: str) -> None:
     """A moving average that another function uses would otherwise be traded as a number of shares."""
     for user, rule in rules.items():
-        used = user_code.values_used(rule)
+        used = user_code.values_used(rule.source if isinstance(rule, Expert) else rule)
         for name, other in rules.items():
             if other is not rule and any(other is value for value in used):
                 raise InputError(
                     f"In {path}, {user} uses {name}, which may be a helper or an expert. Give {path}:{user}, "
-                    f"rename the helper _{name}, or list the experts in a dict named EXPERTS."
+                    f"rename the helper _{name}, or list the experts in a dict named {listing}."
                 )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from leaderlab.core.arrays import Ints
+from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.markets import suspect
 from leaderlab.markets.alignment import Aligned, aligned_extra, findings_on
@@ -48,14 +48,18 @@ def as_universe(
             assets[place] = _checked(asset, timing, options.jumps, shape, findings[asset.name])
             (_require_positive if for_account else _require_two)(assets[place])
     times, rows = common_times(assets)
+    extras, on_extras, shared = extras or Extras(), Findings(), dict[str, Floats]()
     # Extra series go by each asset's own dates, which are never later than its prices.
-    assets, on_extras = _with_extras(assets, extras, times, rows) if extras and extras.series else (assets, Findings())
+    if extras.series and not extras.are_shared:
+        assets, on_extras = _with_extras(assets, extras, times, rows)
     assets, moves = _at_periods_ends(assets, times, rows, findings)
     if moves:
         times, rows = common_times(assets)
     for asset, own_rows in zip(assets, rows, strict=True):
         with naming(asset.name, len(assets)):
             _refuse_routine_closing(times, own_rows)
+    if extras.are_shared:
+        shared, on_extras = _shared_extras(assets, extras, times)
     return Universe(
         times,
         [asset.name for asset in assets],
@@ -67,6 +71,7 @@ def as_universe(
         _unpriced_end(assets, times),
         {asset.name: moves[asset.name] for asset in assets if asset.name in moves},
         at_open,
+        shared,
     )
 
 
@@ -141,6 +146,17 @@ def _require_positive(asset: Asset) -> None:
             f"{asset.name} falls to 0 after {asset.zero_after} and does not recover. If it had no price, empty those "
             "cells. If it was wiped out, write a tiny price there, and give --jumps keep."
         )
+
+
+def _shared_extras(assets: list[Asset], extras: Extras, times: pd.Index) -> tuple[dict[str, Floats], Findings]:
+    """On the common calendar. Markets in several zones prove nothing about timing."""
+    if not extras.series:
+        return {}, Findings()
+    first, has_one_zone = assets[0], len({asset.zone for asset in assets}) == 1
+    given = first.given if first.times.equals(times) else None
+    whole = replace(first, times=times, fields={}, zone=first.zone if has_one_zone else None, given=given)
+    [whole], findings = _with_extras([whole], extras, times, [np.arange(len(times))])
+    return whole.fields, findings
 
 
 def _with_extras(

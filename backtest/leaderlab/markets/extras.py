@@ -19,16 +19,18 @@ class Extras:
     """The series whose values the user says are known by the close of their date's bar."""
     fills_later: bool = False
     """Whether an order fills after the close at which it is decided."""
+    are_shared: bool = False
+    """Whether they go on the universe's calendar, and not on each asset's."""
 
     @classmethod
-    def checked(cls, extra: Any, same_bar: Any = None, fills_later: bool = False) -> Self:
+    def checked(cls, extra: Any, same_bar: Any = None, fills_later: bool = False, are_shared: bool = False) -> Self:
         if not isinstance(extra, Mapping | pd.DataFrame | None):
             raise InputError("extra must be a dict from names to series, such as {'vix': vix}.")
         given = [] if extra is None else list(extra.items())
         series = {str(name): as_series(values) for name, values in given}
         if len(series) < len(given):
             raise InputError("Two extra series have the same name. Give each its own.")
-        return cls(series, _names_among(same_bar, series), fills_later)
+        return cls(series, _names_among(same_bar, series), fills_later, are_shared)
 
 
 def as_series(values: Any) -> Any:

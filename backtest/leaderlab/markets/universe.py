@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,26 +39,34 @@ class Universe:
     """The assets whose prices count later than their dates."""
     at_open: bool
     """Whether orders fill at the next open."""
+    extra: Mapping[str, Floats] = field(default_factory=dict)
+    """Other series on these `times`, for strategies that see all the assets at once."""
 
-    def _table(self, name: str) -> Floats:
+    def column(self, name: str) -> Floats:
+        """Times × assets of one field of the bars, NaN where an asset has none."""
         table = np.full((len(self.times), len(self.names)), np.nan)
         for place, (bars, rows) in enumerate(zip(self.assets, self.rows, strict=True)):
-            table[:, place][rows if len(rows) < len(table) else slice(None)] = getattr(bars, name)
+            if (values := getattr(bars, name)) is not None:
+                table[:, place][rows if len(rows) < len(table) else slice(None)] = values
         return table
 
     @cached_property
     def closes(self) -> Floats:
-        """Times × assets, NaN where an asset has no bar."""
-        return self._table("close")
+        return self.column("close")
 
     @cached_property
     def opens(self) -> Floats:
-        return self._table("open")
+        return self.column("open")
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether every asset has a price on every bar."""
+        return all(len(rows) == len(self.times) for rows in self.rows)
 
     @cached_property
     def last_closes(self) -> Floats:
         """The latest close at each time, and 0 before the first."""
-        if all(len(rows) == len(self.times) for rows in self.rows):
+        if self.is_whole:
             return self.closes
         return np.array(pd.DataFrame(self.closes, copy=False).ffill().fillna(0.0), order="C")
 
@@ -84,7 +92,13 @@ class Universe:
             source=self.source.noted([], sha256=self.origin.facts["sha256"]),
             adjusted=[self.adjusted[place] for place in counts],
             unpriced_end=None,
+            extra={name: values[: row + 1] for name, values in self.extra.items()},
         )
+
+    def only(self, place: int) -> "Universe":
+        """One asset, on the same calendar."""
+        own = slice(place, place + 1)
+        return replace(self, names=self.names[own], assets=self.assets[own], rows=self.rows[own])
 
     def with_closes(self, closes: Sequence[Floats], whole_bars: bool) -> "Universe":
         """The same calendar with other prices. Without `whole_bars` it has the closes alone."""

@@ -13,7 +13,7 @@ from leaderlab.analysis.review import Review
 from leaderlab.core.arrays import Floats
 from leaderlab.core.text import amount, printable, shorten
 from leaderlab.report import charts, plots
-from leaderlab.report.account_words import Accounts, label
+from leaderlab.report.account_words import Accounts, is_shown, label
 from leaderlab.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, legend, line, percent_axis, zero_line
 from leaderlab.report.run_data import Timeline
 
@@ -48,7 +48,8 @@ def equity(data: Data, ax: Axes, contest: Accounts | None = None) -> None:
     else:
         entries = [(curve(data.history.books.equity, color=BLUE, linewidth=1.4, zorder=4), _OWN)]
     colours = (GREY,) if rivals else (GREY, ORANGE, GREEN, PINK)
-    for (name, history), colour in zip(data.benchmarks.items(), colours, strict=False):
+    shown = (item for item in data.benchmarks.items() if is_shown(data.figures, item[0]))
+    for (name, history), colour in zip(shown, colours, strict=False):
         entries.append((curve(history.books.equity, color=colour, linewidth=0.7), label(data.figures, name)))
     ax.set_yscale("log")
     low, high = ax.get_ylim()
@@ -167,8 +168,34 @@ def _gains(gains: Mapping[str, float], ax: Axes) -> None:
     ax.axvline(0, color=GREY, linewidth=0.6)
 
 
+def experts(data: Data, ax: Axes) -> None:
+    x, capital, ranked = _x(data, ax), data.history.books.equity[0], list(data.alone.items())
+    count, marks = plots.named_among(len(ranked)), np.append(charts.bucket_starts(len(x)), len(x) - 1)
+    named = {
+        f"{'best: ' * (not rank)}{name}": each.equity - capital for rank, (name, each) in enumerate(ranked[:count])
+    }
+    others = np.reshape([each.equity[marks] - capital for _, each in ranked[count:]], (-1, len(marks))).T
+    own = line(ax, x, data.history.books.equity - capital, color=INK, linewidth=1.5, zorder=4)
+    entries = [(own, f"learner: {data.plan.learner.spec}"), *plots.experts(ax, x, named, marks, others)]
+    zero_line(ax)
+    ax.set_title("The learner's gain against the best expert's, and the others'")
+    legend(ax, entries)
+
+
+def expert_weights(data: Data, ax: Axes) -> None:
+    places = {name: place for place, name in enumerate(data.plan.experts)}
+    plots.shares_of(
+        _bars(data),
+        data.plan.experts,
+        data.expert_weights,
+        [places[name] for name in data.alone],
+        ax,
+        "The learner's weights",
+    )
+
+
 def weights(data: AllocationReview, ax: Axes) -> None:
-    plots.shares_of(_bars(data), data.plan.universe.names, data.weights, np.empty(0, int), ax)
+    plots.shares_of(_bars(data), data.plan.universe.names, data.weights, [], ax, "Weights of the assets")
 
 
 def log_regret(data: AllocationReview, ax: Axes) -> None:
@@ -180,7 +207,9 @@ def log_regret(data: AllocationReview, ax: Axes) -> None:
             ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(size)), linscale=2)
             ax.yaxis.set_major_formatter("{x:,g}")
     zero_line(ax)
-    ax.set_title("Regret against the best constant mix, in log wealth and before costs")
+    ax.set_title(
+        "Regret against the best constant mix, in log wealth" + " and before costs" * (not data.figures.choosing)
+    )
     legend(ax, entries)
 
 
@@ -205,6 +234,7 @@ def kinds(data: Data) -> dict[str, Callable[..., None]]:
     found: dict[str, Callable[..., None]] = {"equity": equity, "drawdown": drawdown, "sharpe": rolling_sharpe}
     found |= {"yearly": yearly} if isinstance(data.times, pd.DatetimeIndex) else {}
     found |= {"exposure": exposure, "turnover": turnover, "costs": costs, "assets": asset_gains, "gain": equity}
+    found |= {"experts": experts, "expert_weights": expert_weights}
     return found | (
         {"weights": weights, "regret": log_regret} if isinstance(data, AllocationReview) else {"regret": regrets}
     )

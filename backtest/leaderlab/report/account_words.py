@@ -4,12 +4,12 @@ import math
 
 from leaderlab.analysis.orders import NextOrders
 from leaderlab.analysis.performance import AccountSummary, Allocating, AssetFigures, Investing, Performance
-from leaderlab.core.text import amount, counted, listed, percent, shorten
+from leaderlab.core.text import amount, counted, listed, shorten
 from leaderlab.markets.universe import IDLE_BARS
-from leaderlab.report import phrases
+from leaderlab.report import phrases, strategy_words
 from leaderlab.report.document import Lines, Table, Verdict
 from leaderlab.report.luck_words import on_luck
-from leaderlab.report.phrases import moment, prior_phrase
+from leaderlab.report.phrases import figures_of, headings, moment, prior_phrase, rate, ratio
 from leaderlab.report.run_data import Contest
 
 Accounts = Contest[AccountSummary]
@@ -20,12 +20,13 @@ _LABELS = {
     "equal_weights": "Equal weights",
     "best_mix": "Best mix, no costs",
 }
-_SHORTEST_YEARS = 0.5  # a rate a year from less than this would be a forecast
 
 
 def label(summary: AccountSummary, benchmark: str) -> str:
     if benchmark == "equal_weights" and summary.investing:
         return "Equal weights on the rules"
+    if summary.choosing and benchmark in ("equal_weights", "best_mix"):
+        return "Equal weights on the strategies" if benchmark == "equal_weights" else "Best mix, in hindsight"
     if benchmark == "hold_at_same_volatility" and _cannot_match_volatility(summary):
         return "Hold, at the cap on exposure"
     if benchmark == "hold_at_equal_risk" and summary.investing and not summary.investing.risk:
@@ -38,14 +39,6 @@ def _cannot_match_volatility(summary: AccountSummary) -> bool:
     return scaled.peak_leverage >= summary.leverage and own > 1.02 * (scaled.volatility or 0)
 
 
-def ratio(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:z.2f}"
-
-
-def rate(value: float | None, digits: int = 1) -> str:
-    return percent(value, digits)
-
-
 def _basis_points(fee: float) -> str:
     return f"{fee * 1e4:,.4g} bp"
 
@@ -53,6 +46,7 @@ def _basis_points(fee: float) -> str:
 def subject(summary: AccountSummary) -> str:
     what = phrases.source(summary.data)
     rules = f", {counted(len(summary.investing.experts), 'rule')}" if summary.investing else ""
+    rules += f", {strategy_words.strategies(summary.choosing)}" if summary.choosing else ""
     span = f"{shorten(moment(summary.start), 30)} to {shorten(moment(summary.end), 30)}"
     return f"{what}. {counted(len(summary.assets), 'asset')}{rules}, {counted(summary.steps, 'step')} from {span}."
 
@@ -62,25 +56,18 @@ def accounts(summary: AccountSummary, contest: Accounts | None = None) -> dict[s
     if contest and contest.histories:
         names = [*(each.learner for each in contest.summaries), "Walk-forward choice"]
         own = {name: history.performance() for name, history in zip(names, contest.histories, strict=False)}
-    return own | {label(summary, key): each for key, each in summary.benchmarks.items()}
+    return own | {label(summary, key): each for key, each in summary.benchmarks.items() if is_shown(summary, key)}
+
+
+def is_shown(summary: AccountSummary, benchmark: str) -> bool:
+    """Any mix of one strategy is that strategy."""
+    return not (summary.has_one_strategy and benchmark in ("equal_weights", "best_mix"))
 
 
 def headline_table(contest: Accounts) -> Table:
     summary = contest.first
-    is_short = summary.years < _SHORTEST_YEARS
-    rows = [
-        [
-            shorten(name, 40),
-            amount(each.final_equity),
-            rate(each.total_return_pct / 100 if is_short else each.cagr),
-            rate(each.volatility),
-            ratio(each.sharpe),
-            rate(each.max_drawdown_pct / 100),
-        ]
-        for name, each in accounts(summary, contest).items()
-    ]
-    header = ["", "Final equity", "Return" if is_short else "CAGR", "Volatility", "Sharpe", "Max drawdown"]
-    return Table(rows, header, marked=[0], size=8)
+    rows = [[shorten(name, 40), *figures_of(summary, each)] for name, each in accounts(summary, contest).items()]
+    return Table(rows, ["", *headings(summary)], marked=[0], size=8)
 
 
 def settings(summary: AccountSummary) -> str:
@@ -91,6 +78,8 @@ def settings(summary: AccountSummary) -> str:
         parts.append(f"{summary.learner} on each asset{prior_phrase(summary.prior)}")
         parts.append(f"a target of {100 * how.risk:.4g}% volatility" if how.risk else "signals as shares of equity")
         parts.append("a no-trade band" if how.band else "no band")
+    elif summary.choosing and summary.allocating:
+        parts.append(strategy_words.settings(summary, summary.choosing, bool(summary.allocating.every)))
     elif mixing := summary.allocating:
         every = counted(mixing.every, "bar") if isinstance(mixing.every, int) else mixing.every
         parts.append(f"{summary.learner} across the assets{prior_phrase(summary.prior)}, trading every {every}")
@@ -111,7 +100,7 @@ def settings(summary: AccountSummary) -> str:
 
 
 def sentences(contest: Accounts) -> list[str]:
-    summary, how = contest.first, contest.first.investing
+    summary, how, mixing = contest.first, contest.first.investing, contest.first.allocating
     said = [
         stale(summary) if summary.unpriced_end else None,
         phrases.scope(summary.part),
@@ -119,14 +108,16 @@ def sentences(contest: Accounts) -> list[str]:
         _result(summary),
         _few_steps(summary),
         _benchmarks(summary),
-        summary.allocating and against_best_mix(summary.allocating),
+        summary.choosing and strategy_words.against_best(summary, summary.choosing),
+        mixing and not summary.choosing and against_best_mix(summary, mixing),
+        summary.choosing and strategy_words.what_waited(summary, summary.choosing),
         _what_was_held(summary),
         _luck(contest, 0),
         phrases.unchecked(summary),
         _default_prior(contest.summaries),
         how and _under_target(summary, how),
         how and assets_bounds(summary),
-        summary.allocating and mix_bound(summary, summary.allocating),
+        mixing and not summary.has_one_strategy and mix_bound(summary, mixing),
         _closed(summary),
         _dividends(summary),
         None if summary.unpriced_end else stale(summary),
@@ -178,7 +169,7 @@ def _result(summary: AccountSummary) -> str:
         interest = " after interest" * bool(own.financing)
         return f"The account never traded, and ended with {amount(own.final_equity)}{interest}."
     text = f"{amount(summary.capital)} became {amount(own.final_equity)}"
-    if summary.years < _SHORTEST_YEARS:
+    if summary.years < phrases.SHORTEST_YEARS:
         text += f", or {own.total_return_pct:+,.1f}%, in too short a time for the yearly figures to mean much"
     else:
         text += f" in {summary.years:,.1f} years, or {rate(own.cagr)} a year"
@@ -233,7 +224,7 @@ def _benchmarks(summary: AccountSummary) -> str | None:
             said.append(against("hold_at_equal_risk", "that rival"))
         elif not _cannot_match_volatility(summary):
             said.append(against("hold_at_same_volatility", "holding at the same volatility"))
-        if not how or len(how.experts) > 1:
+        if len(how.experts) > 1 if how else not summary.has_one_strategy:
             said.append(against("equal_weights", label(summary, "equal_weights").lower()))
     return " ".join(said)
 
@@ -294,8 +285,10 @@ def assets_bounds(summary: AccountSummary) -> str:
     return f"The regret bound held{where}. It limits the distance to the best rule, and promises no profit."
 
 
-def against_best_mix(how: Allocating) -> str:
+def against_best_mix(summary: AccountSummary, how: Allocating) -> str:
     which = ", which only hindsight could pick," if how.best_mix_is_proved else " that a search found in hindsight"
+    if summary.choosing:
+        return f"The best constant mix of the strategies{which} would have ended with {amount(how.best_mix_equity)}."
     return (
         f"Before costs it would have ended with {amount(how.equity_before_costs)}, and the best constant mix{which} "
         f"with {amount(how.best_mix_equity)}."
@@ -312,6 +305,12 @@ def mix_bound(summary: AccountSummary, how: Allocating) -> str:
     if summary.ruined_on:
         return f"{held}, but it is no guard against ruin."
     kept = math.floor(100 * math.exp(-bound - max(how.bound_allowance, 0)) + 1e-6) / 100
+    if summary.choosing:
+        cost = f"{'cost' if how.bound_allowance > 0 else 'saved'} {abs(how.bound_allowance):.2g}"
+        outside = f" Outside the theorem, moving money between strategies, after netting, {cost}."
+        outside *= abs(how.bound_allowance) > 1e-6
+        assured = f"it assured {rate(kept, 0)} of the wealth of the best constant mix of strategies"
+        return f"{held}: {assured}.{outside} It promises no profit."
     if how.bound_allowance > 1e-6:
         held += (
             f". Outside the theorem, it fell {how.bound_allowance:.3g} further behind, as assets at times had no price"
@@ -362,7 +361,11 @@ def _orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
         text += " and the backtest's holdings. Give yours with --holdings"
     elif "backtest" in orders.basis:
         text += ". If yours differs, give --equity, or list your cash among the holdings"
-    return " ".join(filter(None, [phrases.old_series(summary.data), orders.reading, f"{text}."]))
+    idle = None
+    if summary.choosing and (mixing := summary.allocating) and mixing.last_decision != summary.end:
+        then = moment(mixing.last_decision)
+        idle = f"No rebalancing is due at this close, so the targets are the weights of {then}, as they have drifted."
+    return " ".join(filter(None, [phrases.old_series(summary.data), orders.reading, f"{text}.", idle]))
 
 
 def next_orders(summary: AccountSummary, orders: NextOrders, most: int) -> list[Lines | Table]:

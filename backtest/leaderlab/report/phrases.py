@@ -3,18 +3,50 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from leaderlab.analysis.performance import AccountSummary, Performance
 from leaderlab.analysis.summary import Figures
 from leaderlab.analysis.walk_forward import WalkForward
-from leaderlab.core.text import amount, counted, listed, shorten
+from leaderlab.core.text import amount, counted, listed, percent, shorten
 from leaderlab.markets.periods import Part
 
 OUT_OF_DATE = "NOT FOR TODAY: this part ends before the data do."
 NONE_FOR_A_PART = "No regret bound is given for this part: the theorem counts from the run's first step."
+SHORTEST_YEARS = 0.5  # a rate a year from less than this would be a forecast
 _SOURCES = {"python": "Data passed in Python", "-": "Standard input", "simulated": "Simulated fBm"}
 
 
 def source(data: Mapping[str, Any]) -> str:
     return _SOURCES.get(data["source"]) or shorten(data["source"], 70)
+
+
+def ratio(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:z.2f}"
+
+
+def rate(value: float | None, digits: int = 1) -> str:
+    return percent(value, digits)
+
+
+def headings(summary: AccountSummary) -> list[str]:
+    return [
+        "Final equity",
+        "Return" if summary.years < SHORTEST_YEARS else "CAGR",
+        "Volatility",
+        "Sharpe",
+        "Max drawdown",
+    ]
+
+
+def figures_of(summary: AccountSummary, own: Performance) -> list[str]:
+    """Under `headings`."""
+    growth = own.total_return_pct / 100 if summary.years < SHORTEST_YEARS else own.cagr
+    return [
+        amount(own.final_equity),
+        rate(growth),
+        rate(own.volatility),
+        ratio(own.sharpe),
+        rate(own.max_drawdown_pct / 100),
+    ]
 
 
 def moment(time: str) -> str:

@@ -45,6 +45,20 @@ def forecast(data: Forecasts, ax: Axes) -> None:
     legend(ax, [(outcome, "outcome"), (combined, "combined forecast")])
 
 
+def named_among(count: int) -> int:
+    return count if count <= len(PALETTE) else _NAMED_EXPERTS
+
+
+def experts(ax: Axes, x: Floats, named: dict[str, Floats], marks: Any, others: Floats) -> list[tuple[Any, str]]:
+    """A curve for each of the best, and the range of the `others`, which are marks × experts."""
+    curves = zip(named.items(), PALETTE, strict=False)
+    entries = [(line(ax, x, total, color=colour, linewidth=0.8), name) for (name, total), colour in curves]
+    if count := others.shape[1]:
+        band = _band(ax, x[marks], others.min(axis=1), others.max(axis=1), PALE, 0.7)
+        entries.append((band, f"range of {count:,} others"))
+    return entries
+
+
 def gain(course: Course, ax: Axes) -> None:
     """Forecasters' losses all climb together, so they are drawn against the learner's."""
     x, summary = x_of(course.ends, ax), course.summary
@@ -57,19 +71,13 @@ def gain(course: Course, ax: Axes) -> None:
     marks = np.append(starts[1:], len(x)) - 1
     totals = np.add.reduceat(gains, starts, axis=0).cumsum(axis=0) - level[marks, np.newaxis]
     order = course.run.ranks()
-    named, others = np.split(order, [len(order) if len(order) <= len(PALETTE) else _NAMED_EXPERTS])
+    named, others = np.split(order, [named_among(len(order))])
     entries = [(line(ax, x, own, color=INK, linewidth=1.5, zorder=4), f"learner: {summary.learner}")]
     entries += [
         (line(ax, x, total, color=INK, linewidth=0.8, linestyle=dashes, zorder=3), name)
         for (name, total), dashes in zip(baselines.items(), _DASHES[1:], strict=False)
     ]
-    entries += [
-        (line(ax, x, np.cumsum(gains[:, i]) - level, color=colour, linewidth=0.8), names[i])
-        for i, colour in zip(named, PALETTE, strict=False)
-    ]
-    if len(others):
-        edges = totals[:, others].min(axis=1), totals[:, others].max(axis=1)
-        entries.append((_band(ax, x[marks], *edges, PALE, 0.7), f"range of {len(others):,} others"))
+    entries += experts(ax, x, {names[i]: np.cumsum(gains[:, i]) - level for i in named}, marks, totals[:, others])
     if summary.forecasting:  # poor forecasters would flatten the curves that matter
         near = np.concatenate([totals[:, order[0]], *baselines.values(), [0.0]])
         if (span := np.ptp(near)) > 0 and ax.get_ylim()[0] < near.min() - span:
@@ -152,25 +160,28 @@ def weights(course: Course, ax: Axes) -> None:
     shares_of(course.ends, list(course.summary.standing.experts), course.weights, course.run.ranks(), ax)
 
 
-def shares_of(rows: Timeline, names: list[str], weights: Floats, ranks: Any, ax: Axes) -> None:
-    """The most used experts by name. One of the first in `ranks` keeps the colour that the gains chart gives it."""
-    x = x_of(rows, ax)
-    count = len(names) if len(names) <= len(PALETTE) else _NAMED_EXPERTS
-    used = np.argsort(-weights.mean(axis=0), kind="stable")[:count]
+def shares_of(rows: Timeline, names: list[str], weights: Floats, ranks: Any, ax: Axes, title: str = "Weights") -> None:
+    """The most used by name. One of the first in `ranks` keeps the colour that the gains chart gives it."""
+    x, count = x_of(rows, ax), named_among(len(names))
+    at, means = charts.bucket_means(x, weights)
+    used = np.argsort(-np.abs(means).mean(axis=0), kind="stable")[:count]
     best = ranks[:count]
     taken = {expert: PALETTE[place] for place, expert in enumerate(best) if expert in used}
     spare = (colour for colour in reversed(PALETTE) if colour not in taken.values())
     colours = [taken.get(expert) or next(spare) for expert in used]
-    at, means = charts.bucket_means(x, weights)
-    labels, shares = [names[expert] for expert in used], means[:, used]
+    labels, others = [names[expert] for expert in used], np.delete(means, used, axis=1)
     if count < len(names):
-        shares = np.column_stack([shares, 1 - shares.sum(axis=1)])
         colours, labels = [*colours, PALE], [*labels, f"{len(names) - count:,} others"]
     edges = np.append(at[0] - (x[1] - x[0] if len(x) > 1 else 1), np.append(at[1:] - np.diff(x).min(initial=1), x[-1]))
-    layers = ax.stackplot(edges, np.vstack([shares[:1], shares]).T, colors=colours, step="pre", linewidth=0)
-    ax.set_ylim(0, 1)
+    limits = []
+    for side, most in ((np.minimum, np.min), (np.maximum, np.max)):  # shorts are stacked below zero
+        shares = np.column_stack([side(means[:, used], 0), side(others, 0).sum(axis=1)])[:, : len(labels)]
+        limits.append(most(shares.sum(axis=1)))
+        if shares.any() or side is np.maximum:
+            layers = ax.stackplot(edges, np.vstack([shares[:1], shares]).T, colors=colours, step="pre", linewidth=0)
+    ax.set_ylim(limits[0], max(limits[1], 1))
     charts.percent_axis(ax.yaxis)
-    ax.set_title("Weights" if len(at) == len(x) else "Weights, averaged over short runs of steps")
+    ax.set_title(title + ", averaged over short runs of steps" * (len(at) < len(x)))
     legend(ax, list(zip(layers, labels, strict=True)))
 
 

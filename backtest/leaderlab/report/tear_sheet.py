@@ -16,13 +16,14 @@ from leaderlab.markets.universe import IDLE_BARS
 from leaderlab.report import account_plots as plots
 from leaderlab.report import account_words as words
 from leaderlab.report import document as doc
-from leaderlab.report import pages
+from leaderlab.report import pages, strategy_words
 from leaderlab.report.account_plots import Data
-from leaderlab.report.account_words import Accounts, rate, ratio
+from leaderlab.report.account_words import Accounts
 from leaderlab.report.charts import chart
-from leaderlab.report.phrases import moment
+from leaderlab.report.phrases import moment, rate, ratio
 
 _MOST_ROWS = 40
+_MOST_RANKED = 22
 
 
 def tear_sheet(data: Data, contest: Accounts, orders: NextOrders) -> bytes:
@@ -33,7 +34,7 @@ def tear_sheet(data: Data, contest: Accounts, orders: NextOrders) -> bytes:
         _verdict_page(data, contest),
         pages.learners_compared(contest, turnovers) if contest.histories else None,
         pages.walk_forward(contest, words.walk_forward(contest)),
-        *(page(data) for page in (_returns_page, _risk_page, _trading_page, _contribution_page)),
+        *(page(data) for page in (_experts_page, _returns_page, _risk_page, _trading_page, _contribution_page)),
         pages.luck_page(no_sharpe if summary.performance.sharpe is None else contest.evidence[0], {}),
         _guarantee_page(data, how) if how else None,
         _allocation_page(data) if isinstance(data, AllocationReview) else None,
@@ -49,11 +50,31 @@ def _verdict_page(data: Data, contest: Accounts) -> doc.Section:
     settings, notes = words.settings(data.figures), " ".join([first, *more])
     if len(notes) > 300:
         notes = shorten(first, 300) + f" The audit has {counted(len(more), 'more note')}." * bool(more)
-    room = 7.7 - pages.inches_of(sentences, settings + notes) - 0.25 * (len(table.rows) - len(data.benchmarks) - 1)
+    room = 7.7 - pages.inches_of(sentences, settings + notes) - 0.25 * (len(table.rows) - 5)
     with chart("The equity of the account and its benchmarks", [np.clip(room, 2, 4.6)]) as (figure, axes):
         plots.equity(data, axes[0], contest)
     return doc.Section(
         "Verdict", doc.Verdict(sentences), table, figure, *map(doc.Note, filter(None, [settings, notes]))
+    )
+
+
+def _experts_page(data: Data) -> doc.Section | None:
+    summary = data.figures
+    if not (summary.investing or summary.choosing) or len(data.plan.experts) == 1:
+        return None
+    with chart("The learner's gain against each expert's, and its weights", [2.9, 1.9]) as (figure, axes):
+        plots.experts(data, axes[0])
+        plots.expert_weights(data, axes[1])
+    means, coming = (dict(zip(data.plan.experts, row, strict=True)) for row in data.mean_and_next_weights)
+    rows = ((name, each.performance, means[name], coming[name]) for name, each in data.alone.items())
+    note = "Each is this same account, on the same bars and at the same costs, with that expert alone."
+    if summary.investing and len(summary.assets) > 1:
+        note += " A rule alone plays every asset, while each asset has its own learner. Their mean weights are shown."
+    return doc.Section(
+        "The learner and its experts",
+        figure,
+        strategy_words.alone_table(summary, "Rule" if summary.investing else "Strategy", rows, _MOST_RANKED),
+        doc.Note(f"{note} Which one is best is known only in hindsight."),
     )
 
 
@@ -240,22 +261,26 @@ def _guarantee_page(data: Data, how: Investing) -> doc.Section:
 
 
 def _allocation_page(data: AllocationReview) -> doc.Section | None:
-    if not (how := data.figures.allocating):
+    if not (how := (summary := data.figures).allocating):
         return None
-    with chart("The weights, and the regret against its bound", [2.2, 1.8]) as (figure, axes):
-        plots.weights(data, axes[0])
-        plots.log_regret(data, axes[1])
-    columns = how.mean_weights, how.next_weights, how.best_mix
-    names = sorted(how.best_mix, key=lambda name: -max(column[name] for column in columns))
-    rows = [[shorten(name, 50), *(rate(column[name]) for column in columns)] for name in names[:30]]
+    heights = [2.2] if summary.has_one_strategy else [2.2, 1.8]
+    with chart("The weights, and the regret against its bound", heights) as (figure, axes):
+        for plot, ax in zip((plots.weights, plots.log_regret), axes, strict=False):
+            plot(data, ax)
+    columns = {"Mean weight": how.mean_weights, "Next weight": how.next_weights}
+    columns |= {} if summary.choosing else {"In the best mix": how.best_mix}
+    names = sorted(summary.assets, key=lambda name: -max(abs(column[name]) for column in columns.values()))
+    rows = [[shorten(name, 50), *(rate(column[name]) for column in columns.values())] for name in names[:30]]
+    said = [words.against_best_mix(summary, how), words.mix_bound(summary, how)]
+    if summary.choosing:
+        mix = sorted(((weight, name) for name, weight in how.best_mix.items() if weight >= 0.005), reverse=True)
+        said.insert(1, f"It holds {listed([f'{rate(weight, 0)} in {name}' for weight, name in mix], 6, 70)}.")
     return doc.Section(
-        "Weights and guarantee",
-        doc.Paragraph(f"{words.against_best_mix(how)} {words.mix_bound(data.figures, how)}"),
+        "Weights" if summary.has_one_strategy else "Weights and guarantee",
+        None if summary.has_one_strategy else doc.Paragraph(" ".join(said)),
         figure,
-        doc.Table(rows, ["Asset", "Mean weight", "Next weight", "In the best mix"], size=6.8),
-        doc.Note(f"The largest {len(rows)} of {len(names):,}. summary.json has them all.")
-        if names[len(rows) :]
-        else None,
+        doc.Table(rows, ["Asset", *columns], size=6.8),
+        doc.Note(f"The largest {len(rows)} of {len(names):,}. summary.json has them all.") if names[30:] else None,
     )
 
 
@@ -275,7 +300,7 @@ def _method(data: Data) -> list[tuple[str, str]]:
         ("Fills", f"An order uses prices up to a bar's close, and fills at {fill}. The last close has no trade."),
         (
             "Benchmarks",
-            f"They pay the same costs{', but for the best mix' * bool(summary.allocating)}. "
+            f"They pay the same costs{', but for the best mix' * (not summary.investing and not summary.choosing)}. "
             "Buying and holding gives each asset an equal part when it joins, and lets it "
             "drift. At the same volatility, that is scaled in hindsight, within the account's cap on exposure."
             + f" “{words.label(summary, 'hold_at_equal_risk')}” is this same account with holding as its only rule."
@@ -291,4 +316,6 @@ def _method(data: Data) -> list[tuple[str, str]]:
         full = how.lookahead_checked_in_full
         how_far = f" on {listed(full, 4, 60)}, and cut off on the others" * (len(full) < len(summary.assets))
         rows.append(pages.lookahead_row(summary, how_far))
+    elif summary.choosing:
+        rows.append(pages.lookahead_row(summary, " for all assets at once, or were handed only the past"))
     return rows

@@ -1,0 +1,248 @@
+"""One learner across portfolio strategies.
+
+Each strategy keeps an account of its own, with its own drift and costs, and the learner is told their growth. The real
+account holds the weighted sum of their holdings, so that their trades are netted.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.errors import InputError
+from leaderlab.core.limits import MAX_CELLS
+from leaderlab.engine.account import Targets, keep_books
+from leaderlab.engine.allocation import Allocation
+from leaderlab.engine.loop import is_compiled
+from leaderlab.engine.plan import Rerun, Work
+from leaderlab.engine.rebalancing import Holding, at_rows, is_due
+from leaderlab.engine.terms import Carry, Terms
+from leaderlab.experts.portfolios.base import Stated, Strategy
+from leaderlab.kernels.lanes import LANES
+from leaderlab.learners import Learner
+from leaderlab.markets.inputs import time_text
+from leaderlab.markets.panel import Panel
+from leaderlab.markets.universe import Universe
+
+_ROUNDING = 1e-12
+_OVER_THE_CAP = 1e-6  # weights in single precision add up to 1 no better
+_WRITTEN_OFF = 1e-12  # of the capital: a ruined strategy's equity, so that its growth is a number
+
+
+def regular_period(times: pd.Index, periods_per_year: float | None) -> str | int:
+    """A month, which without dates is a twelfth of the year's bars."""
+    return "month" if isinstance(times, pd.DatetimeIndex) else max(round((periods_per_year or 252) / 12), 1)
+
+
+class Sleeve(NamedTuple):
+    """One strategy's own trades."""
+
+    holding: Holding
+    unpriced: Ints
+    """For each asset, the last row on which it was given weight and had no price, or −1."""
+
+
+@dataclass(eq=False)
+class Sleeves:
+    """All the strategies on one set of prices. They do not depend on the learner."""
+
+    each: list[Sleeve]
+    cash: Floats
+    carry: Carry
+    equities: Floats | None = None
+    """Bars × strategies, once they are needed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Portfolios(Allocation):
+    """Without `every`, a strategy trades when its weights change, and on the `due` rows."""
+
+    strategies: Mapping[str, Strategy] = field(kw_only=True)
+    assets: Sequence[str] = field(kw_only=True)
+    """Those that the strategies know. A part that ends early may have fewer."""
+    due: Ints = field(kw_only=True)
+    slowest: str = field(kw_only=True)
+    """The strategy whose warm-up ends last."""
+    sleeves: Sleeves = field(kw_only=True)
+    not_yet = "has no price yet"
+
+    @classmethod
+    def of(
+        cls,
+        universe: Universe,
+        terms: Terms,
+        learner: Learner,
+        every: str | int | None,
+        strategies: Mapping[str, Strategy],
+        panel: Panel,
+    ) -> Self:
+        times = universe.times
+        due = np.flatnonzero(is_due(times, every or regular_period(times, terms.periods_per_year)))
+        if (cells := len(due) * len(universe.names) * len(strategies)) > MAX_CELLS:
+            raise InputError(f"{cells:,} weights are past the limit of {MAX_CELLS:,}. Use fewer strategies or trades.")
+        trades, firsts = [], {}
+        for name, strategy in strategies.items():
+            stated = _within_cap(name, strategy.stated(panel, due), terms.leverage, panel)
+            trades.append(_trades(stated, due, every))
+            firsts[name] = int(trades[-1].rows[0]) if len(trades[-1].rows) else len(times)
+        slowest = max(firsts, key=firsts.__getitem__)
+        if (start := firsts[slowest]) >= len(times) - 1:
+            raise InputError(
+                f"No step is left to play: the strategy {slowest!r} has no weights to trade before the last of the "
+                f"{len(times):,} bars, {time_text(times[-1])}. Give more prices, or a lookback of fewer bars."
+            )
+        sleeves = _sleeves(universe, trades, terms.carry(times[start:]))
+        given = {"strategies": strategies, "assets": universe.names, "due": due, "slowest": slowest, "sleeves": sleeves}
+        return cls(universe, terms, learner, every, **given)  # type: ignore[arg-type]
+
+    @property
+    def experts(self) -> list[str]:
+        return list(self.strategies)
+
+    @property
+    def start(self) -> int:
+        return len(self.universe.times) - 1 - len(self.carry.years)
+
+    @property
+    def carry(self) -> Carry:
+        return self.sleeves.carry
+
+    @property
+    def cash(self) -> Floats:
+        return self.sleeves.cash
+
+    @cached_property
+    def decisions(self) -> Ints:
+        """Whenever a strategy trades. Money moves between several on the due rows too."""
+        due = np.zeros(len(self.universe.times), np.bool_)
+        due[self.due], due[self.extra_row] = len(self.strategies) > 1, True
+        for sleeve in self.sleeves.each:
+            due[sleeve.holding.rows] = True
+        return self.start + np.flatnonzero(due[self.start :])
+
+    def alone(self) -> Iterator[tuple[Universe, Targets]]:
+        return ((self.universe, each.holding.targets(self.universe, self.cash)) for each in self.sleeves.each)
+
+    @property
+    def _equities(self) -> Floats:
+        if self.sleeves.equities is None:
+            books = (keep_books(*own, self.terms, self.carry) for own in self.alone())
+            self.sleeves.equities = np.column_stack([each.equity for each in books])
+        return self.sleeves.equities
+
+    @cached_property
+    def awake(self) -> Any:
+        """A ruined strategy sleeps, unless all are ruined."""
+        is_solvent = self._equities[self.decisions - self.start] > 0
+        return is_solvent | ~is_solvent.any(axis=1, keepdims=True)
+
+    @property
+    def levels(self) -> Floats:
+        return np.maximum(self._equities[self.edges - self.start], _WRITTEN_OFF * self.terms.capital)
+
+    @property
+    def choices(self) -> Floats:
+        return super().choices if len(self.strategies) > 1 else np.ones((len(self.decisions), 1))
+
+    def held(self, weights: Floats) -> Holding:
+        netted = np.zeros((len(self.decisions), len(self.universe.names)))
+        for sleeve, parts in zip(self.sleeves.each, np.ascontiguousarray(weights.T), strict=True):
+            sleeve.holding.add_to(netted, self.universe.last_closes, self.cash, self.decisions, parts)
+        netted *= at_rows(self.decisions, self.universe.listed) & (np.abs(netted) > _ROUNDING)
+        return Holding(self.decisions, netted)
+
+    def targets_of(self, weights: Floats) -> Targets:
+        return self.held(weights).targets(self.universe, self.cash)
+
+    @property
+    def work(self) -> Work:
+        prices, strategies = self.universe.listed.size, self.strategies.values()
+        cells = prices + sum(prices + each.work(prices, len(self.due)) for each in strategies)
+        is_native = is_compiled(self.learner) and not any(callable(each.source) for each in strategies)
+        return Work(cells // LANES, is_native, any(each.reads_bars for each in strategies))
+
+    def rerun(self) -> Rerun:
+        def on_copy(copy: Universe, carry: Carry) -> Targets:
+            if copy not in _ON_COPIES:
+                panel, kept = Panel.of(copy, self.assets), _places(copy, self.assets)
+                stated = (_finite(name, each.stated(panel, self.due), panel) for name, each in self.strategies.items())
+                trades = [
+                    _trades(each._replace(weights=each.weights[:, kept]), self.due, self.every) for each in stated
+                ]
+                _ON_COPIES[copy] = _sleeves(copy, trades, carry)
+            return replace(self, universe=copy, sleeves=_ON_COPIES[copy]).targets
+
+        return lambda copies, carry: [on_copy(copy, carry) for copy in copies]
+
+    def until(self, row: int) -> Self:
+        """The weights stay as they were, even those of a strategy that looks ahead."""
+        universe, each = self.universe.until(row), []
+        kept = _places(universe, self.universe.names)
+        for (rows, weights), unpriced in self.sleeves.each:
+            each.append(Sleeve(Holding(rows[rows <= row], weights[rows <= row][:, kept]), unpriced[kept]))
+        sleeves = Sleeves(each, self.cash[: row + 1], self.terms.carry(universe.times[self.start :]))
+        return replace(self, universe=universe, due=self.due[self.due <= row], sleeves=sleeves)
+
+
+_ON_COPIES: WeakKeyDictionary[Universe, Sleeves] = WeakKeyDictionary()
+"""So that learners which are compared run each strategy once on a copy."""
+
+
+def _places(universe: Universe, assets: Sequence[str]) -> Any:
+    """Where its assets stand among more."""
+    return slice(None) if len(assets) == len(universe.names) else pd.Index(assets).get_indexer(pd.Index(universe.names))
+
+
+def _finite(name: str, stated: Stated, panel: Panel) -> Stated:
+    if (is_infinite := np.isinf(stated.weights)).any():
+        row, asset = np.argwhere(is_infinite)[0]
+        raise InputError(
+            f"The strategy {name!r} gives {panel.names[asset]} an infinite weight on "
+            f"{time_text(panel.times[stated.rows[row]])}, as dividing by 0 does. Give a number, or NaN for none."
+        )
+    return stated
+
+
+def _within_cap(name: str, stated: Stated, leverage: float, panel: Panel) -> Stated:
+    gross = np.abs(_finite(name, stated, panel).weights).sum(axis=1)
+    if (over := np.flatnonzero(gross > leverage * (1 + _OVER_THE_CAP))).size:
+        raise InputError(
+            f"The weights of the strategy {name!r} add up to {gross[over[0]]:.7g} on "
+            f"{time_text(panel.times[stated.rows[over[0]]])}, shorts included, and the leverage allows {leverage:g}. "
+            "A weight is a share of the equity: 0.6 is 60%. Scale them down, or to borrow, raise the leverage."
+        )
+    return stated
+
+
+def _trades(stated: Stated, due: Ints, every: str | int | None) -> Stated:
+    """The rows on which a strategy trades, and to what."""
+    rows, weights = stated
+    if every:  # weights wait for the next due row, where the latest count
+        turns = np.searchsorted(due, rows)
+        kept = np.flatnonzero((np.diff(turns, append=-1) != 0) & (turns < len(due)))
+        return Stated(due[turns[kept]], at_rows(kept, weights))
+    trades = np.isin(rows, due) | (np.diff(rows, prepend=-2) > 1)
+    if not trades.all():
+        trades[1:] |= (np.abs(np.diff(weights, axis=0)) > _ROUNDING).any(axis=1)
+    return Stated(rows[trades], at_rows(np.flatnonzero(trades), weights))
+
+
+def _sleeves(universe: Universe, trades: Sequence[Stated], carry: Carry) -> Sleeves:
+    """At the start, each trades to the latest weights that it has. On a copy of the prices it may have none yet."""
+    start, each = len(universe.times) - 1 - len(carry.years), []
+    for rows, weights in trades:
+        if not len(rows) or rows[0] > start:
+            rows, weights = np.append(start, rows), np.vstack([np.zeros(len(universe.names)), weights])
+        first = int(np.searchsorted(rows, start, "right")) - 1
+        rows, weights = np.maximum(rows[first:], start), np.ascontiguousarray(weights[first:])
+        unpriced = np.full(len(universe.names), -1)
+        if not universe.is_whole:
+            waits = (weights != 0) & ~universe.listed[rows]
+            weights, unpriced = np.where(waits, 0.0, weights), np.where(waits, rows[:, np.newaxis], -1).max(axis=0)
+        each.append(Sleeve(Holding(rows, weights), unpriced))
+    return Sleeves(each, np.append(np.ones(start + 1), 1 + carry.interest).cumprod(), carry)

@@ -1,0 +1,127 @@
+"""Users' own portfolio strategies: fixed weights, finished tables, and functions."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from leaderlab.core import checks, user_code
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.errors import InputError
+from leaderlab.experts.own import OwnExpert
+from leaderlab.experts.portfolios import weights
+from leaderlab.experts.portfolios.base import Stated, Strategy
+from leaderlab.kernels.lanes import LANES
+from leaderlab.markets.bars import Bars
+from leaderlab.markets.panel import Panel
+
+_PRICES_A_CALL = 20_000 * LANES  # what pandas and a solver take on any data at all
+_TOO_FEW = " While it has too few rows, let it return None."
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"The strategy {name!r} cannot be used: {error}") from error
+
+
+class Fixed(Strategy):
+    def __init__(self, given: Mapping[Any, Any]) -> None:
+        self._weights = {
+            str(asset): checks.number(f"The weight of {asset!r} (0.6 is 60%)", weight)
+            for asset, weight in given.items()
+        }
+
+    @property
+    def spec(self) -> str:
+        return ",".join(f"{asset}={weight:.15g}" for asset, weight in self._weights.items()) or "cash"
+
+    @property
+    def argument(self) -> str | None:
+        return self.file_spec or (None if any("," in asset for asset in self._weights) else self.spec)
+
+    def stated(self, panel: Panel, due: Ints) -> Stated:
+        with _reading(self.spec):
+            row = weights.one_row(self._weights, panel.names)
+        return Stated(due, np.tile(np.nan_to_num(row), (len(due), 1)))
+
+
+class _Own(Strategy, OwnExpert):
+    def positions(self, bars: Bars) -> Floats:
+        return Strategy.positions(self, bars)
+
+
+class Finished(_Own):
+    """A table of weights that was computed elsewhere."""
+
+    def __init__(self, source: Any, name: str) -> None:
+        with _reading(name):
+            self.table = weights.read(source)
+        super().__init__(self.table, name)
+        self._last: tuple[Any, Stated] | None = None
+
+    @property
+    def argument(self) -> str | None:
+        words = self.table.source.arguments
+        return self.file_spec or (words[0] if words and len(words) == 1 else None)
+
+    def stated(self, panel: Panel, due: Ints) -> Stated:
+        if self._last is None or self._last[0] is not panel.times:  # copies of the prices share their times
+            with _reading(self.spec):
+                self._last = panel.times, weights.of_table(self.table, panel)
+        return self._last[1]
+
+
+class Function(_Own):
+    """From all the closes to all the weights."""
+
+    def stated(self, panel: Panel, due: Ints) -> Stated:
+        answer = self._call(panel)
+        with _reading(self.spec):
+            return weights.of_answer(answer, panel)
+
+    def work(self, prices: int, due: int) -> int:
+        return LANES * prices + _PRICES_A_CALL
+
+
+class Stepwise(_Own):
+    """From the closes so far to one row of weights."""
+
+    sees_only_the_past = True
+
+    def stated(self, panel: Panel, due: Ints) -> Stated:
+        tables = [panel.prices(), *([panel.frame()] if self.reads_bars else [])]
+        found = np.empty((len(due), len(panel.names)))
+        with user_code.warning_once(self._warned):
+            for place, row in enumerate(due.tolist()):
+                with user_code.blamed_on(
+                    f"The strategy {self.spec!r}, given {row + 1:,} rows,", _TOO_FEW * (not place)
+                ):
+                    answer = self._answer(*(table.iloc[: row + 1] for table in tables))
+                with _reading(self.spec):
+                    found[place] = weights.one_row(answer, panel.names)
+        return Stated.of(due, found)
+
+    def work(self, prices: int, due: int) -> int:
+        return due * (prices + _PRICES_A_CALL)
+
+
+def stepwise(solve: Callable[..., Any]) -> Strategy:
+    """A portfolio strategy for `allocate` that is handed only the past, as an optimiser needs.
+
+    solve: a function from a DataFrame of the closes so far to one row of weights: a dict or a Series by asset, or a
+        number for each. None means no trade, and so also warm-up. It is called on each bar of `every`, or else on
+        each month's first. With a second parameter `bars`, it gets those so far too.
+
+    >>> import leaderlab as ll
+    >>> cheapest = ll.stepwise(lambda closes: {closes.iloc[-1].idxmin(): 1})
+    >>> account = ll.allocate({"a": [9, 12, 11], "b": [10, 10, 12]}, strategies=cheapest, every="bar")
+    >>> account.weights.idxmax(axis=1).tolist()
+    ['a', 'b', 'a']
+    """
+    if not callable(solve):
+        raise InputError(f"stepwise takes a function from the closes so far to one row of weights, not {solve!r}.")
+    return Stepwise(solve, getattr(getattr(solve, "func", solve), "__name__", "stepwise"))
