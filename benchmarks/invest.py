@@ -15,10 +15,10 @@ from timing import best_seconds, python_process
 BARS = 8_000
 
 
-def market(assets):
+def market(assets, bars=BARS):
     generator = np.random.default_rng(0)
-    moves = generator.normal(0, 0.01, (BARS, assets)) + generator.normal(0, 0.005, (BARS, 1))
-    times = pd.bdate_range("1990-01-01", periods=BARS, name="date")
+    moves = generator.normal(0, 0.01, (bars, assets)) + generator.normal(0, 0.005, (bars, 1))
+    times = pd.bdate_range("1990-01-01", periods=bars, name="date")
     return pd.DataFrame(100 * np.exp(moves.cumsum(axis=0)), times, [f"A{i}" for i in range(assets)])
 
 

@@ -19,6 +19,7 @@ from leaderlab.stats.significance import LEVEL
 
 _THREADS = min(os.cpu_count() or 1, 4)  # each holds a copy of every price, and more would mostly wait for Python
 _CELLS_TO_RERUN = 60_000_000
+_CELLS_IN_FUNCTIONS = 3_000_000
 _ROUNDING = 1e-9
 _STALE_GAP = 0.2  # of the move from close to close. From 1999 to 2018 the S&P 500's is 0.12, and the NASDAQ's 0.5
 # Holding does almost the same on every copy that keeps the drift, so a near tie counts against the strategy.
@@ -165,9 +166,11 @@ class NotAsked:
 Evidence = Luck | TableLuck | Untested | NotAsked | None
 
 
-def default_trials(cells: int) -> int:
-    """199 copies. A very large run gets 99 or 39, which still can reach the 5% level."""
-    return next((trials for trials in (199, 99) if trials * cells <= _CELLS_TO_RERUN), 39)
+def default_trials(cells: int, calls: int = 0) -> int:
+    """199 copies. A very large run gets 99 or 39, and very much work in users' functions 19. All can reach 5%."""
+    if calls > _CELLS_IN_FUNCTIONS:
+        return 19
+    return next((trials for trials in (199, 99) if trials * (cells + calls) <= _CELLS_TO_RERUN), 39)
 
 
 def timing_tie(steps: int, bars_a_year: float) -> float:

@@ -11,7 +11,7 @@ import pandas as pd
 from leaderlab.analysis import ledger
 from leaderlab.analysis.account_luck import judge_accounts
 from leaderlab.analysis.allocating import AllocationReview
-from leaderlab.analysis.luck import Luck
+from leaderlab.analysis.luck import Luck, default_trials
 from leaderlab.analysis.orders import NextOrders, next_orders
 from leaderlab.analysis.performance import AccountSummary, History
 from leaderlab.analysis.review import Review
@@ -210,8 +210,8 @@ class Account(OnPrices):
         return ledger.with_times(ledger.book_account(self.universe, self.history, self.plan.terms), self.times)
 
     @property
-    def _cells(self) -> int:
-        return self.plan.work.cells
+    def _usual_trials(self) -> int:
+        return default_trials(self.plan.work.cells, self.plan.work.in_functions)
 
     def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]:
         return judge_accounts([account.review for account in results], trials, seed, progress)

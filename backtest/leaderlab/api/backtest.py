@@ -10,7 +10,7 @@ import pandas as pd
 
 from leaderlab.analysis import ledger
 from leaderlab.analysis.fee_sweep import FeeSweep, sweep_fees
-from leaderlab.analysis.luck import Luck
+from leaderlab.analysis.luck import Luck, default_trials
 from leaderlab.analysis.run_luck import judge_runs
 from leaderlab.analysis.summary import OnCapital, Summary, Trading, Turnover, peak_exposure
 from leaderlab.api import recording
@@ -154,8 +154,8 @@ class Backtest(OnPrices, Game):
         return sweep_fees(self.trades)
 
     @property
-    def _cells(self) -> int:
-        return int((self._played or self).run.gains.size)
+    def _usual_trials(self) -> int:
+        return default_trials((self._played or self).run.gains.size)
 
     def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]:
         held = self._gains_holding(self.trades.holding[1])

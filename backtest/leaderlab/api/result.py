@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import pandas as pd
 
-from leaderlab.analysis import luck
 from leaderlab.analysis.luck import Evidence, Luck, NotAsked, Untested
 from leaderlab.api.shown import Front, Plots, Plotted
 from leaderlab.core import checks
@@ -173,8 +172,7 @@ class OnPrices(Result):
 
     @property
     @abstractmethod
-    def _cells(self) -> int:
-        """The size of one rerun."""
+    def _usual_trials(self) -> int: ...
 
     @abstractmethod
     def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]: ...
@@ -203,7 +201,7 @@ class OnPrices(Result):
     def _lucks_with(
         self, rivals: Sequence[Self], trials: int | None, seed: int = 0, progress: bool = False
     ) -> list[Luck]:
-        trials = luck.default_trials(self._cells) if trials is None else checks.whole("trials", trials, 1, MAX_TRIALS)
+        trials = self._usual_trials if trials is None else checks.whole("trials", trials, 1, MAX_TRIALS)
         if rivals:
             return self._test_luck([self, *rivals], trials, seed, progress)
         if (trials, seed) not in self._lucks:
@@ -219,8 +217,7 @@ class OnPrices(Result):
 
     def _trials_to_report(self) -> int | None:
         """Those of a test already run that had more than the default."""
-        usual = luck.default_trials(self._cells)
-        return max((trials for trials, seed in self._lucks if not seed and trials > usual), default=None)
+        return max((trials for trials, seed in self._lucks if not seed and trials > self._usual_trials), default=None)
 
     def _luck_plots(self) -> Plots:
         from leaderlab.report import plots

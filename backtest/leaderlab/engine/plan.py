@@ -24,6 +24,8 @@ class Work(NamedTuple):
     is_compiled: bool
     """Users' Python code is never run in two threads."""
     reads_bars: bool = False
+    in_functions: int = 0
+    """The further cells that strategies' functions work on."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -162,9 +162,9 @@ class Portfolios(Allocation):
     @property
     def work(self) -> Work:
         prices, strategies = self.universe.listed.size, self.strategies.values()
-        cells = prices + sum(prices + each.work(prices, len(self.due)) for each in strategies)
-        is_native = is_compiled(self.learner) and not any(callable(each.source) for each in strategies)
-        return Work(cells // LANES, is_native, any(each.reads_bars for each in strategies))
+        cells, calls = prices * (1 + len(strategies)), sum(each.work(prices, len(self.due)) for each in strategies)
+        is_native = is_compiled(self.learner) and not calls
+        return Work(cells // LANES, is_native, any(each.reads_bars for each in strategies), calls)
 
     def rerun(self) -> Rerun:
         def on_copy(copy: Universe, carry: Carry) -> Targets:

@@ -169,7 +169,7 @@ def refuse_finished_positions(pool: Mapping[str, Expert], assets: Sequence[str])
         return
     raise InputError(
         f"{cause}. But invest plays every expert as a rule on every asset, and cannot give each asset its own "
-        "weights. Give a function from an asset's prices to its positions, or invest in one asset at a time."
+        "weights. Give a function from an asset's prices to its positions, or pass weights to allocate's strategies."
     )
 
 

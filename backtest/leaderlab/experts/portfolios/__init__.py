@@ -1,9 +1,9 @@
 """Portfolio strategies, and the ways in which users name them."""
 
 import copy
+import os
 from collections.abc import Iterator, Mapping
 from numbers import Real
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ def _called(name: str, given: Any) -> _Named:
 
 
 def _expand(given: Any, name: str | None = None) -> _Named:
-    if isinstance(given, str | PathLike):
+    if isinstance(given, str | os.PathLike):
         yield from _from_text(str(given), name)
         return
     if isinstance(given, Strategy):
@@ -77,7 +77,8 @@ def _table(source: Any, name: str) -> Strategy:
 
 def _from_text(text: str, name: str | None) -> _Named:
     head, file = text.partition(":")[0].strip().lower(), Path(specs.split_path(text)[0]).expanduser()
-    if not file.is_file() and specs.NAMED in text:
+    is_file = os.path.isfile(file)  # noqa: PTH113  # Path's own raises if a spec is too long for a name
+    if not is_file and specs.NAMED in text:
         spec, _, own = text.rpartition(specs.NAMED)
         yield from _called(own.strip(), spec.strip())
     elif source := user_code.file_and_name(text):
@@ -88,7 +89,7 @@ def _from_text(text: str, name: str | None) -> _Named:
                 yield own, each
     elif head in STRATEGIES:
         yield from ((each.spec, each) for each in specs.expand(text, "strategy", STRATEGIES))
-    elif file.is_file() or text == "-" or ("=" not in text and file.suffix):
+    elif is_file or text == "-" or ("=" not in text and file.suffix):
         yield file.name.partition(".")[0], _table(text, name or file.name)
     elif head in EXPERTS:
         raise InputError(

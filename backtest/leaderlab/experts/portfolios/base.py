@@ -36,7 +36,7 @@ class Strategy(Expert):
         """`due` are the rows of the regular rebalancing. One that has no rows of its own states weights on those."""
 
     def work(self, prices: int, due: int) -> int:
-        """Roughly how many prices a compiled account could play in the time that `stated` takes."""
+        """Roughly what a user's function costs in `stated`, as so many prices that pandas works on."""
         return 0
 
     def positions(self, bars: Bars) -> Floats:

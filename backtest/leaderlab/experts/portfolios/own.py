@@ -12,11 +12,10 @@ from leaderlab.core.errors import InputError
 from leaderlab.experts.own import OwnExpert
 from leaderlab.experts.portfolios import weights
 from leaderlab.experts.portfolios.base import Stated, Strategy
-from leaderlab.kernels.lanes import LANES
 from leaderlab.markets.bars import Bars
 from leaderlab.markets.panel import Panel
 
-_PRICES_A_CALL = 20_000 * LANES  # what pandas and a solver take on any data at all
+_PRICES_A_CALL = 5_000  # what pandas and a solver take on any data at all
 _TOO_FEW = " While it has too few rows, let it return None."
 
 
@@ -84,7 +83,7 @@ class Function(_Own):
             return weights.of_answer(answer, panel)
 
     def work(self, prices: int, due: int) -> int:
-        return LANES * prices + _PRICES_A_CALL
+        return prices + _PRICES_A_CALL
 
 
 class Stepwise(_Own):
@@ -106,7 +105,7 @@ class Stepwise(_Own):
         return Stated.of(due, found)
 
     def work(self, prices: int, due: int) -> int:
-        return due * (prices + _PRICES_A_CALL)
+        return due * (prices // 20 + _PRICES_A_CALL)
 
 
 def stepwise(solve: Callable[..., Any]) -> Strategy:
