@@ -94,6 +94,7 @@ def named_in_reference():
         "combine table.csv --outcome c",
         "invest data/ecb.csv --end 2000 --luck --trials 9",
         "allocate data/ecb.csv --end 1999",
+        "allocate data/ecb.csv --end 1999 --strategy equal --strategy cash",
         "study --paths 8 --steps 50",
         "verify --learner ftl",
     ],

@@ -179,7 +179,8 @@ def test_the_tear_sheet_states_its_verdict_settings_and_figures(command):
     figures = (f"{summary['sharpe']:.2f}", f"{summary['benchmarks']['buy_and_hold']['final_equity']:,.0f}")
     for words in (*defaults, *figures, "Equal weights on the rules", "Closed at the last price", "$x_1$ #[b]"):
         assert words in pages[0]
-    titles = ["Returns", "Risk", "Exposure", "Contributions", "Was it luck?", "Guarantee", "Next orders", "Audit"]
+    assert all(words in pages[1] for words in ("gain against the best expert", "learner's weights", "Rule, alone"))
+    titles = ["The learner", "Returns", "Risk", "Exposure", "Contributions", "Was it", "Guarantee", "Next", "Audit"]
     assert [entry.title[:4] for entry in PdfReader("out/report.pdf").outline if not isinstance(entry, list)][1:] == [
         title[:4] for title in titles
     ]

@@ -44,12 +44,14 @@ def beyond_chance_among(tests: int) -> float:
 
 
 def _of_one_asset(positions: Floats, closes: Floats) -> tuple[Floats, Floats]:
-    """Of several, the one whose weight varies most. A row of NaN keeps the weights before it."""
+    """Of several, the one whose weights go best with its next moves. A row of NaN keeps the weights before it."""
     if positions.ndim == 1:
         return positions, closes
     weights = pd.DataFrame(positions).ffill()
-    busiest = int(weights.std().fillna(0).argmax())
-    return weights[busiest].to_numpy(), closes[:, busiest]
+    stances = (weights - weights.mean()).fillna(0.0).to_numpy()[:-1]
+    hits = (stances * np.sign(np.diff(closes, axis=0))).sum(axis=0)
+    best = int(np.argmax(np.abs(hits) / np.maximum(np.linalg.norm(stances, axis=0), 1e-6)))
+    return weights[best].to_numpy(), closes[:, best]
 
 
 def knowledge_of(positions: Floats, closes: Floats) -> Foresight | None:

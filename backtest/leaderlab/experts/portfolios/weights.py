@@ -1,5 +1,6 @@
 """Weights as users write them, set against a universe's assets and bars. Nothing is matched by a guess."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -16,19 +17,21 @@ from leaderlab.markets.panel import Panel
 
 
 def by_asset(labels: Iterable[object], values: Floats, assets: Sequence[str]) -> Floats:
-    """With a column for each of `assets`. One that is not among the `labels` gets NaN."""
+    """With a column for each of `assets`. One that is not among the `labels` gets NaN. Case counts only if it must."""
     if (names := [str(label).strip() for label in labels]) == assets:
         return values
-    places = {name: place for place, name in enumerate(assets)}
-    if unknown := [name for name in names if name not in places]:
-        hint = " What is not in an asset is in cash, so leave that out." * ("cash" in map(str.lower, unknown))
-        raise InputError(f"it names {unknown[0]!r}, which is not an asset. The assets are: {listed(assets, 30)}.{hint}")
-    if len(set(names)) < len(names):
-        raise InputError(
-            f"it names {next(name for name in names if names.count(name) > 1)!r} twice. Give it one weight."
-        )
+    folded = Counter(map(str.casefold, assets))
+    places = {name.casefold(): place for place, name in enumerate(assets) if folded[name.casefold()] == 1}
+    places |= {name: place for place, name in enumerate(assets)}
+    found = [places.get(name, places.get(name.casefold(), -1)) for name in names]
+    if -1 in found:
+        unknown = names[found.index(-1)]
+        hint = " What is not in an asset is in cash, so leave that out." * (unknown.lower() == "cash")
+        raise InputError(f"it names {unknown!r}, which is not an asset. The assets are: {listed(assets, 30)}.{hint}")
+    if len(set(found)) < len(found):
+        raise InputError(f"it names {assets[Counter(found).most_common(1)[0][0]]!r} twice. Give it one weight.")
     table = np.full((len(values), len(assets)), np.nan)
-    table[:, [places[name] for name in names]] = values
+    table[:, found] = values
     return table
 
 
