@@ -197,3 +197,41 @@ def test_a_file_of_weights_is_never_overwritten(command):
     market().to_csv("p.csv")
     assert command("allocate", "p.csv", "--no-report", "--out=o")[0] == 0
     assert "overwrite its input" in command("allocate", "p.csv", "--strategy=o/steps.csv as x", "--out=o")[2]
+
+
+def test_stepwise_is_unchecked_if_anything_but_the_past_can_reach_it():
+    closes, peaks = market(3, 700), {}
+    ahead = (closes.shift(-21) / closes).fillna(0).idxmax(axis=1)
+    by_date, by_row, by_month = ahead.to_dict(), ahead.tolist(), ahead.resample("MS").first().to_numpy()
+
+    def remembering(past):
+        peaks.update({name: max(price, peaks.get(name, 0)) for name, price in past.iloc[-1].items()})
+        return past.iloc[-1] / pd.Series(peaks) / 3
+
+    functions = {
+        "date": lambda past: {by_date[past.index[-1]]: 1},
+        "row": lambda past: {by_row[len(past) - 1]: 1},
+        "month": lambda past: {by_month[len(past.resample("MS")) - 1]: 0.5 + 0.1 * np.tanh(past.iloc[-1, 0] / 50)},
+        "state": remembering,
+        "honest": lambda past: {past.iloc[-1].idxmin(): 1},
+        "constant": lambda past: {"A0": 0.6, "A1": 0.4},
+    }
+    account = ll.allocate(closes, strategies={name: ll.stepwise(each) for name, each in functions.items()})
+    assert account.summary()["lookahead_unchecked"] == ["date", "row", "month", "state"]
+
+    peaks.clear()
+    account = ll.allocate(closes, strategies=ll.stepwise(remembering))
+    copy, sharpe = copy_of(account.universe, False, np.random.default_rng([0, SEED, 0, 1]), False), account.luck(2)
+    peaks.clear()
+    again = ll.allocate(pd.DataFrame(copy.closes, closes.index, closes.columns), strategies=ll.stepwise(remembering))
+    assert sharpe["copy_sharpes"][1] == pytest.approx(again.summary()["sharpe"])
+
+
+@pytest.mark.parametrize("name", ["mine", "n:m", "cash as king"])
+def test_a_named_function_of_a_file_is_recorded_so_that_it_runs(command, name):
+    market().to_csv("p.csv")
+    Path("s.py").write_text("def half(closes): return closes * 0 + 0.1\n")
+    summary = ll.allocate("p.csv", strategies={name: "s.py"}).summary()
+    assert list(json.loads(command(*shlex.split(summary["command"])[1:], "--json", "--no-report")[1])["experts"]) == [
+        name
+    ]

@@ -184,3 +184,84 @@ def test_assets_alone_take_the_new_terms_too():
     late.portfolio()
     with pytest.raises(ll.InputError, match="fully invested"):
         ll.allocate(bars, leverage=0.5)
+
+
+@pytest.mark.parametrize(
+    ("labels", "days"),
+    [
+        (("2001-01", "2001-03"), ["01-31", "04-02"]),
+        (("Jan 2001", "Mar 2001"), ["01-31", "04-02"]),
+        (("200101", "200103"), ["01-31", "04-02"]),
+        (("2000Q4", "2001Q1"), ["01-01", "04-02"]),
+        (("2001-02-01", "2001-03-01"), ["02-01", "03-01"]),
+        (("1 Feb 2001", "1 Mar 2001"), ["02-01", "03-01"]),
+        (("20010201", "20010301"), ["02-01", "03-01"]),
+    ],
+)
+def test_a_label_with_no_day_stands_for_its_periods_end(tmp_path, labels, days):
+    (file := tmp_path / "w.csv").write_text("date,A0\n{},0.2\n{},0.7\n".format(*labels))
+    assert days_traded(f"{file}:date-format=ym" if labels[0] == "200101" else file) == days
+
+
+def test_weights_and_prices_with_the_same_periods_meet(tmp_path):
+    def rule(closes):
+        return (closes.pct_change(3).rank(axis=1) == 3) * 1.0
+
+    closes = market(3, 60, freq="ME")
+    expected, months = ll.allocate(closes, strategies=rule).equity.to_numpy(), closes.to_period("M")
+    months.to_csv(prices := tmp_path / "p.csv")
+    rule(months).to_csv(weights := tmp_path / "w.csv")
+    for pair in (months, rule(months)), (months, rule(closes)), (prices, weights), (closes, weights), (months, rule):
+        assert_allclose(ll.allocate(pair[0], strategies=pair[1]).equity, expected)
+
+
+def test_long_tables_of_weights(tmp_path):
+    (file := tmp_path / "w.csv").write_text(
+        "date,ticker,weight\n2001-03-15,A1,.5\n2001-01-15,A0,.6\n2001-01-15,A1,.4\n"
+    )
+    wide = dated({"2001-01-15": [0.6, 0.4], "2001-03-15": [0, 0.5]})
+    for form in file, pd.read_csv(file), lambda closes: wide[: closes.index[-1]].stack():
+        account = ll.allocate(CLOSES, strategies={"w": form}, allow_lookahead=True)
+        assert_allclose(account.equity, ll.allocate(CLOSES, strategies=wide).equity)
+    file.write_text("Symbol,Weight\nA0,60%\nA2,40%\n")
+    assert_allclose(ll.allocate(CLOSES, strategies=file).equity, ll.allocate(CLOSES, strategies="A0=.6,A2=.4").equity)
+    file.write_text("Symbol,Weight\nA0,60%\nA0,40%\n")
+    with pytest.raises(ll.InputError, match="'A0' has two weights"):
+        ll.allocate(CLOSES, strategies=file)
+    file.write_text("date,A0\n01/02/2001,1\n01/03/2001,0\n")
+    with pytest.raises(ll.InputError, match=r"w\.csv:date-format="):
+        ll.allocate(CLOSES, strategies=file)
+
+
+def test_rows_with_no_labels_must_be_all_the_bars():
+    closes = CLOSES.reset_index(drop=True)
+    with pytest.raises(ll.InputError, match="129 rows cannot be matched to the 130 bars"):
+        ll.allocate(closes.to_numpy(), strategies=(np.diff(closes, axis=0) > 0) / 3)
+    account = ll.allocate(closes, strategies=(closes * 0 + 0.3).iloc[[5, 50]])
+    assert account.steps.query("traded > 0")["time"].tolist() == [5, 50]
+    assert len(ll.allocate(closes, strategies=closes * 0 + 0.3).between(None, 80).luck(2)["copy_sharpes"]) == 2
+
+
+def test_a_part_names_only_the_weight_that_waited_in_it():
+    closes = CLOSES.copy()
+    closes.iloc[:100, 1] = closes.iloc[70:, 2] = np.nan
+    account = ll.allocate(closes, strategies={"x": {"A1": 0.5, "A2": 0.5}})
+    assert account.between(None, "2001-03").summary()["experts"]["x"]["unpriced"] == {"A1": "2001-03-01"}
+    assert account.between("2001-06-02").summary()["experts"]["x"]["unpriced"] == {"A2": "2001-06-01"}
+
+
+def test_an_asset_that_was_halted_over_a_rebalancing_is_held_again_on_its_return():
+    closes = CLOSES.copy()
+    closes.iloc[30:48, 1] = np.nan
+    account = ll.allocate(closes, strategies={"A0": 0.5, "A1": 0.5})
+    assert (account.shares["A1"] * closes["A1"] / account.equity).iloc[48] == pytest.approx(0.5, abs=0.05)
+    account.portfolio()
+
+
+def test_the_verdict_says_when_the_cap_cut_back_what_had_drifted():
+    once = dated({"2001-01-02": [0.5, -0.5]})
+    summary = (account := ll.allocate(CLOSES, strategies={"a": once, "b": once})).summary()
+    assert summary["peak_leverage"] == 1 and summary["times_capped"] and "cut back" in account._repr_html_()
+    free = ll.allocate(CLOSES, strategies={"a": once, "b": once}, leverage=2)
+    assert not free.summary()["times_capped"]
+    assert free.equity.iloc[-1] == pytest.approx(account.ranking()["final_equity"]["a"])

@@ -20,6 +20,7 @@ from leaderlab.markets.inputs import time_text
 _BARS_PAST_A_LAG = 10  # in a step that long, a lag of one bar hardly counts
 _CLEAR_LAG = 4  # standard errors, which one of 500 assets reaches by chance 3% of the time
 _NEARLY_ALL = 0.95
+_CLEARLY_ABOVE = 1.0001
 
 
 class AllocationReview(Review[Allocation]):
@@ -135,14 +136,16 @@ class AllocationReview(Review[Allocation]):
     def _choosing(self, plan: Portfolios) -> Choosing:
         (means, coming), experts, times = self.mean_and_next_weights, {}, plan.universe.times
         for place, (name, sleeve) in enumerate(zip(plan.experts, plan.sleeves.each, strict=True)):
-            waits = zip(plan.universe.names, sleeve.unpriced.tolist(), strict=True)
-            unpriced = {asset: time_text(times[min(row, len(times) - 1)]) for asset, row in waits if row >= self.since}
+            last_rows = {asset: row for row, asset in sleeve.unpriced.tolist() if row >= self.since}
+            unpriced = {plan.assets[asset]: time_text(times[row]) for asset, row in last_rows.items()}
             experts[name] = StrategyFigures(self.alone[name].performance, means[place], coming[place], unpriced)
+        gross = np.abs(plan.held(plan.choices).weights[plan.decisions >= self.since]).sum(axis=1)
         return Choosing(
             experts=experts,
             ranking=list(self.alone),
             best_expert=next(iter(self.alone)),
             warm_up=plan.start,
             slowest_expert=plan.slowest,
-            regular_period=plan.every or regular_period(times, plan.terms.periods_per_year),
+            regular_period=regular_period(times, plan.every, plan.terms),
+            times_capped=int(np.count_nonzero(gross > plan.terms.leverage * _CLEARLY_ABOVE)),
         )

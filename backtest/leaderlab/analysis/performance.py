@@ -240,6 +240,8 @@ class Choosing:
     warm_up: int
     slowest_expert: str
     regular_period: str | int
+    times_capped: int
+    """The rebalancings at which the strategies' drifted holdings added up to more than the leverage."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from leaderlab.api import recording
 from leaderlab.api.account import Account
 from leaderlab.core.errors import InputError
 from leaderlab.engine.allocation import Allocation, refuse_stale_prices, require_common_bars
-from leaderlab.engine.portfolios import Portfolios
+from leaderlab.engine.portfolios import Portfolios, panel_for
 from leaderlab.engine.rebalancing import checked_every
 from leaderlab.engine.terms import Terms
 from leaderlab.engine.trading import Costs
@@ -25,7 +25,6 @@ from leaderlab.markets.alignment import findings_on
 from leaderlab.markets.extras import Extras
 from leaderlab.markets.inputs import check_size
 from leaderlab.markets.intake.options import Options
-from leaderlab.markets.panel import Panel
 from leaderlab.markets.universe import Universe
 
 
@@ -91,16 +90,15 @@ def allocate(
     chooser = with_prior(chooser, Prior.checked(prior, list(pool) or universe.names))
     if pool:
         check_size(len(universe.times) - 1, len(pool))
-        panel = Panel.of(universe, universe.names)
+        panel = panel_for(universe, every, terms, len(pool))
         found = check_pool(pool, panel, allow_lookahead, at_open=terms.at_open)
         review = AllocationReview(Portfolios.of(_noting(universe, pool), terms, chooser, every, pool, panel), found)
     else:
         review = AllocationReview(Allocation(universe, terms, chooser, every), None)
     own = recording.options(every=(pool or every != "bar") and every, leverage=leverage != 1 and f"{leverage:.15g}")
+    own += prior_options(chooser)
     read = recording.reading_options(extras, allow_lookahead)
-    return Account(
-        "allocate", review, recording.joined(recording.strategy_options(pool), read, own + prior_options(chooser))
-    )
+    return Account("allocate", review, recording.joined(recording.strategy_options(pool), read, own))
 
 
 def _noting(universe: Universe, pool: Mapping[str, Strategy]) -> Universe:

@@ -27,7 +27,7 @@ def expert_options(experts: Mapping[str, Expert], pool: str | None) -> Words:
 def strategy_options(strategies: Mapping[str, Expert]) -> Words:
     words = []
     for name, each in strategies.items():
-        if (argument := each.argument) is None:
+        if (argument := each.argument) is None or NAMED in argument:
             return None
         is_own_name = name == (argument.rpartition(":")[2] if each.file_spec else argument)
         words.append(f"--strategy={argument}" + f"{NAMED}{name}" * (not is_own_name))

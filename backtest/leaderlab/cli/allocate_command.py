@@ -36,5 +36,5 @@ def run(options: argparse.Namespace) -> int:
 
         return allocate(prices, strategies=options.strategy, every=options.every, **terms)
 
-    files = [word for text in options.strategy or [] for word in (text, text.rpartition(NAMED)[0])]
+    files = [word for text in options.strategy or [] for word in (text, text.partition(NAMED)[0])]
     return account_options.run(options, "allocate", "fpl" if options.strategy else _BETWEEN_ASSETS, files, keep)

@@ -63,7 +63,7 @@ def prior(options: argparse.Namespace) -> dict[str, float] | str | None:
         # A spec such as crossover:fast=5,slow=20 has commas of its own.
         # So have fixed weights, as in SPY=0.6,IEF=0.4=0.5, which end in two numbers.
         is_list = ":" not in given and all("=" in piece for piece in given.split(","))
-        is_list &= not re.search(r"=[-\d.]+=[^=,]*$", given)
+        is_list &= not re.search(r"=-?[\d.]+(?:e-?\d+)?=[^=,]*$", given)
         for piece in given.split(",") if is_list else [given]:
             name, _, weight = (part.strip() for part in piece.rpartition("="))
             if name in found:

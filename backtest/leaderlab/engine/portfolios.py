@@ -34,9 +34,17 @@ _OVER_THE_CAP = 1e-6  # weights in single precision add up to 1 no better
 _WRITTEN_OFF = 1e-12  # of the capital: a ruined strategy's equity, so that its growth is a number
 
 
-def regular_period(times: pd.Index, periods_per_year: float | None) -> str | int:
-    """A month, which without dates is a twelfth of the year's bars."""
-    return "month" if isinstance(times, pd.DatetimeIndex) else max(round((periods_per_year or 252) / 12), 1)
+def regular_period(times: pd.Index, every: str | int | None, terms: Terms) -> str | int:
+    """By default a month, which without dates is a twelfth of the year's bars."""
+    in_bars = max(round((terms.periods_per_year or 252) / 12), 1)
+    return every or ("month" if isinstance(times, pd.DatetimeIndex) else in_bars)
+
+
+def panel_for(universe: Universe, every: str | int | None, terms: Terms, strategies: int) -> Panel:
+    due = np.flatnonzero(is_due(universe.times, regular_period(universe.times, every, terms)))
+    if (cells := len(due) * len(universe.names) * strategies) > MAX_CELLS:
+        raise InputError(f"{cells:,} weights are past the limit of {MAX_CELLS:,}. Use fewer strategies or trades.")
+    return replace(Panel.of(universe, universe.names, due), closing_dates=universe.closing_dates)
 
 
 class Sleeve(NamedTuple):
@@ -44,7 +52,7 @@ class Sleeve(NamedTuple):
 
     holding: Holding
     unpriced: Ints
-    """For each asset, the last row on which it was given weight and had no price, or −1."""
+    """Each row and asset that it gave weight while there was no price."""
 
 
 @dataclass(eq=False)
@@ -69,7 +77,6 @@ class Portfolios(Allocation):
     slowest: str = field(kw_only=True)
     """The strategy whose warm-up ends last."""
     sleeves: Sleeves = field(kw_only=True)
-    not_yet = "has no price yet"
 
     @classmethod
     def of(
@@ -81,13 +88,12 @@ class Portfolios(Allocation):
         strategies: Mapping[str, Strategy],
         panel: Panel,
     ) -> Self:
-        times = universe.times
-        due = np.flatnonzero(is_due(times, every or regular_period(times, terms.periods_per_year)))
-        if (cells := len(due) * len(universe.names) * len(strategies)) > MAX_CELLS:
-            raise InputError(f"{cells:,} weights are past the limit of {MAX_CELLS:,}. Use fewer strategies or trades.")
+        times, due = universe.times, panel.due
+        # A stepwise function may keep state, so each copy of the prices must meet it as it is now.
+        unused = {name: each.untouched() if each.sees_only_the_past else each for name, each in strategies.items()}
         trades, firsts = [], {}
         for name, strategy in strategies.items():
-            stated = _within_cap(name, strategy.stated(panel, due), terms.leverage, panel)
+            stated = _within_cap(name, strategy.stated(panel), terms.leverage, panel)
             trades.append(_trades(stated, due, every))
             firsts[name] = int(trades[-1].rows[0]) if len(trades[-1].rows) else len(times)
         slowest = max(firsts, key=firsts.__getitem__)
@@ -97,8 +103,8 @@ class Portfolios(Allocation):
                 f"{len(times):,} bars, {time_text(times[-1])}. Give more prices, or a lookback of fewer bars."
             )
         sleeves = _sleeves(universe, trades, terms.carry(times[start:]))
-        given = {"strategies": strategies, "assets": universe.names, "due": due, "slowest": slowest, "sleeves": sleeves}
-        return cls(universe, terms, learner, every, **given)  # type: ignore[arg-type]
+        given = {"strategies": unused, "assets": universe.names, "due": due, "slowest": slowest, "sleeves": sleeves}
+        return cls(universe, terms, learner, every, **given)
 
     @property
     def experts(self) -> list[str]:
@@ -153,7 +159,7 @@ class Portfolios(Allocation):
         netted = np.zeros((len(self.decisions), len(self.universe.names)))
         for sleeve, parts in zip(self.sleeves.each, np.ascontiguousarray(weights.T), strict=True):
             sleeve.holding.add_to(netted, self.universe.last_closes, self.cash, self.decisions, parts)
-        netted *= at_rows(self.decisions, self.universe.listed) & (np.abs(netted) > _ROUNDING)
+        netted *= np.abs(netted) > _ROUNDING
         return Holding(self.decisions, netted)
 
     def targets_of(self, weights: Floats) -> Targets:
@@ -167,13 +173,18 @@ class Portfolios(Allocation):
         return Work(cells // LANES, is_native, any(each.reads_bars for each in strategies), calls)
 
     def rerun(self) -> Rerun:
+        def trades_on(panel: Panel, kept: Any, name: str, real: Sleeve) -> Stated:
+            strategy = self.strategies[name]
+            if not strategy.reads_prices:
+                return Stated(*real.holding)
+            fresh = strategy.untouched() if strategy.sees_only_the_past else strategy
+            rows, weights = _finite(name, fresh.stated(panel), panel)
+            return _trades(Stated(rows, weights[:, kept]), self.due, self.every)
+
         def on_copy(copy: Universe, carry: Carry) -> Targets:
             if copy not in _ON_COPIES:
-                panel, kept = Panel.of(copy, self.assets), _places(copy, self.assets)
-                stated = (_finite(name, each.stated(panel, self.due), panel) for name, each in self.strategies.items())
-                trades = [
-                    _trades(each._replace(weights=each.weights[:, kept]), self.due, self.every) for each in stated
-                ]
+                on = Panel.of(copy, self.assets, self.due), _places(copy, self.assets)
+                trades = [trades_on(*on, *each) for each in zip(self.strategies, self.sleeves.each, strict=True)]
                 _ON_COPIES[copy] = _sleeves(copy, trades, carry)
             return replace(self, universe=copy, sleeves=_ON_COPIES[copy]).targets
 
@@ -184,7 +195,9 @@ class Portfolios(Allocation):
         universe, each = self.universe.until(row), []
         kept = _places(universe, self.universe.names)
         for (rows, weights), unpriced in self.sleeves.each:
-            each.append(Sleeve(Holding(rows[rows <= row], weights[rows <= row][:, kept]), unpriced[kept]))
+            each.append(
+                Sleeve(Holding(rows[rows <= row], weights[rows <= row][:, kept]), unpriced[unpriced[:, 0] <= row])
+            )
         sleeves = Sleeves(each, self.cash[: row + 1], self.terms.carry(universe.times[self.start :]))
         return replace(self, universe=universe, due=self.due[self.due <= row], sleeves=sleeves)
 
@@ -240,9 +253,10 @@ def _sleeves(universe: Universe, trades: Sequence[Stated], carry: Carry) -> Slee
             rows, weights = np.append(start, rows), np.vstack([np.zeros(len(universe.names)), weights])
         first = int(np.searchsorted(rows, start, "right")) - 1
         rows, weights = np.maximum(rows[first:], start), np.ascontiguousarray(weights[first:])
-        unpriced = np.full(len(universe.names), -1)
+        unpriced = np.empty((0, 2), np.int64)
         if not universe.is_whole:
-            waits = (weights != 0) & ~universe.listed[rows]
-            weights, unpriced = np.where(waits, 0.0, weights), np.where(waits, rows[:, np.newaxis], -1).max(axis=0)
+            unpriced = np.argwhere((weights != 0) & ~universe.listed[rows])
+            unpriced[:, 0] = rows[unpriced[:, 0]]
+            weights = weights * (universe.last_closes[rows] > 0)  # a halted asset keeps its weight, for its return
         each.append(Sleeve(Holding(rows, weights), unpriced))
     return Sleeves(each, np.append(np.ones(start + 1), 1 + carry.interest).cumprod(), carry)

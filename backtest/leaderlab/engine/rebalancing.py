@@ -42,7 +42,7 @@ class Holding(NamedTuple):
 
     rows: Ints
     weights: Floats
-    """Rows × assets, and 0 where an asset is not listed."""
+    """Rows × assets, and 0 before an asset's first price."""
 
     def drifted(self, closes: Floats, cash: Floats, rows: Ints) -> Floats:
         """The weights at the closes of `rows`. `cash` is what 1 in cash has become at each close."""

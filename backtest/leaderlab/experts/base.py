@@ -1,7 +1,7 @@
 """What an expert is: a rule from bars to the position held from each bar's close."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Expert(Specified, ABC):
         """Whether it is seen to keep a series of at least this length, besides the prices that it is given."""
         return False
 
-    def untouched(self) -> "Expert":
+    def untouched(self) -> Self:
         """A copy that shares no memory with it."""
         return self
 
@@ -71,6 +71,9 @@ class Wrapper(Expert):
     def reads_bars(self) -> bool:
         return self.inner.reads_bars
 
+    def holds_data(self, rows: int) -> bool:
+        return self.inner.holds_data(rows)
+
 
 class Opposite(Wrapper):
     """Holds minus what another expert holds."""
@@ -87,8 +90,5 @@ class Opposite(Wrapper):
     def as_signal(self) -> Expert:
         return Opposite(self.inner.as_signal())
 
-    def holds_data(self, rows: int) -> bool:
-        return self.inner.holds_data(rows)
-
-    def untouched(self) -> Expert:
-        return Opposite(self.inner.untouched())
+    def untouched(self) -> Self:
+        return type(self)(self.inner.untouched())

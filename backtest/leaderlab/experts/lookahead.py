@@ -16,7 +16,7 @@ from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError, LookAheadError
 from leaderlab.experts.base import Expert
 from leaderlab.experts.fitted import fitted_to_assets, fitted_to_prices, foretold
-from leaderlab.experts.outside_data import outside_data, refers_to_data
+from leaderlab.experts.outside_data import kept_by_date_or_row, outside_data
 from leaderlab.experts.own import Forgetful, is_precomputed
 from leaderlab.experts.reruns import AT_ONCE, Fill, Reruns, by_bar
 from leaderlab.markets.bars import Bars
@@ -136,7 +136,7 @@ def check_lookahead(name: str, expert: Expert, bars: Bars, fill: Fill = AT_ONCE)
     if is_precomputed(expert):
         return LookAheadCheck(0, "was computed elsewhere")
     if expert.sees_only_the_past:
-        return LookAheadCheck(len(bars) - 1, refers_to_data(expert, bars))
+        return LookAheadCheck(len(bars) - 1, _besides_the_past(name, expert, bars))
     _cut_before_it_remembers(name, expert, bars)
     reruns = Reruns(name, expert, bars)
     with warnings.catch_warnings():
@@ -148,6 +148,21 @@ def check_lookahead(name: str, expert: Expert, bars: Bars, fill: Fill = AT_ONCE)
             reason = fitted_to_assets([reruns], [np.arange(len(bars))], fill)
         _require_same_answer(reruns)
     return LookAheadCheck(covered, reason or (None if covered else "fails on any prices but these"))
+
+
+def _besides_the_past(name: str, expert: Expert, bars: Bars) -> str | None:
+    """What else may tell it the future. Only copies of it are called, and they on a few bars alone."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            twice = Reruns(name, expert.untouched(), bars)
+        except InputError:
+            return "fails unless it is called on every due bar in turn"
+        again = twice.on(bars)
+        # An optimiser that starts from its last answer ends a little elsewhere.
+        if again is None or not np.allclose(again, twice.positions, rtol=0, atol=1e-3, equal_nan=True):
+            return "remembers its calls or draws at random, so an earlier run may show in its weights"
+        return kept_by_date_or_row(Reruns(name, Forgetful(expert), bars))
 
 
 def _cut_before_it_remembers(name: str, expert: Expert, bars: Bars) -> None:

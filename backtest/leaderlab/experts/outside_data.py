@@ -13,11 +13,11 @@ import pandas as pd
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import LookAheadError
 from leaderlab.core.text import counted
-from leaderlab.experts.base import Expert
 from leaderlab.experts.fitted import fitted_to_prices
 from leaderlab.experts.foresight import Foresight, foresight, knowledge_of
 from leaderlab.experts.reruns import Fill, Reruns
 from leaderlab.markets.bars import Bars
+from leaderlab.markets.panel import Panel
 
 _SAME_CALENDAR_DAYS = (146_097, 10_227)  # 400 years; and 28, for a rule whose library cannot count that far
 _DRAWS = 3  # of unrelated prices. Outside data show on all of them, and chance does not
@@ -43,16 +43,25 @@ def outside_data(reruns: Reruns, fill: Fill) -> str | None:
             f"{counted(known.horizon, 'bar')} ahead, with a correlation of {known.correlation:.2f}. Compute them from "
             "the prices that it is given, with no stored, cached or reread data."
         )
-    if reason := reason or refers_to_data(reruns.expert, bars) or fitted_to_prices(reruns, fill):
+    reason = reason or _refers_to_data(reruns, max(len(bars) // 2, min(len(bars) - 1, 50)))
+    if reason := reason or fitted_to_prices(reruns, fill):
         return reason
     if knowledge and bars.extra and knowledge.correlation > _NEARLY_PERFECT:
         return "foretells nearly every move, so an extra series may hold later prices"
     return None
 
 
-def refers_to_data(expert: Expert, bars: Bars) -> str | None:
-    is_long = expert.holds_data(max(len(bars) // 2, min(len(bars) - 1, 50)))
-    return "refers to a long series besides its prices" if is_long else None
+def kept_by_date_or_row(reruns: Reruns) -> str | None:
+    """For a strategy that is handed only the past. Its table may have a row for each rebalancing alone."""
+    bars = reruns.bars
+    assert isinstance(bars, Panel)
+    unrelated = bars.unrelated(np.random.default_rng(0))
+    reason = _keyed_by_date(reruns, unrelated, reruns.on(unrelated)) or _ignores_prices(reruns)
+    return reason or _refers_to_data(reruns, max(len(bars.due) // 2, len(bars.names) + 1, 12))
+
+
+def _refers_to_data(reruns: Reruns, rows: int) -> str | None:
+    return "refers to a long series besides its prices" if reruns.expert.holds_data(rows) else None
 
 
 def _keyed_by_date(reruns: Reruns, unrelated: Bars, blind: Floats | None) -> str | None:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -72,7 +72,7 @@ class OwnExpert(Expert):
         stored = (value for value in user_code.values_used(self.source) if hasattr(value, "__array__"))
         return any(np.ndim(value) and len(value) >= rows for value in stored if not isinstance(value, type))
 
-    def untouched(self) -> "OwnExpert":
+    def untouched(self) -> Self:
         return type(self)(user_code.untouched_copy(self.source, {}), self._name)
 
     def _from_signals(self, parts: tuple[Any, ...], bars: Bars) -> Floats:

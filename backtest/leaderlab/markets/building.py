@@ -1,5 +1,6 @@
 """From any source of prices to a checked `Universe`. One asset is a universe of one."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,14 +40,8 @@ def as_universe(
     """
     options = options or Options()
     wanted = Wanted(for_account, at_open or are_read, are_read)
-    [*assets], origin = prices if isinstance(prices, Intake) else take_in(prices, options, wanted)
-    findings = {asset.name: Findings() for asset in assets}
-    shape, shared_timing = SHAPE if are_read else ("open",), Timing(assets[0].times)
-    for place, asset in enumerate(assets):
-        with naming(asset.name, len(assets)):
-            timing = shared_timing if asset.times is shared_timing.times else Timing(asset.times)
-            assets[place] = _checked(asset, timing, options.jumps, shape, findings[asset.name])
-            (_require_positive if for_account else _require_two)(assets[place])
+    assets, origin = prices if isinstance(prices, Intake) else take_in(prices, options, wanted)
+    assets, findings = _each_checked(assets, options.jumps, SHAPE if are_read else ("open",), for_account)
     times, rows = common_times(assets)
     extras, on_extras, shared = extras or Extras(), Findings(), dict[str, Floats]()
     # Extra series go by each asset's own dates, which are never later than its prices.
@@ -72,7 +67,20 @@ def as_universe(
         {asset.name: moves[asset.name] for asset in assets if asset.name in moves},
         at_open,
         shared,
+        [asset.ends for asset in assets],
     )
+
+
+def _each_checked(
+    assets: Sequence[Asset], jumps: str, shape: tuple[str, ...], for_account: bool
+) -> tuple[list[Asset], dict[str, Findings]]:
+    checked, findings, shared_timing = [], {asset.name: Findings() for asset in assets}, Timing(assets[0].times)
+    for asset in assets:
+        with naming(asset.name, len(assets)):
+            timing = shared_timing if asset.times is shared_timing.times else Timing(asset.times)
+            checked.append(_checked(asset, timing, jumps, shape, findings[asset.name]))
+            (_require_positive if for_account else _require_two)(checked[-1])
+    return checked, findings
 
 
 def as_prices(prices: Any, jumps: str = "refuse", values: str | None = None, **options: Any) -> Table:

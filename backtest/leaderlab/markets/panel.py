@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from leaderlab.core.arrays import Floats
+from leaderlab.core.arrays import Floats, Ints
 from leaderlab.markets.bars import SHAPE, Bars
 from leaderlab.markets.intake.assets import FIELDS
 from leaderlab.markets.universe import Universe
@@ -23,9 +23,13 @@ class Panel(Bars):
 
     names: Sequence[str] = ()
     listed: Any = None
+    due: Any = None
+    """The rows of the regular rebalancing."""
+    closing_dates: Any = None
+    """As the universe has them. Only the panel of the real prices does."""
 
     @classmethod
-    def of(cls, universe: Universe, names: Sequence[str]) -> Self:
+    def of(cls, universe: Universe, names: Sequence[str], due: Ints) -> Self:
         """`names` may have more assets than the universe: those that list after a part's end."""
         closes, listed = universe.last_closes, universe.listed
         if not listed[0].all():
@@ -40,7 +44,7 @@ class Panel(Bars):
             tables = {name: table[:, places] for name, table in tables.items()}
             listed = listed[:, places] & (places >= 0)
         shape: dict[str, Any] = tables
-        return cls(universe.times, **shape, extra=universe.extra, names=names, listed=listed)
+        return cls(universe.times, **shape, extra=universe.extra, names=names, listed=listed, due=due)
 
     def _as_frame(self, values: Floats) -> pd.DataFrame:
         by_asset = np.array(values, order="F")  # as pandas works fastest

@@ -64,6 +64,11 @@ def wall_clock(index: Any) -> Any:
     return index.tz_localize(None).to_numpy()
 
 
+def last_days(ends: Any) -> pd.DatetimeIndex:
+    """Of periods that are over at these times. Those within a day keep their ends."""
+    return pd.DatetimeIndex(ends - DAY if ends.is_normalized else ends)
+
+
 def in_zone(times: pd.DatetimeIndex, zone: Any) -> pd.DatetimeIndex:
     return times if times.tz else times.tz_localize(zone, np.zeros(len(times), bool), "shift_forward")
 

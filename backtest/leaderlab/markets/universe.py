@@ -15,6 +15,7 @@ from leaderlab.markets.bars import Bars
 from leaderlab.markets.coarse_assets import Redated
 from leaderlab.markets.intake.tables import Table
 from leaderlab.markets.provenance import Origin
+from leaderlab.markets.spans import last_days
 
 IDLE_BARS = 10
 """An asset that has had no price for so many of the account's bars is closed."""
@@ -41,6 +42,8 @@ class Universe:
     """Whether orders fill at the next open."""
     extra: Mapping[str, Floats] = field(default_factory=dict)
     """Other series on these `times`, for strategies that see all the assets at once."""
+    period_ends: Sequence[pd.Index | None] = ()
+    """For each asset, when each bar's period is over, if its label says."""
 
     def column(self, name: str) -> Floats:
         """Times × assets of one field of the bars, NaN where an asset has none."""
@@ -94,6 +97,14 @@ class Universe:
             unpriced_end=None,
             extra={name: values[: row + 1] for name, values in self.extra.items()},
         )
+
+    @property
+    def closing_dates(self) -> pd.Index:
+        """The times or, where all bars are labelled as periods such as 2024-03, the last days of those."""
+        ends = [pd.Series(own, rows) for own, rows in zip(self.period_ends, self.rows, strict=True) if own is not None]
+        if len(ends) < len(self.names) or self.moves:
+            return self.times
+        return last_days(pd.Index(pd.concat(ends).groupby(level=0).max()))
 
     def only(self, place: int) -> "Universe":
         """One asset, on the same calendar."""

@@ -110,7 +110,7 @@ def sentences(contest: Accounts) -> list[str]:
         _benchmarks(summary),
         summary.choosing and strategy_words.against_best(summary, summary.choosing),
         mixing and not summary.choosing and against_best_mix(summary, mixing),
-        summary.choosing and strategy_words.what_waited(summary, summary.choosing),
+        summary.choosing and strategy_words.what_was_left_out(summary, summary.choosing),
         _what_was_held(summary),
         _luck(contest, 0),
         phrases.unchecked(summary),

@@ -16,7 +16,8 @@ def settings(summary: AccountSummary, how: Choosing, is_only_regular: bool) -> s
     period = counted(how.regular_period, "bar") if isinstance(how.regular_period, int) else how.regular_period
     who = f"{summary.learner} between {strategies(how)}{prior_phrase(summary.prior)}"
     who = who if len(how.experts) > 1 else f"the strategy {shorten(how.best_expert, 60)}"
-    return f"{who}, trading every {period}" + " and whenever weights change" * (not is_only_regular)
+    when = f"every {period}" if is_only_regular else f"when weights change and every {period} while they stand"
+    return f"{who}, trading {when}"
 
 
 def alone_table(
@@ -55,7 +56,7 @@ def against_best(summary: AccountSummary, how: Choosing) -> str | None:
     ) + f" Alone, {listed(ruined, 3, 60)} would have been ruined." * bool(ruined)
 
 
-def what_waited(summary: AccountSummary, how: Choosing) -> str | None:
+def what_was_left_out(summary: AccountSummary, how: Choosing) -> str | None:
     said = []
     if how.warm_up and not summary.is_later_part:
         said.append(
@@ -68,4 +69,9 @@ def what_waited(summary: AccountSummary, how: Choosing) -> str | None:
         for asset, time in each.unpriced.items()
     ]
     said += [f"Weight on an asset that had no price stayed in cash: {listed(waits, 3, 120)}."] * bool(waits)
+    if how.times_capped:
+        said.append(
+            f"At {counted(how.times_capped, 'rebalancing')} the strategies' holdings had drifted past the cap on "
+            "exposure. Alone they drift on, but this account and any mix of them are cut back to it."
+        )
     return " ".join(said) or None

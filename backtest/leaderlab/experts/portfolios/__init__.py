@@ -78,8 +78,8 @@ def _table(source: Any, name: str) -> Strategy:
 def _from_text(text: str, name: str | None) -> _Named:
     head, file = text.partition(":")[0].strip().lower(), Path(specs.split_path(text)[0]).expanduser()
     is_file = os.path.isfile(file)  # noqa: PTH113  # Path's own raises if a spec is too long for a name
-    if not is_file and specs.NAMED in text:
-        spec, _, own = text.rpartition(specs.NAMED)
+    spec, is_named, own = text.partition(specs.NAMED)
+    if is_named and specs.NAMED not in str(file) * is_file:
         yield from _called(own.strip(), spec.strip())
     elif source := user_code.file_and_name(text):
         for key, member in rules_in_file(*source, "strategy", "STRATEGIES").items():

@@ -30,10 +30,11 @@ class Stated(NamedTuple):
 
 class Strategy(Expert):
     noun = "strategy"
+    reads_prices = True
 
     @abstractmethod
-    def stated(self, panel: Panel, due: Ints) -> Stated:
-        """`due` are the rows of the regular rebalancing. One that has no rows of its own states weights on those."""
+    def stated(self, panel: Panel) -> Stated:
+        """One that has no rows of its own states weights on those that are due."""
 
     def work(self, prices: int, due: int) -> int:
         """Roughly what a user's function costs in `stated`, as so many prices that pandas works on."""
@@ -42,7 +43,7 @@ class Strategy(Expert):
     def positions(self, bars: Bars) -> Floats:
         """Times × assets, with a row of NaN where it states nothing."""
         assert isinstance(bars, Panel)
-        rows, weights = self.stated(bars, np.arange(len(bars)))
+        rows, weights = self.stated(bars)
         if len(rows) == len(bars):
             return weights
         table = np.full(bars.close.shape, np.nan)

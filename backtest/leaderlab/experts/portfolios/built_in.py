@@ -20,8 +20,8 @@ class BuiltIn(Strategy):
     @abstractmethod
     def _weights(self, closes: Floats, rows: Ints, is_ready: Any) -> Floats: ...
 
-    def stated(self, panel: Panel, due: Ints) -> Stated:
-        rows = due[due >= self._history]
+    def stated(self, panel: Panel) -> Stated:
+        rows = panel.due[panel.due >= self._history]
         is_ready = panel.listed[rows] & panel.listed[rows - self._history]
         first = np.logical_or.accumulate(is_ready.any(axis=1))
         return Stated(rows[first], self._weights(panel.close, rows[first], is_ready[first]))

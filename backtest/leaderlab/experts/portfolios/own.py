@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from leaderlab.core import checks, user_code
-from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.experts.own import OwnExpert
 from leaderlab.experts.portfolios import weights
@@ -16,6 +17,7 @@ from leaderlab.markets.bars import Bars
 from leaderlab.markets.panel import Panel
 
 _PRICES_A_CALL = 5_000  # what pandas and a solver take on any data at all
+_ROWS_TO_CHECK = 12
 _TOO_FEW = " While it has too few rows, let it return None."
 
 
@@ -28,6 +30,8 @@ def _reading(name: str) -> Iterator[None]:
 
 
 class Fixed(Strategy):
+    reads_prices = False
+
     def __init__(self, given: Mapping[Any, Any]) -> None:
         self._weights = {
             str(asset): checks.number(f"The weight of {asset!r} (0.6 is 60%)", weight)
@@ -42,10 +46,10 @@ class Fixed(Strategy):
     def argument(self) -> str | None:
         return self.file_spec or (None if any("," in asset for asset in self._weights) else self.spec)
 
-    def stated(self, panel: Panel, due: Ints) -> Stated:
+    def stated(self, panel: Panel) -> Stated:
         with _reading(self.spec):
             row = weights.one_row(self._weights, panel.names)
-        return Stated(due, np.tile(np.nan_to_num(row), (len(due), 1)))
+        return Stated(panel.due, np.tile(np.nan_to_num(row), (len(panel.due), 1)))
 
 
 class _Own(Strategy, OwnExpert):
@@ -56,28 +60,27 @@ class _Own(Strategy, OwnExpert):
 class Finished(_Own):
     """A table of weights that was computed elsewhere."""
 
+    reads_prices = False
+
     def __init__(self, source: Any, name: str) -> None:
         with _reading(name):
             self.table = weights.read(source)
         super().__init__(self.table, name)
-        self._last: tuple[Any, Stated] | None = None
 
     @property
     def argument(self) -> str | None:
         words = self.table.source.arguments
         return self.file_spec or (words[0] if words and len(words) == 1 else None)
 
-    def stated(self, panel: Panel, due: Ints) -> Stated:
-        if self._last is None or self._last[0] is not panel.times:  # copies of the prices share their times
-            with _reading(self.spec):
-                self._last = panel.times, weights.of_table(self.table, panel)
-        return self._last[1]
+    def stated(self, panel: Panel) -> Stated:
+        with _reading(self.spec):
+            return weights.of_table(self.table, panel, panel.closing_dates)
 
 
 class Function(_Own):
     """From all the closes to all the weights."""
 
-    def stated(self, panel: Panel, due: Ints) -> Stated:
+    def stated(self, panel: Panel) -> Stated:
         answer = self._call(panel)
         with _reading(self.spec):
             return weights.of_answer(answer, panel)
@@ -91,8 +94,13 @@ class Stepwise(_Own):
 
     sees_only_the_past = True
 
-    def stated(self, panel: Panel, due: Ints) -> Stated:
-        tables = [panel.prices(), *([panel.frame()] if self.reads_bars else [])]
+    def positions(self, bars: Bars) -> Floats:
+        """On a few of the due rows, which is all that the look-ahead check needs."""
+        assert isinstance(bars, Panel)
+        return super().positions(replace(bars, due=bars.due[::-1][:: len(bars.due) // _ROWS_TO_CHECK + 1][::-1]))
+
+    def stated(self, panel: Panel) -> Stated:
+        tables, due = [panel.prices(), *([panel.frame()] if self.reads_bars else [])], panel.due
         found = np.empty((len(due), len(panel.names)))
         with user_code.warning_once(self._warned):
             for place, row in enumerate(due.tolist()):

@@ -14,6 +14,7 @@ from leaderlab.experts.portfolios.base import Stated
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.intake.tables import Table, as_table
 from leaderlab.markets.panel import Panel
+from leaderlab.markets.spans import last_days
 
 
 def by_asset(labels: Iterable[object], values: Floats, assets: Sequence[str]) -> Floats:
@@ -60,18 +61,16 @@ def one_row(answer: Any, assets: Sequence[str]) -> Floats:
 
 
 def read(source: Any) -> Table:
-    if isinstance(source, pd.Series) and source.index.nlevels == 2:  # by time and asset, in either order
-        source = source.unstack(int(isinstance(source.index.get_level_values(0), pd.DatetimeIndex)))
-    return as_table(source, "weights", is_paired=True)
+    return as_table(source, "weights", is_paired=True, are_weights=True)
 
 
-def of_table(table: Table, panel: Panel) -> Stated:
+def of_table(table: Table, panel: Panel, times: pd.Index) -> Stated:
     if dropped := [name for name in table.source.facts.get("ignored", ()) if name in panel.names]:
         reason = table.source.facts["ignored"][dropped[0]]
         raise InputError(f"its column {dropped[0]!r} cannot be read as weights ({reason}). Write numbers such as 0.25.")
     is_nameless = table.names == list(map(str, range(len(panel.names)))) and set(table.names) != set(panel.names)
     weights = table.values if is_nameless else by_asset(table.names, table.values, panel.names)
-    rows = _rows(table, panel.times)
+    rows = _rows(table, times)
     return Stated.of(rows[: (known := np.searchsorted(rows, len(panel)))], weights[:known])
 
 
@@ -79,7 +78,7 @@ def of_answer(answer: Any, panel: Panel) -> Stated:
     """What a function returned."""
     if isinstance(answer, pd.DataFrame) and answer.columns.nlevels == 1 and answer.index.equals(panel.times):
         return Stated.of(np.arange(len(panel)), by_asset(answer.columns.tolist(), _numbers(answer), panel.names))
-    is_by_asset = isinstance(answer, pd.Series) and answer.index.astype(str).isin(panel.names).all()
+    is_by_asset = isinstance(answer, pd.Series) and all(str(label) in panel.names for label in answer.index)
     if answer is None or is_by_asset or (isinstance(answer, Mapping) and all(map(np.isscalar, answer.values()))):
         raise InputError(
             "it must return a table, with a row for each bar and a column for each asset. "
@@ -87,27 +86,25 @@ def of_answer(answer: Any, panel: Panel) -> Stated:
         )
     if isinstance(answer, pd.DataFrame) and answer.empty:
         return Stated(np.empty(0, np.int64), np.empty((0, len(panel.names))))
-    return of_table(read(answer), panel)
+    return of_table(read(answer), panel, panel.times)
 
 
 def _rows(table: Table, times: pd.Index) -> Ints:
     """For each of the table's rows, the first bar at or after it. It is len(times) for one that comes later."""
     if isinstance(table.index, pd.DatetimeIndex) and isinstance(times, pd.DatetimeIndex):
-        # A period's weights may come from its last close, which lies in the second before its end.
-        return _by_time(table.index if table.ends is None else _last_days(table.ends), times)
-    if not isinstance(times, pd.DatetimeIndex) and (rows := times.get_indexer(table.index)).min() >= 0:
-        if (np.diff(rows) > 0).all():
+        # A period's weights may come from its last close.
+        return _by_time(table.index if table.ends is None else last_days(table.ends), times)
+    if table.index.equals(pd.RangeIndex(len(table.index))):  # these labels say nothing of which bars are left out
+        if len(table.index) == len(times):
+            return np.arange(len(times))
+    elif not isinstance(times, pd.DatetimeIndex) and times.is_unique:
+        rows = times.get_indexer(table.index)
+        if (np.diff(rows, prepend=-1) > 0).all():
             return np.asarray(rows, np.int64)
-    elif table.index.equals(pd.RangeIndex(len(times))):
-        return np.arange(len(times))
     raise InputError(
         f"its {len(table.index):,} rows cannot be matched to the {len(times):,} bars. "
         "Give the weights and the prices dates, or give both the same rows."
     )
-
-
-def _last_days(ends: Any) -> Any:
-    return ends - pd.Timedelta(days=1) if ends.is_normalized else ends
 
 
 def _by_time(stamps: pd.DatetimeIndex, times: pd.DatetimeIndex) -> Ints:

@@ -153,7 +153,7 @@ def _asset(source: Opened, part: _Rows, price: Price, symbol: str, numbers: dict
         times, kept = times[priced], kept[priced]
     if not part.labels.is_unique:
         times, kept = rows.once_each(columns, times, kept, numbers[price.close][:, np.newaxis], True)
-    ends, name = frames.stated_ends(columns.labels, times), symbol or column
+    ends, name = frames.stated_ends(columns, part.times, times), symbol or column
     times, span, zone = _on_own_clock(part, times, kept)
     if source.is_intact and (end := provenance.fact(known, "unpriced_end", name)) and part.times:
         span = span.union([last if (last := pd.Timestamp(end)).tz else last.tz_localize(span.tz)])

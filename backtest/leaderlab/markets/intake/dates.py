@@ -150,6 +150,19 @@ def _add_clocks(days: Stamps, text: Cells) -> tuple[Stamps, Floats]:
     return days.astype("M8[D]") + microseconds.astype("m8[us]"), offsets
 
 
+def months_in_label(columns: Columns, times: Times) -> int:
+    """1 for labels such as 2024-03, 3 for 2024Q1, 12 for 2024, and 0 for those that name a day."""
+    if times.typed is not None or (times.wall[:1] != times.wall[:1].astype("M8[M]")).all():
+        return 0
+    label = " ".join(columns.sample(place)[0] for place in times.places)
+    parts = re.findall(r"\d+|[^\W\d]{3,}", label)
+    if times.spelling.endswith("year and month"):
+        return 1
+    if len(parts) > 2 or any(len(part) > 4 for part in parts if part.isdigit()):
+        return 0
+    return 12 if len(parts) == 1 else 3 if "q" in label.lower() else 1
+
+
 def _read_days(spellings: list[str], form: str | None) -> tuple[Stamps, str]:
     """Day, month and year have one order for a whole column."""
     split = list(map(cells.split_day, spellings))

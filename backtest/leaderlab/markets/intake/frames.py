@@ -10,6 +10,7 @@ import pyarrow as pa
 from leaderlab.core.errors import InputError
 from leaderlab.markets.intake import layout
 from leaderlab.markets.intake.columns import Columns, Log, check_shape, from_objects
+from leaderlab.markets.intake.dates import Times, months_in_label
 
 _LATEST_ROW_NUMBER = 10**8  # larger labels may be epochs
 
@@ -97,10 +98,13 @@ def _cells(values: Any) -> Any:
     return from_objects([None if is_empty else each for each, is_empty in zip(objects, pd.isna(objects), strict=True)])
 
 
-def stated_ends(labels: pd.Index | None, starts: pd.Index) -> pd.Index | None:
-    """When the periods or intervals among `labels` that begin at `starts` are over. None for other labels."""
-    if not isinstance(labels, pd.PeriodIndex | pd.IntervalIndex) or not isinstance(starts, pd.DatetimeIndex):
+def stated_ends(columns: Columns, times: Times | None, starts: pd.Index) -> pd.Index | None:
+    """When the periods or intervals that begin at `starts` are over. None if the rows' labels are no such."""
+    if times is None or not isinstance(starts, pd.DatetimeIndex):
         return None
+    if not isinstance(labels := columns.labels, pd.PeriodIndex | pd.IntervalIndex):
+        months = months_in_label(columns, times)
+        return starts + pd.DateOffset(months=months) if months else None
     spans: Any = labels.unique()
     ends = spans.end_time.ceil("s") if isinstance(spans, pd.PeriodIndex) else spans.right
     found: pd.Index = ends[_cells(spans).get_indexer(starts)]

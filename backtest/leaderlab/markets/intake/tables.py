@@ -1,5 +1,6 @@
 """A table in which every column of numbers counts: gains, forecasts, or one other series."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +22,7 @@ from leaderlab.markets.provenance import Origin
 from leaderlab.markets.suspect import time_text
 
 _FOR_PRICES = ("column", "symbol", "symbol_column", "keep_zeros", "values")
+_WEIGHT = r"(?i)weight|alloc|target|percent|%|^(?:w|wt|value)$"
 
 
 @dataclass(frozen=True)
@@ -70,26 +72,59 @@ class Table:
 
 
 def as_table(
-    source: Any, what: str, options: Options | None = None, outcome: str | None = None, is_paired: bool = False
+    source: Any,
+    what: str,
+    options: Options | None = None,
+    outcome: str | None = None,
+    is_paired: bool = False,
+    are_weights: bool = False,
 ) -> Table:
-    """An `outcome` is kept, whatever it looks like. A table that `is_paired` with another keeps even its empty rows."""
+    """An `outcome` is kept, whatever it looks like. A table that `is_paired` with another keeps even its empty rows.
+
+    Weights stand beside a file of prices, and may be in a long table.
+    """
     if stray := next((name for name in _FOR_PRICES if getattr(options, name, None)), None):
         raise InputError(f"--{stray.replace('_', '-')} is for prices, and not for a table. Leave it out.")
-    with opened(source, options or Options(), f"The {what}") as table:
+    with opened(source, options or Options(), f"The {what}", are_weights) as table:
         columns = table.columns
         read = [name for name, role in table.known.get("columns", {}).items() if role == "asset"]
         schema, places = table_schema(columns, columns.names if table.is_series else [*read, str(outcome)])
         values = read_numbers(columns, places, "F").T
         if not is_paired:
             refuse_infinite(columns, places, values.T)
-        index, kept = _played_rows(schema, values, is_paired)
-    origin, names = table.described(schema), list(map(columns.name, places))
+        names = list(map(columns.name, places))
+        if are_weights and (by_asset := _spread(schema, places, values)) is not None:
+            index, kept, names, values = by_asset.index, np.arange(len(by_asset)), [*by_asset], by_asset.to_numpy()
+        else:
+            index, kept = _played_rows(schema, values, is_paired)
+    origin = table.described(schema)
     if len(kept) < len(values) or origin.facts["reordered"]:
         values = values[kept]
     zone = schema.times and dropped_zone(schema.times, columns.options.timezone)
     zone = zone or provenance.zone(table.known, names[0], min)
     insisted = {*map(columns.name, schema.told)} - {*read} | {*table.known.get("kept", [])}
-    return Table(what, values, index, names, origin, insisted, zone, frames.stated_ends(columns.labels, index))
+    return Table(what, values, index, names, origin, insisted, zone, frames.stated_ends(columns, schema.times, index))
+
+
+def _spread(schema: Schema, places: list[int], values: Floats) -> pd.DataFrame | None:
+    """A long table has one column of assets' names and one of weights. It becomes one with a column for each asset."""
+    columns = schema.columns
+    labels = [at for at in schema.ignored if columns.kind(at) == "text"]
+    if len(places) != 1 or len(labels) != 1:
+        return None
+    if labels[0] >= columns.levels and not re.search(_WEIGHT, columns.name(places[0])):
+        return None
+    schema.roles[labels[0]], _ = "symbol", schema.ignored.pop(labels[0])
+    columns.log.notes.clear()
+    index, kept = rows.labelled(columns, schema.times, values.T)
+    symbols = np.array(columns.text(labels[0]).to_pylist(), object)[kept]
+    weights = pd.Series(values[kept, 0], [index if schema.times else np.zeros(len(kept), int), symbols])
+    weights = weights[pd.notna(symbols) | weights.notna().to_numpy()]
+    if (faulty := weights.index.duplicated() | pd.isna(weights.index.get_level_values(1))).any():
+        time, asset = weights.index[faulty][0]
+        cause = "a weight has no asset" if pd.isna(asset) else f"{asset!r} has two weights"
+        raise InputError(f"{cause}{f' on {time_text(time)}' * bool(schema.times)}. Give each asset one.")
+    return weights.unstack()
 
 
 def _played_rows(schema: Schema, values: Floats, is_paired: bool) -> tuple[pd.Index, Ints]:
