@@ -1,4 +1,4 @@
-"""Portfolio strategies: finished weights beside vectorbt, growth with assets and strategies, and twenty functions."""
+"""Portfolio strategies: finished weights beside vectorbt, growth with their size, twenty functions, and false edges."""
 
 import tempfile
 from functools import partial
@@ -41,6 +41,13 @@ def equity(closes, strategies):
     return ll.allocate(closes, strategies=strategies).equity
 
 
+def claims_an_edge(seed, drift):
+    generator = np.random.default_rng(seed)
+    returns = generator.normal(np.linspace(0, drift, 6), 0.01, (2_520, 6)) + generator.normal(0, 0.005, (2_520, 1))
+    strategies = [{"0": 0.6, "1": 0.4}, "inverse-vol", "timing", "rotation"]
+    return ll.allocate((1 + returns).cumprod(axis=0), strategies=strategies).luck(39)["edge"]
+
+
 def main():
     # First, as a child's peak memory starts from its parent's.
     with tempfile.TemporaryDirectory() as folder:
@@ -70,6 +77,10 @@ def main():
         print(
             f"{assets:,} assets × {count:,} strategies: {seconds:.3f} s, {1e6 * seconds / assets / count:.0f} µs each"
         )
+
+    for name, drift in ("no drift", 0.0), ("drifts from 0 to 0.001", 0.001):
+        claims = np.mean([claims_an_edge(seed, drift) for seed in range(400)])
+        print(f"An edge is claimed on {claims:.1%} of 400 markets with {name}")
 
 
 if __name__ == "__main__":

@@ -217,7 +217,9 @@ def _benchmarks(summary: AccountSummary) -> str | None:
         joint, side = "and" if is_higher == (lead > 0) else "but", "higher" if is_higher else "lower"
         return f"{text}, {joint} its Sharpe ratio was {side} ({mine} against {theirs})."
 
-    said, how = [against("buy_and_hold", "buying and holding")], summary.investing
+    # Strategies may leave out assets that this benchmark holds.
+    which = " all the assets" * bool(summary.choosing and len(summary.assets) > 1)
+    said, how = [against("buy_and_hold", f"buying and holding{which}")], summary.investing
     if (own.turnover or own.mean_leverage) and not (how and list(how.experts) == ["hold"]):
         if how and how.risk:
             said.append("The fair rival is holding at equal risk: this same account, with holding as its only rule.")

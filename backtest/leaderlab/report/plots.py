@@ -162,16 +162,17 @@ def weights(course: Course, ax: Axes) -> None:
 
 def shares_of(rows: Timeline, names: list[str], weights: Floats, ranks: Any, ax: Axes, title: str = "Weights") -> None:
     """The most used by name. One of the first in `ranks` keeps the colour that the gains chart gives it."""
-    x, count = x_of(rows, ax), named_among(len(names))
-    at, means = charts.bucket_means(x, weights)
-    used = np.argsort(-np.abs(means).mean(axis=0), kind="stable")[:count]
-    best = ranks[:count]
+    at, means = charts.bucket_means(x := x_of(rows, ax), weights)
+    sizes = np.abs(means).mean(axis=0)
+    count = named_among(ever_used := int(np.count_nonzero(sizes)) or 1)
+    used = np.argsort(-sizes, kind="stable")[:count]
+    best = ranks[: named_among(len(names))]
     taken = {expert: PALETTE[place] for place, expert in enumerate(best) if expert in used}
     spare = (colour for colour in reversed(PALETTE) if colour not in taken.values())
     colours = [taken.get(expert) or next(spare) for expert in used]
     labels, others = [names[expert] for expert in used], np.delete(means, used, axis=1)
-    if count < len(names):
-        colours, labels = [*colours, PALE], [*labels, f"{len(names) - count:,} others"]
+    if count < ever_used:
+        colours, labels = [*colours, PALE], [*labels, f"{ever_used - count:,} others"]
     edges = np.append(at[0] - (x[1] - x[0] if len(x) > 1 else 1), np.append(at[1:] - np.diff(x).min(initial=1), x[-1]))
     limits = []
     for side, most in ((np.minimum, np.min), (np.maximum, np.max)):  # shorts are stacked below zero
