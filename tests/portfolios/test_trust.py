@@ -14,6 +14,7 @@ from pypdf import PdfReader
 import leaderlab as ll
 from account_reference import market, ragged, with_opens
 from leaderlab.analysis.copies import SEED, copy_of
+from leaderlab.markets.panel import Panel
 
 
 def top(scores, count=2):
@@ -235,3 +236,11 @@ def test_a_named_function_of_a_file_is_recorded_so_that_it_runs(command, name):
     assert list(json.loads(command(*shlex.split(summary["command"])[1:], "--json", "--no-report")[1])["experts"]) == [
         name
     ]
+
+
+def test_the_two_made_up_futures_rank_the_assets_in_opposite_orders():
+    universe = ll.allocate(market(7)).universe
+    panel = Panel.of(universe, universe.names, np.arange(1))
+    up, down = (panel.with_future(50, direction).close for direction in (1, -1))
+    assert (up[:51] == panel.close[:51]).all() and np.diff(np.sort(up[51] / up[50])).min() > 0.01
+    assert np.argsort(up[51] / up[50]).tolist() == np.argsort(down[51] / down[50])[::-1].tolist()

@@ -265,3 +265,9 @@ def test_the_verdict_says_when_the_cap_cut_back_what_had_drifted():
     free = ll.allocate(CLOSES, strategies={"a": once, "b": once}, leverage=2)
     assert not free.summary()["times_capped"]
     assert free.equity.iloc[-1] == pytest.approx(account.ranking()["final_equity"]["a"])
+
+
+def test_an_exit_on_a_holiday_is_made_on_the_next_bar():
+    closes = CLOSES.copy()
+    closes.loc["2001-02-14", "A0"] = np.nan
+    assert days_traded(dated({"2001-01-10": [0.5, 0], "2001-02-14": [0, 0]}), closes) == ["01-10", "02-15"]

@@ -308,9 +308,10 @@ def mix_bound(summary: AccountSummary, how: Allocating) -> str:
         return f"{held}, but it is no guard against ruin."
     kept = math.floor(100 * math.exp(-bound - max(how.bound_allowance, 0)) + 1e-6) / 100
     if summary.choosing:
-        cost = f"{'cost' if how.bound_allowance > 0 else 'saved'} {abs(how.bound_allowance):.2g}"
+        change = math.expm1(-how.bound_allowance)
+        cost = f"{'cost' if change < 0 else 'added'} {rate(abs(change), 2)} of the final equity"
         outside = f" Outside the theorem, moving money between strategies, after netting, {cost}."
-        outside *= abs(how.bound_allowance) > 1e-6
+        outside *= abs(change) >= 5e-5
         assured = f"it assured {rate(kept, 0)} of the wealth of the best constant mix of strategies"
         return f"{held}: {assured}.{outside} It promises no profit."
     if how.bound_allowance > 1e-6:
