@@ -14,6 +14,7 @@ from leaderlab.analysis.summary import Guarantee
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine.allocation import Allocation
 from leaderlab.engine.portfolios import Portfolios, regular_period
+from leaderlab.engine.rebalancing import Holding
 from leaderlab.engine.trading import Costs
 from leaderlab.markets.inputs import time_text
 
@@ -25,10 +26,14 @@ _CLEARLY_ABOVE = 1.0001
 
 class AllocationReview(Review[Allocation]):
     @cached_property
+    def _holding(self) -> Holding:
+        return self.plan.held(self.plan.choices)
+
+    @cached_property
     def weights(self) -> Floats:
         """Each asset's share of the equity, from each close."""
         plan, universe = self.plan, self.plan.universe
-        weights = plan.held(plan.choices).drifted(universe.last_closes, plan.cash, self._rows)
+        weights = self._holding.drifted(universe.last_closes, plan.cash, self._rows)
         return weights if universe.is_whole else weights * universe.listed[self._rows]
 
     @property
@@ -134,12 +139,12 @@ class AllocationReview(Review[Allocation]):
         return {"allocating": allocating, "guarantee": guarantee, "choosing": choosing}
 
     def _choosing(self, plan: Portfolios) -> Choosing:
-        (means, coming), experts, times = self.mean_and_next_weights, {}, plan.universe.times
-        for place, (name, sleeve) in enumerate(zip(plan.experts, plan.sleeves.each, strict=True)):
+        standings, experts, times = self.standings, {}, plan.universe.times
+        for name, sleeve in zip(plan.experts, plan.sleeves.each, strict=True):
             last_rows = {asset: row for row, asset in sleeve.unpriced.tolist() if row >= self.since}
             unpriced = {plan.assets[asset]: time_text(times[row]) for asset, row in last_rows.items()}
-            experts[name] = StrategyFigures(self.alone[name].performance, means[place], coming[place], unpriced)
-        gross = np.abs(plan.held(plan.choices).weights[plan.decisions >= self.since]).sum(axis=1)
+            experts[name] = StrategyFigures(*standings[name], unpriced)
+        gross = np.abs(self._holding.weights[plan.decisions >= self.since]).sum(axis=1)
         return Choosing(
             experts=experts,
             ranking=list(self.alone),

@@ -116,8 +116,11 @@ class Review(ABC, Generic[_Plan]):
         """The learner's at each bar."""
 
     @property
-    def mean_and_next_weights(self) -> tuple[list[float], list[float]]:
-        return self.expert_weights[:-1].mean(axis=0).tolist(), self.expert_weights[-1].tolist()
+    def standings(self) -> dict[str, tuple[Performance, float, float]]:
+        """Each expert's figures alone, and the learner's mean and next weight on it. The best is first."""
+        means, coming = self.expert_weights[:-1].mean(axis=0).tolist(), self.expert_weights[-1].tolist()
+        weights = dict(zip(self.plan.experts, zip(means, coming, strict=True), strict=True))
+        return {name: (each.performance, *weights[name]) for name, each in self.alone.items()}
 
     @abstractmethod
     def _own_benchmarks(self) -> dict[str, History]: ...

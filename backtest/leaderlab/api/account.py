@@ -143,10 +143,9 @@ class Account(OnPrices):
         >>> account.ranking()["final_equity"].round().to_dict()
         {'equal': 121000.0, 'cash': 100000.0}
         """
-        alone, (means, coming) = self.review.alone, self.review.mean_and_next_weights
-        rows = [[getattr(each.performance, name) for name in _RANKED] for each in alone.values()]
-        table = pd.DataFrame(rows, list(alone), _RANKED, dtype=float)
-        return table.join(pd.DataFrame({"mean_weight": means, "next_weight": coming}, self.plan.experts))
+        standings = self.review.standings
+        rows = [[*(getattr(own, name) for name in _RANKED), *weights] for own, *weights in standings.values()]
+        return pd.DataFrame(rows, list(standings), [*_RANKED, "mean_weight", "next_weight"], dtype=float)
 
     @property
     def best_mix_equity(self) -> pd.Series:

@@ -33,6 +33,10 @@ def file_and_name(spec: str) -> tuple[Path, str | None] | None:
     return (Path(file), name) if file.endswith(".py") else None
 
 
+def name_of(function: Any) -> str | None:
+    return getattr(function.func if isinstance(function, partial) else function, "__name__", None)
+
+
 def read(path: Path) -> bytes:
     try:
         return path.read_bytes()

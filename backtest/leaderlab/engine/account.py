@@ -272,7 +272,7 @@ def keep_books(
     universe: Universe, targets: Targets, terms: Terms, carry: Carry, with_fills: bool = False, skipped: int = 0
 ) -> Books:
     """Play the last len(carry.years) steps, and keep all but the first `skipped`. The last close has no trade."""
-    first = len(universe.times) - len(carry.years) - 1
+    first = carry.start_in(universe.times)
     closes, due = universe.closes[first:], slice(np.searchsorted(targets.rows, first), None)
     opens = NO_ROWS if terms.fill == "close" else closes if terms.fill == NEXT_CLOSE else universe.opens[first:]
     figures, by_asset = np.zeros((len(closes), _FIGURES)), np.zeros((3, len(universe.names)))

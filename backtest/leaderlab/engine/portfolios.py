@@ -28,6 +28,7 @@ from leaderlab.learners import Learner
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.panel import Panel
 from leaderlab.markets.universe import Universe
+from leaderlab.stats.calendar import bars_per_year
 
 _ROUNDING = 1e-12
 _OVER_THE_CAP = 1e-6  # weights in single precision add up to 1 no better
@@ -36,8 +37,9 @@ _WRITTEN_OFF = 1e-12  # of the capital: a ruined strategy's equity, so that its 
 
 def regular_period(times: pd.Index, every: str | int | None, terms: Terms) -> str | int:
     """By default a month, which without dates is a twelfth of the year's bars."""
-    in_bars = max(round((terms.periods_per_year or 252) / 12), 1)
-    return every or ("month" if isinstance(times, pd.DatetimeIndex) else in_bars)
+    if every or isinstance(times, pd.DatetimeIndex):
+        return every or "month"
+    return max(round(bars_per_year(times, terms.periods_per_year).bars / 12), 1)
 
 
 def panel_for(universe: Universe, every: str | int | None, terms: Terms, strategies: int) -> Panel:
@@ -112,7 +114,7 @@ class Portfolios(Allocation):
 
     @property
     def start(self) -> int:
-        return len(self.universe.times) - 1 - len(self.carry.years)
+        return self.carry.start_in(self.universe.times)
 
     @property
     def carry(self) -> Carry:
@@ -247,7 +249,7 @@ def _trades(stated: Stated, due: Ints, every: str | int | None) -> Stated:
 
 def _sleeves(universe: Universe, trades: Sequence[Stated], carry: Carry) -> Sleeves:
     """At the start, each trades to the latest weights that it has. On a copy of the prices it may have none yet."""
-    start, each = len(universe.times) - 1 - len(carry.years), []
+    start, each = carry.start_in(universe.times), []
     for rows, weights in trades:
         if not len(rows) or rows[0] > start:
             rows, weights = np.append(start, rows), np.vstack([np.zeros(len(universe.names)), weights])

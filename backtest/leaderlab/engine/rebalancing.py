@@ -46,7 +46,7 @@ class Holding(NamedTuple):
 
     def drifted(self, closes: Floats, cash: Floats, rows: Ints) -> Floats:
         """The weights at the closes of `rows`. `cash` is what 1 in cash has become at each close."""
-        if len(rows) == len(self.rows) and np.array_equal(rows, self.rows):
+        if np.array_equal(rows, self.rows):
             return self.weights
         self.add_to(table := np.zeros((len(rows), closes.shape[1])), closes, cash, rows, np.ones(len(rows)))
         return table

@@ -33,6 +33,10 @@ class Carry(NamedTuple):
     unit: str | None
     """That of the rates as given, if they were a series."""
 
+    def start_in(self, times: pd.Index) -> int:
+        """The row at which these steps begin, as they end with `times`."""
+        return len(times) - 1 - len(self.years)
+
     def since(self, step: int) -> "Carry":
         return Carry(self.years[step:], self.interest[step:], self.rates[step:], self.unit)
 

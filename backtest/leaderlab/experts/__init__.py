@@ -1,7 +1,7 @@
 """Prices to positions: the built-in experts, users' own, and pools of them."""
 
 from collections.abc import Iterable, Mapping
-from functools import cache, partial
+from functools import cache
 from itertools import chain, starmap
 from typing import Any
 
@@ -90,11 +90,7 @@ def _expand(rule: Any, name: str | None = None) -> list[Expert]:
             raise InputError(f"{rule.spec!r} gives weights for a whole portfolio. Pass it to allocate, as a strategy.")
         return [rule]
     if not isinstance(rule, str):
-        name = (
-            name
-            or getattr(rule.func if isinstance(rule, partial) else rule, "__name__", None)
-            or getattr(rule, "name", None)
-        )
+        name = name or user_code.name_of(rule) or getattr(rule, "name", None)
         if name is None:
             raise InputError("This expert has no name. Pass it in a dict, as in experts={'mine': rule}.")
         return [OwnExpert(rule, str(name))]

@@ -9,7 +9,7 @@ from leaderlab.markets.universe import IDLE_BARS
 from leaderlab.report import phrases, strategy_words
 from leaderlab.report.document import Lines, Table, Verdict
 from leaderlab.report.luck_words import on_luck
-from leaderlab.report.phrases import figures_of, headings, moment, prior_phrase, rate, ratio
+from leaderlab.report.phrases import every_phrase, figures_of, headings, moment, prior_phrase, rate, ratio
 from leaderlab.report.run_data import Contest
 
 Accounts = Contest[AccountSummary]
@@ -81,8 +81,8 @@ def settings(summary: AccountSummary) -> str:
     elif summary.choosing and summary.allocating:
         parts.append(strategy_words.settings(summary, summary.choosing, bool(summary.allocating.every)))
     elif mixing := summary.allocating:
-        every = counted(mixing.every, "bar") if isinstance(mixing.every, int) else mixing.every
-        parts.append(f"{summary.learner} across the assets{prior_phrase(summary.prior)}, trading every {every}")
+        every = every_phrase(mixing.every)
+        parts.append(f"{summary.learner} across the assets{prior_phrase(summary.prior)}, trading {every}")
     parts.append(f"fees of {_basis_points(summary.fees)}")
     parts += [f"slippage of {_basis_points(summary.slippage)}"] * bool(summary.slippage)
     cap = f"gross exposure of at most {100 * summary.leverage:,.6g}% of equity"

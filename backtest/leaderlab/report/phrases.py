@@ -53,6 +53,10 @@ def moment(time: str) -> str:
     return f"bar {time}" if time.isdigit() else time
 
 
+def every_phrase(every: str | int | None) -> str:
+    return f"every {counted(every, 'bar') if isinstance(every, int) else every}"
+
+
 def prior_phrase(prior: Mapping[str, float] | None) -> str:
     if not prior:
         return ""

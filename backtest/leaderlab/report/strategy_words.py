@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from leaderlab.analysis.performance import AccountSummary, Choosing, Performance
 from leaderlab.core.text import amount, counted, listed, shorten
 from leaderlab.report.document import Table
-from leaderlab.report.phrases import figures_of, headings, moment, prior_phrase, rate
+from leaderlab.report.phrases import every_phrase, figures_of, headings, moment, prior_phrase, rate
 
 
 def strategies(how: Choosing) -> str:
@@ -13,10 +13,10 @@ def strategies(how: Choosing) -> str:
 
 
 def settings(summary: AccountSummary, how: Choosing, is_only_regular: bool) -> str:
-    period = counted(how.regular_period, "bar") if isinstance(how.regular_period, int) else how.regular_period
+    regularly = every_phrase(how.regular_period)
     who = f"{summary.learner} between {strategies(how)}{prior_phrase(summary.prior)}"
     who = who if len(how.experts) > 1 else f"the strategy {shorten(how.best_expert, 60)}"
-    when = f"every {period}" if is_only_regular else f"when weights change and every {period} while they stand"
+    when = regularly if is_only_regular else f"when weights change and {regularly} while they stand"
     return f"{who}, trading {when}"
 
 

@@ -65,8 +65,7 @@ def _experts_page(data: Data) -> doc.Section | None:
     with chart("The learner's gain against each expert's, and its weights", [2.9, 1.9]) as (figure, axes):
         plots.experts(data, axes[0])
         plots.expert_weights(data, axes[1])
-    means, coming = (dict(zip(data.plan.experts, row, strict=True)) for row in data.mean_and_next_weights)
-    rows = ((name, each.performance, means[name], coming[name]) for name, each in data.alone.items())
+    rows = ((name, *standing) for name, standing in data.standings.items())
     note = "Each is this same account, on the same bars and at the same costs, with that expert alone."
     if summary.investing and len(summary.assets) > 1:
         note += " A rule alone plays every asset, while each asset has its own learner. Their mean weights are shown."

@@ -55,7 +55,7 @@ def _expand(given: Any, name: str | None = None) -> _Named:
     elif _are_weights(given):
         found = Fixed(dict(given))
     elif callable(given):
-        if not (name := name or getattr(getattr(given, "func", given), "__name__", None)):
+        if not (name := name or user_code.name_of(given)):
             raise InputError("This strategy has no name. Pass it in a dict, as in strategies={'mine': function}.")
         found = Function(given, name)
     elif np.isscalar(given) or given is None:

@@ -53,8 +53,7 @@ class Fixed(Strategy):
 
 
 class _Own(Strategy, OwnExpert):
-    def positions(self, bars: Bars) -> Floats:
-        return Strategy.positions(self, bars)
+    """Named and called as a user's expert is, and read as a strategy."""
 
 
 class Finished(_Own):
@@ -131,4 +130,4 @@ def stepwise(solve: Callable[..., Any]) -> Strategy:
     """
     if not callable(solve):
         raise InputError(f"stepwise takes a function from the closes so far to one row of weights, not {solve!r}.")
-    return Stepwise(solve, getattr(getattr(solve, "func", solve), "__name__", "stepwise"))
+    return Stepwise(solve, user_code.name_of(solve) or "stepwise")
