@@ -141,6 +141,7 @@ def test_a_table_that_ends_early_heads_the_orders(command):
         ({"A0": 0.6, "AO": 0.4}, "'AO', which is not an asset. The assets are: A0, A1, A2"),
         (pd.DataFrame({"A0": 0.5, "Cash": 0.5}, CLOSES.index), "leave that out"),
         (pd.DataFrame({"A0": 0.5, "A1": "half"}, CLOSES.index), "'A1' cannot be read as weights"),
+        (pd.DataFrame({"a0": 0.5, "a1": "half"}, CLOSES.index), "'a1' cannot be read as weights"),
         (lambda closes: closes[["A0", "A0"]] * 0, "twice"),
         ("A0=0.2,A0=0.3", "twice"),
         (lambda closes: closes * np.inf, "infinite weight"),
@@ -240,6 +241,29 @@ def test_rows_with_no_labels_must_be_all_the_bars():
     account = ll.allocate(closes, strategies=(closes * 0 + 0.3).iloc[[5, 50]])
     assert account.steps.query("traded > 0")["time"].tolist() == [5, 50]
     assert len(ll.allocate(closes, strategies=closes * 0 + 0.3).between(None, 80).luck(2)["copy_sharpes"]) == 2
+
+
+def test_beside_prices_that_are_newest_first_weights_need_dates():
+    weights = (CLOSES.pct_change(5).rank(axis=1) == 3) * 1.0
+    in_order = ll.allocate(CLOSES, strategies=weights.to_numpy()).equity
+    assert_allclose(ll.allocate(CLOSES[::-1], strategies=weights[::-1]).equity, in_order)
+    for undated in (weights[::-1].to_numpy(), weights[::-1].reset_index(drop=True)):
+        with pytest.raises(ll.InputError, match="no dates to tell which order"):
+            ll.allocate(CLOSES[::-1], strategies=undated)
+
+
+def test_a_rules_mean_weight_is_the_same_in_the_ranking_and_the_summary():
+    closes = market(2, 400)
+    closes.iloc[:150, 1] = np.nan
+    account = ll.invest(closes, ["hold", "trend:lookback=5"])
+    in_summary = {name: rule["mean_weight"] for name, rule in account.summary()["experts"].items()}
+    assert account.ranking()["mean_weight"].to_dict() == in_summary
+
+
+@pytest.mark.parametrize("switch", ["long_only", "band"])
+def test_a_missing_value_is_neither_true_nor_false(switch):
+    with pytest.raises(ll.InputError, match="True or False"):
+        ll.invest(CLOSES, **{switch: pd.NA})
 
 
 def test_a_part_names_only_the_weight_that_waited_in_it():

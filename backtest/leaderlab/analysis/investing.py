@@ -34,6 +34,12 @@ class InvestmentReview(Review[Investment]):
         shares = pd.DataFrame(sums).div(sums.sum(axis=1), axis=0).ffill().bfill()
         return shares.to_numpy()[-len(self.times) :]
 
+    @property
+    def _mean_weights(self) -> list[float]:
+        """Every step of every asset counts once, however many assets share its bar."""
+        assert self.figures.investing
+        return [rule.mean_weight for rule in self.figures.investing.experts.values()]
+
     def _own_figures(self, assets: dict[str, AssetFigures]) -> dict[str, Any]:
         plan, books, names, own = self.plan, self.history.books, list(self.plan.pool), self.history.performance()
         gains, weights, wins = np.zeros((3, len(names)))

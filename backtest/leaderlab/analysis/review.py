@@ -116,9 +116,13 @@ class Review(ABC, Generic[_Plan]):
         """The learner's at each bar."""
 
     @property
+    def _mean_weights(self) -> list[float]:
+        return list(map(float, self.expert_weights[:-1].mean(axis=0)))
+
+    @property
     def standings(self) -> dict[str, tuple[Performance, float, float]]:
         """Each expert's figures alone, and the learner's mean and next weight on it. The best is first."""
-        means, coming = self.expert_weights[:-1].mean(axis=0).tolist(), self.expert_weights[-1].tolist()
+        means, coming = self._mean_weights, self.expert_weights[-1].tolist()
         weights = dict(zip(self.plan.experts, zip(means, coming, strict=True), strict=True))
         return {name: (each.performance, *weights[name]) for name, each in self.alone.items()}
 

@@ -92,7 +92,9 @@ def allocate(
         check_size(len(universe.times) - 1, len(pool))
         panel = panel_for(universe, every, terms, len(pool))
         found = check_pool(pool, panel, allow_lookahead, at_open=terms.at_open)
-        review = AllocationReview(Portfolios.of(_noting(universe, pool), terms, chooser, every, pool, panel), found)
+        review = AllocationReview(
+            Portfolios.of(_with_tables(universe, pool), terms, chooser, every, pool, panel), found
+        )
     else:
         review = AllocationReview(Allocation(universe, terms, chooser, every), None)
     own = recording.options(every=(pool or every != "bar") and every, leverage=leverage != 1 and f"{leverage:.15g}")
@@ -101,9 +103,12 @@ def allocate(
     return Account("allocate", review, recording.joined(recording.strategy_options(pool), read, own))
 
 
-def _noting(universe: Universe, pool: Mapping[str, Strategy]) -> Universe:
-    """With what reading the tables of weights changed, and which of them end early."""
+def _with_tables(universe: Universe, pool: Mapping[str, Strategy]) -> Universe:
+    """With what reading the tables of weights changed, and which of them end early. Their order must be known."""
     tables = {name: each.table for name, each in pool.items() if isinstance(each, Finished)}
+    if undated := [name for name, table in tables.items() if not isinstance(table.index, pd.DatetimeIndex)]:
+        for given in filter(None, (bars.given for bars in universe.assets)):
+            given.require_order(f"the strategy {undated[0]!r}")
     notes = [f"{name}: {note}" for name, table in tables.items() for note in table.source.facts["notes"]]
     dated = {name: pd.Series(0.0, table.index) for name, table in tables.items()}
     old = findings_on(dated, universe.times, is_rate=True)

@@ -48,7 +48,9 @@ def one_of(name: str, value: object, choices: Iterable[str]) -> str:
 
 
 def switch(name: str, value: object) -> bool:
-    if hasattr(value, "__len__") or value not in (True, False):
+    import numpy as np  # the command line loads this file before it needs numpy
+
+    if not np.isscalar(value) or value not in (True, False):
         raise InputError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
 

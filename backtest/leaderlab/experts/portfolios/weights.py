@@ -65,7 +65,8 @@ def read(source: Any) -> Table:
 
 
 def of_table(table: Table, panel: Panel, times: pd.Index) -> Stated:
-    if dropped := [name for name in table.source.facts.get("ignored", ()) if name in panel.names]:
+    assets = set(map(str.casefold, panel.names))
+    if dropped := [name for name in table.source.facts.get("ignored", ()) if name.casefold() in assets]:
         reason = table.source.facts["ignored"][dropped[0]]
         raise InputError(f"its column {dropped[0]!r} cannot be read as weights ({reason}). Write numbers such as 0.25.")
     is_nameless = table.names == list(map(str, range(len(panel.names)))) and set(table.names) != set(panel.names)

@@ -155,10 +155,13 @@ class GivenRows(NamedTuple):
                 return values.iloc[self.rows].set_axis(self.times)
             if isinstance(as_table(values, what, is_paired=True).index, pd.DatetimeIndex):
                 return values
-        if (np.diff(self.rows) < 0).any():
-            raise InputError(
-                f"The prices are not in time order, and {what} has no dates to tell which order it is in. "
-                "Give it the prices' index, or sort both oldest first."
-            )
+        self.require_order(what)
         is_bare = isinstance(values, np.ndarray | list) and len(values) == len(self.labels)
         return np.asarray(values)[self.rows] if is_bare else values
+
+    def require_order(self, undated: str) -> None:
+        if (np.diff(self.rows) < 0).any():
+            raise InputError(
+                f"The prices are not in time order, and {undated} has no dates to tell which order it is in. "
+                "Give it the prices' index, or sort both oldest first."
+            )
