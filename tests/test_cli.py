@@ -16,12 +16,13 @@ from leaderlab.learners import LEARNERS
 QUIET = ("--json", "--no-report")
 
 
-def test_a_run_writes_three_files_and_ends_with_the_next_position(command):
+def test_a_run_writes_its_files_and_ends_with_the_next_position(command):
     code, out, _ = command("run", "--steps", 100, "--seed", 1, "--trials", 19)
     (folder,) = Path("reports").iterdir()
     summary = ll.backtest(ll.simulate(0.7, 100, 1)).summary()
     assert code == 0
-    assert sorted(file.name for file in folder.glob("[!.]*")) == ["report.pdf", "steps.csv", "summary.json"]
+    names = ["fills.csv", "report.pdf", "steps.csv", "summary.json", "trades.csv"]
+    assert sorted(file.name for file in folder.glob("[!.]*")) == names
     assert json.loads((folder / "summary.json").read_text()) == summary | {
         "command": f"{summary['command']} --trials=19"
     }

@@ -14,7 +14,7 @@ from leaderlab.api.comparison import Comparison
 
 RESULTS = [ll.Game, ll.Backtest, ll.Forecast, ll.Account, ll.Study, ll.Verification, Comparison]
 PLUMBING = {"by_statement", "command", "contest", "counts", "evening", "evidence", "figures", "front", "front_of"}
-PLUMBING |= {"history", "pdf", "sampled_runs", "step_table", "step_tables", "tally", "year"}
+PLUMBING |= {"blotter", "history", "pdf", "sampled_runs", "step_table", "step_tables", "tally", "year"}
 
 
 def public():

@@ -82,7 +82,8 @@ def test_a_kill_at_any_rename_or_removal_leaves_one_result_and_a_rerun_mends_it(
     for copy in copies:
         left = result(copy)
         assert left.items() <= old.items() or left.items() <= new.items()
-        assert "summary.json" not in left or left.keys() | {"report.pdf"} >= new.keys()
+        whole = old if left.items() <= old.items() else new
+        assert "summary.json" not in left or left.keys() | {"report.pdf"} >= whole.keys()
         restore(copy)
         mended = run(words, second, "--out out --no-report")
         assert mended.items() <= new.items()

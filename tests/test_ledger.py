@@ -19,7 +19,7 @@ def test_vectorbt_agrees_with_our_gain_and_costs(dated_prices, mode, terms):
     assert type(portfolio).__module__.startswith("vectorbt")
     assert portfolio.total_profit() == pytest.approx(summary["gain"], rel=1e-9)
     orders = portfolio.orders.values
-    slipped = orders["size"] * np.abs(orders["price"] - result.trades.prices[orders["idx"]])
+    slipped = orders["size"] * np.abs(orders["price"] - result.traded.prices[orders["idx"]])
     assert summary["costs"] == pytest.approx(orders["fees"].sum() + slipped.sum())
     walk = summary["gross_gain"] - summary["experts_costs"] + summary["netting_saved"] - summary["switching_paid"]
     assert walk == pytest.approx(summary["gain"])
@@ -68,7 +68,7 @@ def test_a_ledger_that_disagrees_is_an_error(dated_prices):
     wrong = dataclasses.replace(result.strategy.costs, fees=0.00101)
     with pytest.raises(ll.LedgerError, match="in the gain"):
         strategy = dataclasses.replace(result.strategy, costs=wrong)
-        ledger.book(dataclasses.replace(result.trades, strategy=strategy), result.times, 252, None)
+        ledger.book(dataclasses.replace(result.traded, strategy=strategy), result.times, 252, None)
 
 
 def test_zero_and_negative_prices_backtest_with_no_ledger():

@@ -16,7 +16,7 @@ from leaderlab.core import outputs
 
 RELEASED = Path(__file__).with_name("release-0.1")
 COMMANDS = {
-    "run": ("run --steps 9", {"steps.csv"}),
+    "run": ("run --steps 9", {"steps.csv", "fills.csv", "trades.csv"}),
     "combine": ("combine table.csv", {"steps.csv"}),
     "verify": ("verify --learner uniform", {"claims.csv"}),
     "study": ("study --paths 2 --steps 9 --hurst 0.6", {"paths.csv", "cells.csv", "study.json", "blocks"}),

@@ -35,7 +35,7 @@ def test_a_backtests_report_has_every_page_and_users_names_as_text(dated_prices)
         assert all(name in found[page] for page in (1, 4, 5))
     assert "fpl" in found[0]
     assert "poly" in found[0]
-    assert f"Profit, which agrees with ours {result.summary()['gain']:.3g}" in found[4]
+    assert f"its profit of {result.summary()['gain']:.3g} agrees" in found[4]
     assert verdict.next_step(result.figures) in found[-1]
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from leaderlab.core.errors import LedgerError as LedgerError
     from leaderlab.core.errors import LookAheadError as LookAheadError
     from leaderlab.experts import opposite as opposite
+    from leaderlab.experts import with_exits as with_exits
     from leaderlab.experts.portfolios.own import stepwise as stepwise
     from leaderlab.learners import Learner as Learner
     from leaderlab.learners.base import CompiledLearner as CompiledLearner
@@ -57,6 +58,7 @@ _HOMES = {
     "study": "api.study",
     "Study": "api.study",
     "opposite": "experts",
+    "with_exits": "experts",
     "stepwise": "experts.portfolios.own",
     "play": "api.tables",
     "Game": "api.game",

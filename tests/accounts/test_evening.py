@@ -110,13 +110,13 @@ def test_wide_long_and_separate_files_give_the_account_and_its_orders(command):
     for name, close in closes.items():
         close.dropna().rename("close").to_csv(f"{name}.csv")
     Path("held.csv").write_text("symbol,shares\nA0,120\n")
-    account = ll.invest(closes, RULES)
+    account = ll.invest(closes, RULES, lot=10)
     for files in (["wide.csv"], ["long.csv"], [f"{name}.csv" for name in closes]):
         code, printed, complaint = command("invest", *files, "--holdings", "held.csv", "--lot", 10, "--json", *QUICK)
         assert code == 0, complaint
         assert json.loads(printed)["final_equity"] == pytest.approx(account.equity.iloc[-1])
         written = pd.read_csv("out/orders.csv", index_col="asset").sort_index()
-        assert_allclose(written["order"], account.orders({"A0": 120}, 10)["order"])
+        assert_allclose(written["order"], account.orders({"A0": 120})["order"])
 
 
 @pytest.mark.parametrize("name", ["run", "invest"])
@@ -180,7 +180,8 @@ def test_the_tear_sheet_states_its_verdict_settings_and_figures(command):
     for words in (*defaults, *figures, "Equal weights on the rules", "Closed at the last price", "$x_1$ #[b]"):
         assert words in pages[0]
     assert all(words in pages[1] for words in ("gain against the best expert", "learner's weights", "Rule, alone"))
-    titles = ["The learner", "Returns", "Risk", "Exposure", "Contributions", "Was it", "Guarantee", "Next", "Audit"]
+    titles = ["The learner", "Returns", "Risk", "Exposure", "Trades", "Contributions", "Was it", "Guarantee"]
+    titles += ["Next", "Audit"]
     assert [entry.title[:4] for entry in PdfReader("out/report.pdf").outline if not isinstance(entry, list)][1:] == [
         title[:4] for title in titles
     ]

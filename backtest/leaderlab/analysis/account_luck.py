@@ -53,7 +53,7 @@ def _score(review: Review[Any]) -> Score:
     has_no_gain = end <= figures.equity_in_cash or steps.sum() <= 0
     return Score(
         figures=figures,
-        gain=float(end - figures.capital),
+        gain=float(end - figures.stake),
         sharpe=float(steps.sum()),
         interval=significance.learners_interval(steps),
         timing_tie=luck.timing_tie(len(steps), review.year.bars),

@@ -13,9 +13,9 @@ from leaderlab.analysis.review import Review
 from leaderlab.analysis.summary import Guarantee
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine.allocation import Allocation
+from leaderlab.engine.broker import Broker
 from leaderlab.engine.portfolios import Portfolios, regular_period
 from leaderlab.engine.rebalancing import Holding
-from leaderlab.engine.trading import Costs
 from leaderlab.markets.inputs import time_text
 
 _BARS_PAST_A_LAG = 10  # in a step that long, a lag of one bar hardly counts
@@ -45,9 +45,9 @@ class AllocationReview(Review[Allocation]):
         return self.plan.choices[np.searchsorted(self.plan.decisions, self._rows, "right") - 1]
 
     @property
-    def _costs(self) -> Costs:
-        """Those that count in the bound. A strategy's growth is after its own, and an asset's has none."""
-        return self.plan.terms.costs if isinstance(self.plan, Portfolios) else Costs()
+    def _broker(self) -> Broker:
+        """That of the best mix. A strategy's growth is after its costs, and an asset's has none."""
+        return self.plan.terms.broker if isinstance(self.plan, Portfolios) else Broker()
 
     @cached_property
     def _mix_plan(self) -> Allocation:
@@ -64,18 +64,18 @@ class AllocationReview(Review[Allocation]):
 
     def _own_benchmarks(self) -> dict[str, History]:
         plan = self._mix_plan
-        return {"best_mix": self.beside(plan.targets_of(plan.fixed(self._best_mix)), costs=self._costs)}
+        return {"best_mix": self.beside(plan.targets_of(plan.fixed(self._best_mix)), broker=self._broker)}
 
     @cached_property
-    def _equity_before_costs(self) -> Floats:
-        return self.beside(self.plan.targets, costs=Costs()).books.equity
+    def _before_costs(self) -> History:
+        return self.beside(self.plan.targets, broker=Broker())
 
     @cached_property
     def _below_best_mix(self) -> Floats:
         """At each bar, in log wealth."""
-        own = self.history.books.equity if isinstance(self.plan, Portfolios) else self._equity_before_costs
+        own = self.history if isinstance(self.plan, Portfolios) else self._before_costs
         with np.errstate(all="ignore"):
-            return np.asarray(np.log(self.benchmarks["best_mix"].books.equity / own))
+            return np.asarray(np.log(self.benchmarks["best_mix"].books.growth / own.books.growth))
 
     @property
     def step_ends(self) -> Ints:
@@ -123,7 +123,7 @@ class AllocationReview(Review[Allocation]):
         allocating = Allocating(
             every=plan.every,
             last_decision=time_text(plan.universe.times[plan.decisions[-1]]),
-            equity_before_costs=float(self._equity_before_costs[-1]),
+            equity_before_costs=float(self._before_costs.books.equity[-1]),
             best_mix_equity=float(self.benchmarks["best_mix"].books.equity[-1]),
             best_mix=dict(zip(plan.experts, self._best_mix.tolist(), strict=True)),
             best_mix_is_proved=not has_sleepers and is_best_mix(self._best_mix, self._relatives_of_mix),

@@ -54,9 +54,8 @@ def sweep_fees(trades: Trades) -> FeeSweep:
 
 def _as_traded(trades: Trades, costs: Costs) -> tuple[float, float]:
     """The positions' gain with no fee, and what each unit of fee takes from it."""
-    held = trades.prices, trades.position, trades.fills, trades.carried
-    gains, paid = replace(costs, fees=0.0).of_holding(*held)
-    paid_in_full = replace(costs, fees=1.0).of_holding(*held)[1]
+    gains, paid = trades.net_gains(replace(costs, fees=0.0))
+    paid_in_full = trades.net_gains(replace(costs, fees=1.0))[1]
     return float(gains.sum()), float((paid_in_full - paid).sum())
 
 

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from leaderlab.analysis.exit_orders import ExitFigures
 from leaderlab.analysis.performance import AssetFigures, AssetGuarantee, History, Investing, Performance, RuleFigures
 from leaderlab.analysis.review import Review
 from leaderlab.analysis.summary import Guarantee
 from leaderlab.core.arrays import Floats
 from leaderlab.engine import loop
+from leaderlab.engine.exits import has_exits
 from leaderlab.engine.investment import AssetGame, Investment, Sizer
 from leaderlab.experts import as_pool, pool_size
 from leaderlab.learners.prior import prior_of
@@ -23,7 +25,17 @@ class InvestmentReview(Review[Investment]):
     checked_in_full: list[str] = field(default_factory=list)
 
     def _own_benchmarks(self) -> dict[str, History]:
-        return {"hold_at_equal_risk": self.beside(self.plan.only(as_pool("hold")))}
+        found = {"hold_at_equal_risk": self.beside(self.plan.only(as_pool("hold")))}
+        return found | ({"without_exits": self.beside(self.plan.without_exits())} if has_exits(self.plan.pool) else {})
+
+    def _exit_figures(self) -> ExitFigures | None:
+        if (without := self.benchmarks.get("without_exits")) is None:
+            return None
+        plan, first = self.plan, self.plan.start + self.skipped
+        exits, counts = plan.targets.exits, (int(np.count_nonzero(rows > first)) for rows in plan.universe.rows)
+        exits = exits[(exits["bar"] > first) & (exits["bar"] < first + self.history.books.booked)]
+        scored = zip(plan.universe.assets, counts, strict=True)
+        return ExitFigures.of(exits, plan.pool, scored, float(without.books.gains_so_far[-1]))
 
     @cached_property
     def expert_weights(self) -> Floats:
@@ -72,6 +84,7 @@ class InvestmentReview(Review[Investment]):
             cap_cost=cost(no_cap),
             without_band=no_band,
             without_cap=no_cap,
+            exits=self._exit_figures(),
             lookahead_checked_in_full=self.checked_in_full,
         )
         all_held = False if False in held else None if None in held or not held else True

@@ -1,4 +1,4 @@
-"""vectorbt keeps a second set of books, from the positions alone. They must agree with ours.
+"""vectorbt keeps a second set of books, from the fills alone. They must agree with ours.
 
 Its rows carry the bars' numbers until `with_times`: for every result that it hands out, vectorbt would turn each
 time that has a time zone into a Python object.
@@ -13,13 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from leaderlab.analysis.blotter import Blotter
 from leaderlab.analysis.performance import History
-from leaderlab.core.arrays import Floats
+from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError, LedgerError
 from leaderlab.core.text import amount
-from leaderlab.engine.books import Books
+from leaderlab.engine.books import AT_CLOSE, IN_BAR, WITHDRAWAL, Books, holdings_after
+from leaderlab.engine.broker import Broker
 from leaderlab.engine.terms import Terms
-from leaderlab.engine.trading import Costs, Trades
+from leaderlab.engine.trading import Trades
 from leaderlab.kernels.compiled import import_cached
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.universe import Universe
@@ -55,64 +57,113 @@ class _Rider(NamedTuple):
 
 @dataclass(frozen=True)
 class _Statement:
-    """What vectorbt is told. The tables are bars × assets."""
+    """What vectorbt is told. It takes one order an asset in a row, so a bar with more has several rows."""
 
-    times: pd.Index
-    names: list[str] | None
-    """None for a run's one asset."""
-    closes: Floats
-    holdings: Floats
-    """The shares that a part carries in, and then those after each bar's orders."""
-    prices: Floats
-    """At which those orders filled."""
-    costs: Costs
+    blotter: Blotter
+    bar_closes: Floats
+    """Bars × assets."""
+    broker: Broker
     bars_a_year: float
+    shares_cash: bool
     riders: dict[tuple[int, int], _Rider] = field(default_factory=dict)
+
+    @cached_property
+    def _layout(self) -> tuple[Ints, Ints]:
+        """Each fill's row, and each row's bar. A close's fills come last in it."""
+        fills, depths = self.blotter.fills, np.ones(len(self.bar_closes), np.int64)
+        bars = fills["bar"].astype(np.int64)
+        if not ((fills["when"] == IN_BAR) | (fills["reason"] == WITHDRAWAL)).any():
+            return bars, np.arange(len(depths))
+        turns = pd.Series(bars).groupby(bars * len(self.blotter.names) + fills["asset"]).cumcount().to_numpy()
+        np.maximum.at(depths, bars, turns + 1)
+        rows = np.cumsum(depths)[bars] - np.where(fills["when"] == AT_CLOSE, 1, depths[bars] - turns)
+        return rows, np.repeat(np.arange(len(depths)), depths)
+
+    @property
+    def bars(self) -> Ints:
+        return self._layout[1]
+
+    @property
+    def last_rows(self) -> Any:
+        return slice(None) if len(self.bars) == len(self.bar_closes) else np.flatnonzero(np.diff(self.bars, append=-1))
+
+    @cached_property
+    def holdings(self) -> Floats:
+        """The shares that a part carries in, and then those after each row's orders."""
+        fills, rows = self.blotter.fills, self._layout[0]
+        order = slice(None) if len(self.bars) == len(self.bar_closes) else np.argsort(rows, kind="stable")
+        return holdings_after(self.blotter.opening, fills[order], rows[order], len(self.bars))
 
     @cached_property
     def changes(self) -> Floats:
         return np.diff(self.holdings, axis=0)
 
+    @cached_property
+    def prices(self) -> Floats:
+        prices, fills = self.bar_closes[self.bars], self.blotter.fills
+        prices[self._layout[0], fills["asset"]] = fills["price"]
+        return prices
+
+    @property
+    def most_spent(self) -> float:
+        """After any row's orders, on them and on all before."""
+        fills = self.blotter.fills
+        spent = np.bincount(self._layout[0], fills["shares"] * fills["price"] + fills["cost"], len(self.bars))
+        for (row, _), rider in self.riders.items():
+            spent[row] += sum(rider)
+        return float(self.blotter.opening @ self.bar_closes[0] + max(spent.cumsum().max(), 0.0))
+
+    def charges(self, changes: Any, prices: Any, asset: Any = slice(None)) -> tuple[Any, Any]:
+        """For such orders: the fees and slippage that vectorbt works out itself, and the rest of the commission."""
+        costs, size = self.broker.costs(self.blotter.names), np.abs(changes)
+        fees = costs.fees[asset] * size * prices * (1 + np.sign(changes) * costs.slippage[asset])
+        commission = np.maximum(fees + self.broker.fee_per_share * size, self.broker.min_fee)
+        return fees + costs.slippage[asset] * size * prices, commission - fees
+
     def portfolio(self, cash: float) -> Any:
         """vectorbt starts flat, so shares that are carried in are bought at no cost, on an opening row."""
-        first = 0 if self.holdings[0].any() else 1
-        closes, prices = (np.vstack([self.closes[:1], table]) for table in (self.closes, self.prices))
-        is_charged = np.ones(closes.shape if self.riders else (len(closes), 1))
+        first, names, broker = 0 if self.holdings[0].any() else 1, self.blotter.names, self.broker
+        bars, prices = np.append(0, self.bars), np.vstack([self.bar_closes[:1], self.prices])
+        is_charged = np.ones(prices.shape if self.riders or broker != broker.proportional else (len(prices), 1))
         is_charged[0], fixed_fees = 0.0, np.zeros(is_charged.shape)
-        for (bar, asset), rider in self.riders.items():
-            order, change = (bar + 1, asset), self.changes[bar, asset]
-            is_charged[order], fixed_fees[order] = 0.0, rider.fee + self.costs.of_trades(prices[order], change)
+        if broker != broker.proportional:
+            fixed_fees[1:] = self.charges(self.changes, self.prices)[1]
+        for (row, asset), rider in self.riders.items():
+            order, change = (row + 1, asset), self.changes[row, asset]
+            is_charged[order], fixed_fees[order] = 0.0, rider.fee + sum(self.charges(change, prices[order], asset))
             prices[order] += rider.in_price / change
         is_order = np.vstack([self.holdings[:1], self.changes]) != 0
         tables = {"size": np.where(is_order, self.holdings, np.nan), "price": prices, "fixed_fees": fixed_fees}
-        tables |= {key: rate * is_charged for key, rate in vars(self.costs).items()}
-        frame = pd.DataFrame(closes[first:], np.arange(first - 1, len(self.closes)).clip(0), self.names)
-        return import_cached(
-            "vectorbt"
-        ).Portfolio.from_orders(
-            frame if self.names else frame[0].rename(None),
+        rates = vars(broker.costs(names)).items()
+        tables |= {key: (rate if np.ptp(rate) else rate[0]) * is_charged for key, rate in rates}
+        frame = pd.DataFrame(self.bar_closes[bars[first:]], bars[first:], names)
+        terms = _TERMS | {key: table[first:] if self.shares_cash else table[first:, 0] for key, table in tables.items()}
+        return import_cached("vectorbt").Portfolio.from_orders(
+            frame if self.shares_cash else frame.iloc[:, 0].rename(None),
             init_cash=cash,
             freq=pd.Timedelta(days=365) / max(self.bars_a_year, 0.01),  # vectorbt's year
             max_orders=max(1, np.count_nonzero(is_order)),
-            group_by=bool(self.names) or None,
-            cash_sharing=bool(self.names),
-            **_TERMS | {key: table[first:] if self.names else table[first:, 0] for key, table in tables.items()},
+            group_by=self.shares_cash or None,
+            cash_sharing=self.shares_cash,
+            **terms,
         )
 
     def checked(self, cash: float, gain: Floats, tolerance: Any, on_holdings: Any) -> tuple[Any, Floats, Floats]:
-        """The portfolio, its holdings and its gain. `gain` is ours after each bar's orders. Gaps are in money."""
-        portfolio, bars = self.portfolio(cash), len(self.closes)
-        held = portfolio.assets().to_numpy()[-bars:].reshape(bars, -1)
-        theirs = portfolio.value().to_numpy()[-bars:] - cash
-        self.require_near("holdings", (np.abs(held - self.holdings[1:]) * self.closes).sum(axis=1), on_holdings)
-        self.require_near("gain", np.abs(theirs - gain), tolerance)
+        """The portfolio, its holdings and its gain at each bar. Ours is the `gain` before the close's orders."""
+        portfolio, rows, last, fills = self.portfolio(cash), len(self.bars), self.last_rows, self.blotter.fills
+        held = portfolio.assets().to_numpy()[-rows:].reshape(rows, -1)[last]
+        theirs = portfolio.value().to_numpy()[-rows:][last] - cash
+        at_close = np.bincount(fills["bar"], fills["cost"] * (fills["when"] == AT_CLOSE), len(gain))
+        gap = (np.abs(held - self.holdings[1:][last]) * self.bar_closes).sum(axis=1)
+        self.require_near("holdings", gap, on_holdings)
+        self.require_near("gain", np.abs(theirs - gain + at_close), tolerance)
         return portfolio, held, theirs
 
     def require_near(self, what: str, gap: Floats, allowed: Any) -> None:
         if (wrong := np.flatnonzero(~(gap <= allowed))).size:
             raise LedgerError(
                 f"vectorbt's books differ from ours in the {what}, by {gap[wrong[0]]:.6g} at "
-                f"{time_text(self.times[wrong[0]])}. Do not trust this run, and please report it."
+                f"{time_text(self.blotter.times[wrong[0]])}. Do not trust this run, and please report it."
             )
 
 
@@ -137,9 +188,14 @@ def capital_needed(trades: Trades) -> float:
     """The least capital whose equity pays for every fill and covers the value then held, long or short."""
     gain = np.cumsum(trades.run.step_gains)
     held = trades.position[: len(gain)]
-    at_fill = np.append(0.0, gain[:-1]) + np.append(trades.carried, held[:-1]) * (trades.fills - trades.prices[:-1])
+    at_fill = np.append(0.0, gain[:-1]) + np.append(trades.carried, trades.left[:-1]) * (
+        trades.fills - trades.prices[:-1]
+    )
     needed = (np.abs(held * trades.fills) + trades.run.step_costs - at_fill).max()
-    return float(max(needed, -gain.min(), abs(trades.carried) * trades.prices[0]))
+    fills = trades.journal if len(trades.exits) else trades.journal[:0]
+    spent = trades.carried * trades.prices[0] + np.cumsum(fills["shares"] * fills["price"] + fills["cost"])
+    at_exits = (spent - 2 * np.minimum(fills["held"], 0) * fills["price"]).max(initial=0.0)
+    return float(max(needed, at_exits, -gain.min(), abs(trades.carried) * trades.prices[0]))
 
 
 def book(trades: Trades, times: pd.Index, bars_a_year: float, capital: float | None, earned: float = 0.0) -> Any:
@@ -149,14 +205,9 @@ def book(trades: Trades, times: pd.Index, bars_a_year: float, capital: float | N
     """
     if reason := obstacle(trades, times):
         raise InputError(f"There is no ledger: {reason}. The backtest's own figures stand.")
-    run, closes, at_open = trades.run, trades.prices, trades.strategy.at_open
-    # A step's trade falls in the bar that it starts from or, at the next open, in the one that it ends with.
-    by_bar = (1, 0) if at_open else (0, 1)
-    held = np.pad(np.append(trades.carried, trades.position[: len(trades.fills)]), by_bar, "edge")
-    prices = np.pad(trades.fills, by_bar, "edge")
-    tables = closes[:, np.newaxis], held[:, np.newaxis], prices[:, np.newaxis]
-    statement = _Statement(times, None, *tables, trades.strategy.costs, bars_a_year)
-    gain = np.append(0.0, np.cumsum(run.step_gains)) - np.append(run.step_costs, 0.0) * (not at_open)
+    run, closes, broker = trades.run, trades.prices, Broker(**vars(trades.strategy.costs))
+    statement = _Statement(Blotter.of_run(trades, times), closes[:, np.newaxis], broker, bars_a_year, False)
+    gain, held = np.append(0.0, np.cumsum(run.step_gains)), statement.holdings
     # The check has its own cash: enough for every order to fill, and not so much that it drowns the gain.
     cash = 2 * (needed := capital_needed(trades)) or 1.0
     moved = np.abs(np.diff(closes)).sum() + len(closes)
@@ -176,61 +227,45 @@ def book(trades: Trades, times: pd.Index, bars_a_year: float, capital: float | N
 
 
 @dataclass(frozen=True)
-class TradeStatistics:
-    """From vectorbt's records. A round trip runs from opening a position to closing or reversing it."""
+class Booked:
+    """From vectorbt's records."""
 
     profit: float
     orders: int
     value_traded: float
     fees_paid: float
-    round_trips: int
-    win_rate: float | None
-    profit_factor: float | None
-    best_trip: float | None
-    worst_trip: float | None
-    open_trip: float
 
 
-def trade_statistics(portfolio: Any, carries_in: bool = False) -> TradeStatistics:
-    trips = portfolio.positions.values
-    closed = trips[trips["status"] == 1]
-    wins, losses = closed["pnl"][closed["pnl"] > 0], closed["pnl"][closed["pnl"] < 0]
+def booked(portfolio: Any, carries_in: bool) -> Booked:
     orders = portfolio.orders.values[carries_in:]
-    return TradeStatistics(
+    return Booked(
         profit=float(portfolio.value().iloc[-1] - portfolio.init_cash),
         orders=len(orders),
         value_traded=float((orders["size"] * orders["price"]).sum()),
         fees_paid=float(orders["fees"].sum()),
-        round_trips=len(closed),
-        win_rate=len(wins) / len(closed) if len(closed) else None,
-        profit_factor=float(wins.sum() / -losses.sum()) if len(losses) else None,
-        best_trip=float(closed["pnl"].max()) if len(closed) else None,
-        worst_trip=float(closed["pnl"].min()) if len(closed) else None,
-        open_trip=float(trips["pnl"][trips["status"] == 0].sum()),
     )
 
 
 def book_account(universe: Universe, history: History, terms: Terms) -> Any:
     """The account's fills as one `vectorbt.Portfolio` with shared cash, checked bar by bar until any ruin.
 
-    vectorbt neither lends nor pays interest. It starts with the capital and the most that the account ever borrowed,
-    and the check works out the interest from its books.
+    vectorbt neither lends, pays interest nor takes deposits. It starts with the capital or the most that the account
+    ever spent, and the check works out the interest from its books.
     """
-    books, fills = history.books, history.books.fills
-    equity = books.equity[: books.ruin]
-    bars, first = len(equity), len(universe.times) - len(history.times)
+    books, bars = history.books, history.books.booked
+    equity, first = books.equity[:bars].copy(), len(universe.times) - len(history.times)
     closes = universe.last_closes[first : first + bars]
-    prices = (closes := np.where(closes > 0, closes, 1.0)).copy()
-    prices[fills["bar"], fills["asset"]] = fills["price"]
-    held = books.holdings(with_halted=True)[: bars + 1]
-    statement = _Statement(history.times, universe.names, closes, held, prices, terms.costs, history.bars_a_year)
+    blotter = Blotter.of_account(universe, history.times, books)
+    statement = _Statement(
+        blotter, closes := np.where(closes > 0, closes, 1.0), terms.broker, history.bars_a_year, True
+    )
     of_halts, undone_fees = _carry_halts(statement, books)
-    # The equity is taken before a close's trades, and after those of the open.
-    at_close = terms.costs.of_trades(fills["price"], fills["shares"]) * ~fills["at_open"]
-    unbooked = np.cumsum(books.financing + of_halts)[:bars]
-    gain = equity - np.bincount(fills["bar"], at_close, bars) - undone_fees - unbooked - equity[0]
-    borrowed = max(((held[1:] * closes).sum(axis=1) - gain).max(), held[0] @ closes[0]) - equity[0]
+    last_sales = blotter.fills[(blotter.fills["bar"] == books.ruin) & (blotter.fills["when"] == AT_CLOSE)]
+    equity[-1] += last_sales["cost"].sum()  # like any other, it is then taken before the close's trades
+    unbooked = np.cumsum(books.financing + of_halts + np.append(0.0, books.flows[1:]))[:bars]
+    gain = equity - undone_fees - unbooked - equity[0]
     size = np.maximum.accumulate(equity * np.maximum(books.long + books.short, 1)[:bars])
+    borrowed = statement.most_spent - equity[0]
     cash = equity[0] + (borrowed if borrowed > 1e-12 * size[-1] else 0.0)
     # vectorbt drops an order within a part in 1e9 of the holding or 1e-12 shares, and the gap earns on.
     tolerance = 100 * (_RELATIVE * size + _ABSOLUTE * np.maximum.accumulate(closes.sum(axis=1)))
@@ -247,28 +282,28 @@ def book_account(universe: Universe, history: History, terms: Terms) -> Any:
 
 def _carry_halts(statement: _Statement, books: Books) -> tuple[Floats, Floats]:
     """vectorbt never sells a halted asset, so give it riders. By bar: the money not yet booked, and the sales' fees."""
-    unbooked, fees = np.zeros(len(books.equity)), np.zeros(len(statement.closes))
+    unbooked, fees = np.zeros(len(books.equity)), np.zeros(len(statement.bar_closes))
     for halt in books.halts:
         fee = 0.0
         if halt.closed >= 0:
-            fee = float(statement.costs.of_trades(statement.closes[halt.closed, halt.asset], np.asarray(-halt.shares)))
+            fee = float(sum(statement.charges(-halt.shares, statement.bar_closes[halt.closed, halt.asset], halt.asset)))
             unbooked[halt.closed] -= fee
             fees[halt.closed] += fee
         unbooked[halt.reopened] -= halt.earned
-        if order := _order_to_carry(statement, halt.reopened, rider := _Rider(fee, halt.earned)):
+        first_row = int(np.searchsorted(statement.bars, halt.reopened))
+        if order := _order_to_carry(statement, first_row, rider := _Rider(fee, halt.earned)):
             statement.riders[order] = rider
-            unbooked[order[0]] += fee + halt.earned
+            unbooked[statement.bars[order[0]]] += fee + halt.earned
     return unbooked, fees
 
 
-def _order_to_carry(statement: _Statement, first_bar: int, rider: _Rider) -> tuple[int, int] | None:
-    """The bar and the asset of the next order whose price it raises, or else of the last."""
-    bars = len(statement.closes)
-    for bar in chain(range(first_bar, bars), reversed(range(min(first_bar, bars)))):
-        values = statement.changes[bar] * statement.prices[bar]
-        held = np.abs(statement.holdings[bar + 1]) * statement.prices[bar]
+def _order_to_carry(statement: _Statement, first_row: int, rider: _Rider) -> tuple[int, int] | None:
+    """The row and the asset of the next order whose price it raises, or else of the last."""
+    for row in chain(range(first_row, len(statement.bars)), reversed(range(first_row))):
+        values = statement.changes[row] * statement.prices[row]
+        held = np.abs(statement.holdings[row + 1]) * statement.prices[row]
         is_large = np.abs(values) > np.maximum(2 * rider.fee, 100 * _RELATIVE * held)
         suitable = np.flatnonzero((values * rider.in_price >= 0) & is_large)
-        if free := [asset for asset in suitable.tolist() if (bar, asset) not in statement.riders]:
-            return bar, max(free, key=lambda asset: abs(values[asset]))
+        if free := [asset for asset in suitable.tolist() if (row, asset) not in statement.riders]:
+            return row, max(free, key=lambda asset: abs(values[asset]))
     return None

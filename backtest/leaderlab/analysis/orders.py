@@ -1,15 +1,19 @@
 """The orders to place after an account's last close."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from leaderlab.analysis import exit_orders
 from leaderlab.core import checks
+from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
-from leaderlab.engine.account import next_shares
 from leaderlab.engine.books import Books
+from leaderlab.engine.exits import has_exits
+from leaderlab.engine.investment import Investment, Sizer
+from leaderlab.engine.ordering import next_shares
 from leaderlab.engine.plan import Plan
 from leaderlab.markets.holdings import Holdings, as_holdings
 from leaderlab.markets.inputs import time_text
@@ -29,6 +33,8 @@ class NextOrders:
     """Whether the prices were compounded from returns."""
     reading: str = ""
     """What was read from a file of holdings, in words."""
+    exits: pd.DataFrame | None = None
+    """Those to place, if any rule has some."""
 
 
 def unpriced_assets(universe: Universe) -> Any:
@@ -38,10 +44,10 @@ def unpriced_assets(universe: Universe) -> Any:
 
 def next_orders(plan: Plan, books: Books, holdings: Any, lot: float | None, equity: float | None) -> NextOrders:
     universe, targets = plan.universe, plan.targets
-    if not targets.ends_due and holdings is None and equity is None:
-        targets = targets._replace(weights=np.full((1, len(universe.names)), np.nan))
+    is_own = holdings is None and equity is None
     prices = universe.last_closes[-1]
-    lot = None if lot is None else checks.number("lot", lot, above=0)
+    lot = plan.terms.broker.lot if lot is None else checks.number("lot", lot, above=0)
+    terms = replace(plan.terms, broker=replace(plan.terms.broker, lot=lot))
     held, cash, reading = (
         Holdings(books.closing.copy(), None) if holdings is None else as_holdings(holdings, universe.names)
     )
@@ -50,18 +56,18 @@ def next_orders(plan: Plan, books: Books, holdings: Any, lot: float | None, equi
             "These prices were compounded from returns, so they cannot value your shares or size a lot. "
             "Give real prices, or give only your equity, to get each asset's target."
         )
-    if equity is not None and cash is not None:
-        raise InputError("Both the equity and a holding of cash are given. Give one.")
-    basis = "the backtest's equity" if equity is None and cash is None else "your equity"
-    equity = equity if cash is None else cash + float(held @ prices)
-    worth = float(books.equity[-1]) if equity is None else checks.number("The equity", equity, above=0)
+    worth, basis = _worth(books, equity, cash, float(held @ prices))
     notes = np.full(len(held), "", dtype=object)
     if books.ruin is not None or universe.unpriced_end is not None:
-        target, notes[:] = held, "" if books.ruin is None else "the account is ruined"
+        target, notes[:] = (
+            held,
+            "" if books.ruin is None else "the account has run out" if books.ran_out else "the account is ruined",
+        )
     else:
         # The backtest sells a closed asset at its last price. A user may not be able to, and must not spend that.
         stuck = np.maximum(held, 0) * ~universe.listed[-1] * (holdings is not None)
-        target = next_shares(universe, targets, plan.terms, held - stuck, max(worth - stuck @ prices, 0.0), lot)
+        free = max(worth - stuck @ prices, 0.0)
+        target = next_shares(universe, targets, terms, held - stuck, free, books if is_own else None)
     notes[targets.joined >= len(universe.times)] = plan.not_yet
     _note_unpriced(notes, universe, (held > 0) & (holdings is not None))
     order = target - held
@@ -69,7 +75,33 @@ def next_orders(plan: Plan, books: Books, holdings: Any, lot: float | None, equi
         order = np.where(target == 0, order, np.round(order, 12))
     columns = {"held": held, "target": target, "order": order, "price": prices, "note": notes}
     table = pd.DataFrame(columns, pd.Index(universe.names, name="asset"))
-    return NextOrders(table, worth, basis, holdings is None, universe.is_compounded, reading)
+    exits = None
+    if isinstance(plan, Investment) and has_exits(plan.pool):
+        table = _with_levels(table, exits := _waiting_exits(plan, target * (books.ruin is None), worth, lot))
+    return NextOrders(table, worth, basis, holdings is None, universe.is_compounded, reading, exits)
+
+
+def _worth(books: Books, equity: float | None, cash: float | None, invested: float) -> tuple[float, str]:
+    if equity is None and cash is None:
+        return float(books.equity[-1]), "the backtest's equity"
+    if equity is not None and cash is not None:
+        raise InputError("Both the equity and a holding of cash are given. Give one.")
+    return checks.number("The equity", equity if cash is None else cash + invested, above=0), "your equity"
+
+
+def _waiting_exits(plan: Investment, holdings: Floats, equity: float, lot: float | None) -> pd.DataFrame:
+    rows, scale = [], plan.sized.scales[-1] * equity
+    for name, held, game in zip(plan.universe.names, holdings, Sizer(plan).games(), strict=True):
+        if game and game.levels is not None:
+            rows += exit_orders.waiting(name, plan.experts, scale * game.parts, game.levels, held, lot)
+    return exit_orders.as_table(rows)
+
+
+def _with_levels(orders: pd.DataFrame, exits: pd.DataFrame) -> pd.DataFrame:
+    """Those at which a whole holding is to be closed. The parts of several rules have no one level."""
+    whole = exits[exits["shares"].to_numpy() == -orders["target"].reindex(exits["asset"]).to_numpy()]
+    whole = whole[~whole["asset"].isin(exits["asset"][exits["asset"].duplicated()])].set_index("asset")
+    return orders.assign(stop=whole["stop"], take_profit=whole["target"])
 
 
 def _note_unpriced(notes: Any, universe: Universe, is_really_held: Any) -> None:

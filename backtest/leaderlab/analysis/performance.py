@@ -7,17 +7,25 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from leaderlab.analysis.blotter import TradeFigures
+from leaderlab.analysis.exit_orders import ExitFigures
 from leaderlab.analysis.summary import Figures
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.books import Books
+from leaderlab.engine.broker import Broker
 from leaderlab.engine.terms import Carry
+from leaderlab.markets.benchmark import Benchmark
 from leaderlab.markets.inputs import time_text
 from leaderlab.stats import risk
+from leaderlab.stats.calendar import days_before
 
 
 @dataclass(frozen=True)
 class Performance:
-    """Rates are fractions a year, and the ratios are net of what cash earned. A ruined account has no ratios."""
+    """Rates are fractions a year, and the ratios are net of what cash earned. A ruined account has no ratios.
+
+    All but `money_weighted_return` are time-weighted, so money that is paid in is no gain.
+    """
 
     final_equity: float
     total_return_pct: float
@@ -33,7 +41,24 @@ class Performance:
     costs: float
     financing: float
     """Interest earned, less interest and borrowing fees paid."""
+    deposited: float
+    """Less what was withdrawn."""
+    money_weighted_return: float | None
     ruined_on: str | None
+    ran_out: bool
+    """Whether what ended it then was a withdrawal that it could not meet."""
+
+
+@dataclass(frozen=True)
+class Relative:
+    """Against the user's benchmark, by the returns of its prices."""
+
+    benchmark: str
+    benchmark_adjusted: bool
+    beta: float | None
+    alpha: float | None
+    tracking_error: float | None
+    information_ratio: float | None
 
 
 class Drawdown(NamedTuple):
@@ -68,14 +93,14 @@ class History:
     def sharpe(self) -> float | None:
         # Cash differs from its own rate by rounding, which is no risk to be paid for.
         is_cash = np.abs(self.excess).max() < 1e-14
-        return None if is_cash or self.books.ruin is not None else risk.sharpe(self.excess, self.bars_a_year)
+        return None if is_cash or not self.books.growth[-1] else risk.sharpe(self.excess, self.bars_a_year)
 
     def performance(self) -> Performance:
         books, root, ruin = self.books, np.sqrt(self.bars_a_year), self.books.ruin
-        growth, returns, sharpe = books.equity[-1] / books.equity[0], books.returns, self.sharpe
+        growth, returns, sharpe = books.growth[-1] / books.growth[0], books.returns, self.sharpe
         downside = np.sqrt(np.mean(np.minimum(self.excess, 0) ** 2))
         with np.errstate(over="ignore"):
-            cagr = float(growth ** (1 / self.years) - 1)
+            cagr = float(growth ** (1 / self.carry.years[:ruin].sum()) - 1)
         return Performance(
             final_equity=float(books.equity[-1]),
             total_return_pct=float(100 * (growth - 1)),
@@ -89,8 +114,36 @@ class History:
             mean_leverage=float((books.long + books.short)[:ruin].mean()),
             costs=float(books.costs.sum()),
             financing=float(books.financing.sum()),
+            deposited=float(books.flows.sum()),
+            money_weighted_return=self._internal_rate(),
             ruined_on=None if ruin is None else time_text(self.times[ruin]),
+            ran_out=books.ran_out,
         )
+
+    def _internal_rate(self) -> float | None:
+        """The steady rate at which all that was paid in and out comes to the final equity. A year has 365 days."""
+        books, last = self.books, len(self.times) - 1 if self.books.ruin is None else self.books.ruin
+        bars = np.append(0, 1 + np.flatnonzero(books.flows[1:]))
+        amounts = np.append(books.equity[0], books.flows[bars[1:]])
+        if isinstance(self.times, pd.DatetimeIndex):
+            years = days_before(self.times, last, bars) / 365
+        else:
+            years = (last - bars) * self.carry.years[0]
+        rate = risk.internal_rate(amounts, years, float(books.equity[-1]))
+        return rate if np.isfinite(rate) else None
+
+    def relative_to(self, benchmark: Benchmark, first_row: int) -> Relative:
+        own = self.excess
+        closes = benchmark.closes[first_row : first_row + len(own) + 1]
+        theirs = closes[1:] / closes[:-1] - 1 - self.carry.interest[: len(own)]
+        if len(own) < 2 or not self.books.growth[-1]:
+            return Relative(benchmark.name, benchmark.adjusted, None, None, None, None)
+        beta = float(np.cov(own, theirs)[0, 1] / theirs.var(ddof=1)) if theirs.std() > 1e-14 else None
+        with np.errstate(over="ignore"):
+            alpha = None if beta is None else float((1 + (own - beta * theirs).mean()) ** self.bars_a_year - 1)
+        error = float((own - theirs).std(ddof=1) * np.sqrt(self.bars_a_year))
+        ratio = risk.sharpe(own - theirs, self.bars_a_year) if error > 1e-12 else None
+        return Relative(benchmark.name, benchmark.adjusted, beta, alpha, error, ratio)
 
     def of_equity(self, amounts: Floats) -> Floats:
         """Each bar's amount as a share of its equity, and 0 after ruin."""
@@ -100,7 +153,7 @@ class History:
     @cached_property
     def falls(self) -> Floats:
         """How far the equity stands below its peak, as a share of it."""
-        return np.asarray(1 - self.books.equity / np.maximum.accumulate(self.books.equity))
+        return np.asarray(1 - self.books.growth / np.maximum.accumulate(self.books.growth))
 
     def drawdowns(self, most: int) -> list[Drawdown]:
         """The deepest first."""
@@ -186,6 +239,7 @@ class Investing:
     cap_cost: float | None
     without_band: Performance
     without_cap: Performance
+    exits: ExitFigures | None
     lookahead_checked_in_full: list[str]
     """The assets on which users' own rules had the whole check. On the others they had a short one."""
 
@@ -254,13 +308,20 @@ class AccountSummary(Figures):
     performance: Performance
     debt: float
     equity_in_cash: float
-    """What the capital would have become by its interest alone."""
+    """What the capital and the deposits would have become by their interest alone."""
     order_count: int
     median_order: float | None
     benchmarks: dict[str, Performance]
     assets: dict[str, AssetFigures]
-    fees: float
-    slippage: float
+    trades: TradeFigures
+    broker: Broker
+    equity_at_plain_costs: float | None
+    """With fees and slippage alone, if the broker has more terms than those."""
+    deposit: float | None
+    """The amount a month. None if the deposits are dated."""
+    paid_in: float
+    paid_out: float
+    relative: Relative | None
     leverage: float
     long_only: bool
     fill: str
@@ -275,7 +336,16 @@ class AccountSummary(Figures):
     investing: Investing | None = None
     allocating: Allocating | None = None
     choosing: Choosing | None = None
-    _groups = ("performance", "investing", "allocating", "choosing")
+    _groups = ("performance", "broker", "relative", "investing", "allocating", "choosing")
+
+    @property
+    def has_flows(self) -> bool:
+        return bool(self.paid_in or self.paid_out)
+
+    @property
+    def stake(self) -> float:
+        """The capital and the deposits, less the withdrawals. The final equity's rest is gain."""
+        return self.capital + self.performance.deposited
 
     @property
     def has_one_strategy(self) -> bool:

@@ -8,18 +8,23 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from leaderlab.analysis.blotter import Blotter
 from leaderlab.analysis.luck import Doubt
 from leaderlab.analysis.orders import unpriced_assets
 from leaderlab.analysis.performance import AccountSummary, AssetFigures, History, Performance
 from leaderlab.analysis.summary import Concentration
-from leaderlab.core.arrays import Floats
+from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
-from leaderlab.engine.account import Targets, buy_and_hold, keep_books
+from leaderlab.engine.account import keep_books
 from leaderlab.engine.plan import Plan
+from leaderlab.engine.portfolios import regular_period
+from leaderlab.engine.rebalancing import Holding, is_due
+from leaderlab.engine.targets import Targets, buy_and_hold
 from leaderlab.experts.lookahead import LookAheadCheck
 from leaderlab.learners import as_learner
 from leaderlab.learners.prior import prior_weights
 from leaderlab.markets.alignment import findings_on
+from leaderlab.markets.benchmark import Benchmark
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.periods import Part
 from leaderlab.markets.universe import Universe
@@ -30,13 +35,15 @@ _Plan = TypeVar("_Plan", bound=Plan)
 
 class ExpertAlone(NamedTuple):
     performance: Performance
-    equity: Floats
+    gains: Floats
+    """So far, at each bar."""
 
 
 @dataclass(frozen=True, eq=False)
 class Review(ABC, Generic[_Plan]):
     plan: _Plan
     lookahead: dict[str, LookAheadCheck] | None
+    benchmark: Benchmark | None = None
     part: Part | None = None
     whole: "Review[_Plan] | None" = None
     """For a part, the review from the first step to the part's end."""
@@ -65,7 +72,8 @@ class Review(ABC, Generic[_Plan]):
         books = self.history.books
         if books.ruin is not None and books.ruin <= part.steps_before:
             raise InputError(
-                f"The account of {self.plan.learner.spec} was ruined on {time_text(self.times[books.ruin])}. "
+                f"The account of {self.plan.learner.spec} {'ran out' if books.ran_out else 'was ruined'} on "
+                f"{time_text(self.times[books.ruin])}. "
                 "Start the part before that."
             )
         return replace(self, part=part, whole=self)
@@ -83,32 +91,58 @@ class Review(ABC, Generic[_Plan]):
         """
         plan, terms, equity = self.plan, replace(self.plan.terms, **changes), self.history.books.equity[0]
         universe = universe or plan.universe
-        books = keep_books(universe, targets, terms, plan.carry, skipped=self.skipped)
-        if self.skipped and books.equity[0] > 0:
-            books = books.scaled(equity / books.equity[0])
-        elif self.skipped:
+        books = keep_books(universe, targets, terms, plan.carry, skipped=self.skipped, rebased=equity)
+        if self.skipped and books.equity[0] <= 0:
             books = keep_books(universe, targets, replace(terms, capital=equity), self.history.carry)
         return replace(self.history, books=books)
 
+    def _final_equity(self, **changes: Any) -> float:
+        return float(self.beside(self.plan.targets, **changes).books.equity[-1])
+
+    def _held(self, universe: Universe, joined: Ints, is_scaled: bool = False) -> Targets:
+        """Buying and holding. Where orders are rounded, each would leave a next one to make, so it trades seldom."""
+        plan, held = self.plan, buy_and_hold(universe, joined)
+        if not plan.terms.broker.is_lumpy:
+            return held
+        is_live = held.weights > 0
+        trades = np.append(True, (is_live[1:] != is_live[:-1]).any(axis=1))
+        trades[plan.start :] |= plan.carry.flows != 0
+        trades |= is_scaled and is_due(universe.times, regular_period(universe.times, None, plan.terms))
+        holding = Holding(np.flatnonzero(trades), held.weights[trades])
+        return holding.targets(universe, np.ones(len(trades)))._replace(joined=joined)
+
+    def _of_benchmark(self, benchmark: Benchmark) -> History:
+        broker, start = self.plan.terms.broker, self.plan.start
+        universe = benchmark.as_universe(self.plan.universe, start)
+        broker = broker if benchmark.is_asset else broker.for_an_index()
+        return self.beside(self._held(universe, np.array([start])), universe, leverage=1.0, fill="close", broker=broker)
+
     @cached_property
     def benchmarks(self) -> dict[str, History]:
-        held = buy_and_hold(self.plan.universe, self.plan.targets.joined)
-        holding = self.beside(held, leverage=1.0)
+        assets = self.plan.universe, self.plan.targets.joined
+        holding = self.beside(held := self._held(*assets), leverage=1.0)
         own, theirs = (history.books.returns.std() for history in (self.history, holding))
-        scaled = held._replace(weights=held.weights * (own / theirs if theirs else 1.0))
+        held = self._held(*assets, is_scaled=True) if self.plan.terms.broker.is_lumpy else held
         return {
+            **({"benchmark": self._of_benchmark(self.benchmark)} if self.benchmark else {}),
             "buy_and_hold": holding,
-            "hold_at_same_volatility": self.beside(scaled),
+            "hold_at_same_volatility": self.beside(
+                held._replace(weights=held.weights * (own / theirs if theirs else 1.0))
+            ),
             "equal_weights": self.beside(self.plan.played_by(as_learner("uniform")).targets),
             **self._own_benchmarks(),
         }
 
     @cached_property
+    def blotter(self) -> Blotter:
+        return Blotter.of_account(self.plan.universe, self.times, self.history.books)
+
+    @cached_property
     def alone(self) -> dict[str, ExpertAlone]:
         """Each expert's own account, the best first."""
         histories = (self.beside(targets, universe) for universe, targets in self.plan.alone())
-        found = (ExpertAlone(each.performance(), each.books.equity.copy()) for each in histories)
-        return dict(sorted(zip(self.plan.experts, found, strict=True), key=lambda item: -item[1].equity[-1]))
+        found = (ExpertAlone(each.performance(), each.books.gains_so_far) for each in histories)
+        return dict(sorted(zip(self.plan.experts, found, strict=True), key=lambda item: -item[1].gains[-1]))
 
     @property
     @abstractmethod
@@ -156,7 +190,8 @@ class Review(ABC, Generic[_Plan]):
     def figures(self) -> AccountSummary:
         universe, terms, history, assets = self.plan.universe, self.plan.terms, self.history, self._assets()
         books, carry, data, own = history.books, history.carry, universe.origin.facts, history.performance()
-        orders, capital = np.abs(books.fills["shares"] * books.fills["price"]), float(books.equity[0])
+        orders, capital = np.abs(books.fills["shares"] * books.fills["price"]), books.capital
+        plain, on_benchmark = terms.broker.proportional, self.benchmark.notes if self.benchmark else []
         on_rates = findings_on({"rate": terms.rate} if carry.unit else None, self.times, is_rate=True)
         return AccountSummary(
             learner=self.plan.learner.spec,
@@ -170,20 +205,26 @@ class Review(ABC, Generic[_Plan]):
             performance=own,
             ruined_on=own.ruined_on,
             debt=books.debt,
-            equity_in_cash=capital * float(np.prod(1 + carry.interest)),
+            equity_in_cash=books.final_equity_at(carry.interest[: len(books.returns) if books.ran_out else None]),
             order_count=len(orders),
             median_order=float(np.median(orders)) if len(orders) else None,
             benchmarks={name: each.performance() for name, each in self.benchmarks.items()},
             assets=assets,
-            concentration=Concentration.of_returns(books.returns, self.times, capital),
+            concentration=Concentration.of_returns(books, self.times),
             rate=float(carry.rates.mean() if carry.unit else carry.rates[0]),
             rate_series_unit=carry.unit,
             unpriced_end=universe.unpriced_end,
             unpriced_assets=[universe.names[place] for place in np.flatnonzero(unpriced_assets(universe))],
-            data=data | {"notes": data["notes"] + on_rates.notes},
+            data=data | {"notes": data["notes"] + on_rates.notes + on_benchmark},
             part=self.part,
             lookahead=self.lookahead,
-            **vars(terms.costs),
+            trades=self.blotter.figures(),
+            broker=terms.broker,
+            equity_at_plain_costs=None if plain == terms.broker else self._final_equity(broker=plain),
+            deposit=None if isinstance(terms.deposit, pd.Series) else terms.deposit,
+            paid_in=float(books.flows.clip(0).sum()),
+            paid_out=float(-books.flows.clip(None, 0).sum()),
+            relative=self.benchmark and history.relative_to(self.benchmark, self.plan.start + self.skipped),
             **{name: getattr(terms, name) for name in ("leverage", "long_only", "fill", "borrow")},
             **self._own_figures(assets),
         )

@@ -55,7 +55,7 @@ def judge_runs(
 def _score(summary: Summary, trades: Trades, year: float) -> Score:
     gains, gain = trades.run.step_gains, summary.standing.gain
     # Shares that are only held have no timing, yet their risk differs with the levels that a copy wanders to.
-    only_holds = np.ptp(trades.position[: len(gains)]) == 0
+    only_holds = np.ptp(trades.position[: len(gains)]) == 0 and not len(trades.exits)
     is_later = trades.strategy.delay or not luck.fill_at_same_close(trades.prices, trades.fills)
     return Score(
         figures=summary,
@@ -71,17 +71,21 @@ def _score(summary: Summary, trades: Trades, year: float) -> Score:
 def _late_sharpe(trades: Trades, bars_a_year: float) -> float:
     """Of the same run with a delay of 1, on the same bars. It misses the run's first step."""
     whole = trades.whole or trades
-    late = trade(replace(whole.orders, first_fill=whole.orders.first_fill + 1), replace(whole.strategy, delay=1))
+    late = trade(whole.orders.under(slower := replace(whole.strategy, delay=1)), slower)
     return float(risk.sharpes(late.run.step_gains[max(trades.skipped - 1, 0) :], bars_a_year))
 
 
 @step_kernel
-def _t_ratios(shares: Table, first: int, moves: Row, held: Row, ratios: Table) -> None:
+def _t_ratios(shares: Table, first: int, moves: Row, held: Row, exits: tuple[Table, Row, float], ratios: Table) -> None:
     """Each expert's Σedge/√Σedge², over cash and over `held` shares. Before costs, or it would be too easy to beat."""
+    exit_prices, closes, per_unit = exits
     for i in range(len(shares)):
         total, squares, total_over, squares_over = 0.0, 0.0, 0.0, 0.0
         for t in range(len(moves)):
             gain, edge = shares[i, first + t] * moves[t], (shares[i, first + t] - held[t]) * moves[t]
+            if len(exit_prices):
+                missed = shares[i, first + t] * (closes[t + 1] - exit_prices[i, first + t]) * per_unit
+                gain, edge = where(missed == missed, gain - missed, gain), where(missed == missed, edge - missed, edge)
             total, squares = total + gain, squares + gain * gain
             total_over, squares_over = total_over + edge, squares_over + edge * edge
         ratios[0, i] = where(squares == 0, 0.0, total / sqrt(squares))
@@ -94,8 +98,9 @@ def _expert_ratios(trades: Trades, replays: Replays) -> Floats:
     orders, found = trades.orders, np.empty((2, len(replays.shares), replays.width))
     size, unit = typical_holding(replays.closes, replays.shares, orders.warm_up, trades.strategy)
     moves = np.diff(replays.closes[orders.first_fill :], axis=0)
-    moves /= trades.run.volume[-1] or 1.0  # a ratio has no unit, and so its squares need not overflow
-    _t_ratios(in_lanes(replays.shares), orders.warm_up, in_lanes(moves), in_lanes(size * unit), in_lanes(found))
+    moves /= (volume := trades.run.volume[-1] or 1.0)  # a ratio has no unit, and so its squares need not overflow
+    exits = in_lanes(replays.exit_prices), in_lanes(replays.closes[orders.first_fill :]), 1 / volume
+    _t_ratios(in_lanes(replays.shares), orders.warm_up, in_lanes(moves), in_lanes(size * unit), exits, in_lanes(found))
     return found.reshape(-1, replays.width).T[: replays.games]
 
 

@@ -6,8 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from leaderlab.analysis.blotter import TradeFigures
+from leaderlab.analysis.exit_orders import ExitFigures
 from leaderlab.core import outputs
 from leaderlab.core.arrays import Floats
+from leaderlab.engine.books import IN_BAR, Books
 from leaderlab.engine.run import Run
 from leaderlab.engine.trading import Costs, Trades
 from leaderlab.experts.lookahead import LookAheadCheck
@@ -135,17 +138,19 @@ class Concentration:
         return cls(named, float(others.sum()))
 
     @classmethod
-    def of_returns(cls, returns: Floats, times: pd.Index, capital: float) -> Self:
+    def of_returns(cls, books: Books, times: pd.Index) -> Self:
         """Each step's `gain` is its return, and the gain without them is in money."""
-        named, others = _apart(returns, times, times[1:])
-        return cls(named, float(capital * (np.prod(1 + others) - 1)))
+        named, others = _apart(books.returns, times, times[1:])
+        return cls(named, books.final_equity_at(others) - books.capital - float(books.flows.sum()))
 
 
 def _apart(gains: Floats, starts: pd.Index, ends: pd.Index) -> tuple[list[DecisiveStep], Floats]:
-    """The decisive steps, and the gains of the others."""
+    """The decisive steps, and the gains with 0 in their place."""
     steps = significance.decisive_steps(gains)
     named = [DecisiveStep(time_text(starts[step]), time_text(ends[step]), float(gains[step])) for step in steps]
-    return named, np.delete(gains, steps)
+    others = gains.copy()
+    others[steps] = 0.0
+    return named, others
 
 
 def peak_exposure(shares: Floats, fills: Floats) -> float:
@@ -167,21 +172,25 @@ class Turnover:
     @classmethod
     def of(cls, trades: Trades) -> Self:
         run, costs, prices = trades.run, trades.strategy.costs, trades.fills
-        held = trades.position[: len(prices)]
-        experts_costs, net_change = 0.0, np.zeros(len(prices))
-        if costs.rates.any():
-            experts = run.followed.T, trades.orders.shares.T, trades.carried_by_experts
-            for weights, shares, before in zip(*experts, strict=True):
-                change = weights[: len(prices)] * np.diff(shares[: len(prices)], prepend=before)
-                experts_costs += float(costs.of_trades(prices, change).sum())
-                net_change += change
-        netted = float(costs.of_trades(prices, net_change).sum())
+        held, exited, fills = trades.position[: len(prices)], trades.orders.exited, trades.journal
+        experts_costs, net_change, first = 0.0, np.zeros(len(prices)), trades.orders.warm_up
+        for place, before in enumerate(trades.carried_by_experts if costs.rates.any() else ()):
+            shares = left = trades.orders.by_expert[place, first : first + len(prices)]
+            if exited:
+                left = shares * np.isnan(exited.prices[place, first : first + len(prices)])
+            change = run.followed[: len(prices), place] * (shares - np.append(before, left[:-1]))
+            experts_costs += float(costs.of_trades(prices, change).sum())
+            net_change += change
+        netted, of_exits = (
+            float(costs.of_trades(prices, net_change).sum()),
+            fills["cost"][fills["when"] == IN_BAR].sum(),
+        )
         return cls(
-            gross_gain=float(Costs().of_holding(trades.prices, held, prices, trades.carried)[0].sum()),
-            experts_costs=experts_costs,
+            gross_gain=float(trades.net_gains(Costs())[0].sum()),
+            experts_costs=experts_costs + float(of_exits),
             netting_saved=experts_costs - netted,
-            switching_paid=float(trades.run.step_costs.sum()) - netted,
-            value_traded=float(np.abs(np.diff(held, prepend=trades.carried) * prices).sum()),
+            switching_paid=float(run.step_costs.sum() - of_exits) - netted,
+            value_traded=float(np.abs(fills["shares"] * fills["price"]).sum()),
             peak_exposure=peak_exposure(held, prices),
         )
 
@@ -191,6 +200,8 @@ class Trading:
     """What a backtest adds."""
 
     turnover: Turnover
+    trades: TradeFigures
+    exits: ExitFigures | None
     holding_size: float
     holding_gain: float
     """With a stake, of a long position that is reset to `holding_size` at each close."""

@@ -11,6 +11,7 @@ import pandas as pd
 from leaderlab.analysis import ledger
 from leaderlab.analysis.account_luck import judge_accounts
 from leaderlab.analysis.allocating import AllocationReview
+from leaderlab.analysis.blotter import Blotter
 from leaderlab.analysis.luck import Luck, default_trials
 from leaderlab.analysis.orders import NextOrders, next_orders
 from leaderlab.analysis.performance import AccountSummary, History
@@ -21,9 +22,9 @@ from leaderlab.api.result import OnPrices
 from leaderlab.api.shown import Front, Plots
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import first_notes
-from leaderlab.engine.account import spliced
 from leaderlab.engine.plan import Plan
 from leaderlab.engine.portfolios import Portfolios
+from leaderlab.engine.targets import spliced
 from leaderlab.learners import Learner
 from leaderlab.markets import provenance
 from leaderlab.markets.periods import Part
@@ -62,6 +63,13 @@ class Account(OnPrices):
     def figures(self) -> AccountSummary:
         return self.review.figures
 
+    @property
+    def blotter(self) -> Blotter:
+        return self.review.blotter
+
+    def _waiting_exits(self) -> pd.DataFrame | None:
+        return self.evening.exits
+
     def _with(self, plan: Plan) -> Self:
         return type(self)(self.command_name, replace(self.review, plan=plan), self._options)
 
@@ -80,7 +88,7 @@ class Account(OnPrices):
 
     @property
     def equity(self) -> pd.Series:
-        """At each close, before that close's trades. It starts at the capital.
+        """At each close, after any deposit and before that close's trades. It starts at the capital.
 
         >>> import leaderlab as ll
         >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
@@ -91,7 +99,7 @@ class Account(OnPrices):
 
     @property
     def returns(self) -> pd.Series:
-        """The equity's return on the step to each close, as empyrical and quantstats take it.
+        """The equity's return on the step to each close, as empyrical and quantstats take it. Deposits are no gain.
 
         >>> import leaderlab as ll
         >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
@@ -110,7 +118,7 @@ class Account(OnPrices):
         >>> account.shares["asset"].round().tolist()
         [1000.0, 1000.0, 1000.0]
         """
-        return pd.DataFrame(self.history.books.holdings(False)[1:], self.times, self.universe.names, copy=False)
+        return pd.DataFrame(self.history.books.holdings(), self.times, self.universe.names, copy=False)
 
     @property
     def weights(self) -> pd.DataFrame:
@@ -169,6 +177,7 @@ class Account(OnPrices):
         table = {"time": self.times.to_flat_index(), "equity": books.equity}
         table |= {name: history.books.equity for name, history in self.review.benchmarks.items()}
         table |= {name: getattr(books, name) for name in ("long", "short", "traded", "costs", "financing")}
+        table |= {"deposit": books.flows} if self.figures.has_flows else {}
         parts = [self.shares.add_prefix("shares:")]
         parts += [self.weights.add_prefix("weight:")] if isinstance(self.review, AllocationReview) else []
         parts += [self.expert_weights.add_prefix("expert_weight:")] if isinstance(self.plan, Portfolios) else []
@@ -178,11 +187,12 @@ class Account(OnPrices):
         """The orders to place after the last close: `held`, `target` and `order` in shares, by asset.
 
         holdings: the shares that you really hold, by asset, or a broker's file. By default, the account's own.
-        lot: orders are multiples of this many shares, unless they close a position. By default, any fraction.
+        lot: orders are multiples of this many shares, unless they close a position. By default, the account's lot.
         equity: what your account is worth. A holding named "cash" tells it too. By default, the final equity here.
 
         An asset with no price on the last row gets no new target, and its `note` says so. After ten such bars, the
-        order is to close it.
+        order is to close it. Where one rule with exits has a whole holding, `stop` and `take_profit` are its levels.
+        `exit_orders` has those of every rule.
 
         >>> import leaderlab as ll
         >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
@@ -199,7 +209,8 @@ class Account(OnPrices):
     def portfolio(self) -> Any:
         """The same shares as one `vectorbt.Portfolio` with shared cash. Raises LedgerError if its books differ.
 
-        vectorbt neither lends nor pays interest. If the account borrows, it starts with that much more cash.
+        vectorbt has no loans, interest or deposits, so it starts with all the cash that the account ever spent.
+        Its own `trades` count every resizing as one, so use this account's `trades()`.
 
         >>> import leaderlab as ll
         >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
@@ -218,10 +229,20 @@ class Account(OnPrices):
     def _words(self, learners: list[str]) -> recording.Words:
         terms, carry = self.plan.terms, self.plan.carry
         rate = provenance.file_of(terms.rate) if carry.unit else float(carry.rates[0])
-        if self.universe.origin.facts["source"] == "simulated" or rate is None:
+        deposit = provenance.file_of(terms.deposit) if isinstance(terms.deposit, pd.Series) else terms.deposit
+        rival = self.review.benchmark
+        if self.universe.origin.facts["source"] == "simulated" or None in (
+            rate,
+            deposit,
+            rival.argument if rival else "",
+        ):
             return None
-        own = [f"--capital={terms.capital:.15g}", f"--fees={terms.costs.fees}"]
-        own += recording.options(slippage=terms.costs.slippage, rate=rate, rate_unit=carry.unit, borrow=terms.borrow)
+        own = [f"--capital={terms.capital:.15g}", *recording.options(fees=recording.rates(terms.broker.fees) or "0.0")]
+        own += recording.options(
+            **vars(terms.broker) | {"fees": None, "slippage": recording.rates(terms.broker.slippage)}
+        )
+        own += recording.options(deposit=deposit, benchmark=rival and rival.argument)
+        own += recording.options(rate=rate, rate_unit=carry.unit, borrow=terms.borrow)
         own += recording.options(periods_per_year=terms.periods_per_year, fill=terms.at_open and terms.fill)
         return recording.joined(self.universe.origin.arguments, self._options, learners, own)
 
@@ -231,12 +252,12 @@ class Account(OnPrices):
             return Contest(summaries, None)
         wholes: list[Account] = [each._played or each for each in (self, *rivals)]
         histories = [self.review.beside(each.plan.targets) for each in wholes]
-        gains = [np.diff(each.history.books.equity) for each in wholes]
+        gains = [np.diff(each.history.books.gains_so_far) for each in wholes]
         if (picks := Picks.of(gains, wholes[0].times[1:], self.review.year.bars)) is None:
             return Contest(summaries, None, histories)
         followed = self.review.beside(spliced([each.plan.targets for each in wholes], picks.places))
         cost = picks.extra_costs([each.history for each in wholes], followed, self.plan.terms.at_open)
-        walk = picks.scored([each.learner for each in summaries], np.diff(followed.books.equity), cost)
+        walk = picks.scored([each.learner for each in summaries], np.diff(followed.books.gains_so_far), cost)
         return Contest(summaries, walk, [*histories, followed])
 
     def front_of(self, contest: Contest[AccountSummary]) -> Front:

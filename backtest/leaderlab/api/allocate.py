@@ -11,10 +11,10 @@ from leaderlab.api import recording
 from leaderlab.api.account import Account
 from leaderlab.core.errors import InputError
 from leaderlab.engine.allocation import Allocation, refuse_stale_prices, require_common_bars
+from leaderlab.engine.broker import Broker
 from leaderlab.engine.portfolios import Portfolios, panel_for
 from leaderlab.engine.rebalancing import checked_every
 from leaderlab.engine.terms import Terms
-from leaderlab.engine.trading import Costs
 from leaderlab.experts.lookahead import check_pool
 from leaderlab.experts.portfolios import as_strategies
 from leaderlab.experts.portfolios.base import Strategy
@@ -22,6 +22,7 @@ from leaderlab.experts.portfolios.own import Finished
 from leaderlab.learners import Learner, as_learner
 from leaderlab.learners.prior import Prior, prior_options, with_prior
 from leaderlab.markets.alignment import findings_on
+from leaderlab.markets.benchmark import as_benchmark
 from leaderlab.markets.extras import Extras
 from leaderlab.markets.inputs import check_size
 from leaderlab.markets.intake.options import Options
@@ -31,13 +32,19 @@ from leaderlab.markets.universe import Universe
 def allocate(
     closes: Any,
     learner: str | Learner | None = None,
-    fees: float = 0.0005,
+    fees: Any = 0.0005,
     capital: float = 100_000,
     *,
     strategies: Any = None,
     every: str | int | None = None,
     prior: Mapping[str, float] | str | None = None,
-    slippage: float = 0.0,
+    slippage: Any = 0.0,
+    fee_per_share: float = 0.0,
+    min_fee: float = 0.0,
+    lot: float | None = None,
+    min_order: float = 0.0,
+    deposit: Any = 0,
+    benchmark: Any = None,
     leverage: float = 1,
     rate: Any = 0,
     rate_unit: str | None = None,
@@ -59,7 +66,7 @@ def allocate(
         "rotation:top=2,3", a function from a DataFrame of the closes to one of weights, `stepwise(function)`, or a
         finished table or file of weights. Weights are shares of the equity, and the rest is cash.
     learner: by default `fpl` between strategies. Between assets it is hedge:rate=0.05, which stays near equal weights.
-    fees, slippage: shares of the value traded.
+    fees, slippage, fee_per_share, min_fee, lot, min_order, deposit, benchmark: as in `invest`.
     capital: the equity at the start.
     every: trade only on the first bar of each "bar", "day", "week", "month", "quarter" or "year", or of so many bars.
         By default assets are traded on every bar, and strategies when their weights change and on a month's first bar.
@@ -75,8 +82,11 @@ def allocate(
     >>> ll.allocate(closes, fees=0, strategies={"half": {"a": 0.5}}).equity.round().tolist()
     [100000.0, 110000.0, 104000.0]
     """
-    pool, costs = {} if strategies is None else as_strategies(strategies), Costs.checked(fees, slippage)
-    terms = Terms(capital, costs, leverage, borrow, fill, rate, rate_unit, periods_per_year, not pool).checked()
+    pool = {} if strategies is None else as_strategies(strategies)
+    broker = Broker.checked(fees, slippage, fee_per_share, min_fee, lot, min_order)
+    terms = Terms(
+        capital, broker, leverage, borrow, fill, rate, rate_unit, periods_per_year, not pool, deposit
+    ).checked()
     if not pool and terms.leverage < 1:
         raise InputError("Without strategies the account is fully invested, so its leverage cannot be below 1.")
     chooser = as_learner(("fpl" if pool else "hedge:rate=0.05") if learner is None else learner)
@@ -92,11 +102,10 @@ def allocate(
         check_size(len(universe.times) - 1, len(pool))
         panel = panel_for(universe, every, terms, len(pool))
         found = check_pool(pool, panel, allow_lookahead, at_open=terms.at_open)
-        review = AllocationReview(
-            Portfolios.of(_with_tables(universe, pool), terms, chooser, every, pool, panel), found
-        )
+        plan: Allocation = Portfolios.of(_with_tables(universe, pool), terms, chooser, every, pool, panel)
     else:
-        review = AllocationReview(Allocation(universe, terms, chooser, every), None)
+        plan, found = Allocation(universe, terms, chooser, every), None
+    review = AllocationReview(plan, found, as_benchmark(benchmark, universe, plan.start, jumps))
     own = recording.options(every=(pool or every != "bar") and every, leverage=leverage != 1 and f"{leverage:.15g}")
     own += prior_options(chooser)
     read = recording.reading_options(extras, allow_lookahead)

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 import pandas as pd
 
-from leaderlab.analysis import ledger
+from leaderlab.analysis import exit_orders, ledger
+from leaderlab.analysis.blotter import Blotter
+from leaderlab.analysis.exit_orders import ExitFigures
 from leaderlab.analysis.fee_sweep import FeeSweep, sweep_fees
 from leaderlab.analysis.luck import Luck, default_trials
 from leaderlab.analysis.run_luck import judge_runs
@@ -22,6 +24,8 @@ from leaderlab.core import checks
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_STEPS
+from leaderlab.engine.books import EXIT, NO_EXITS
+from leaderlab.engine.exits import needs_range
 from leaderlab.engine.run import Player
 from leaderlab.engine.trading import FILLS, Costs, Orders, Strategy, place_orders, trade
 from leaderlab.experts import as_pool
@@ -62,9 +66,9 @@ class Backtest(OnPrices, Game):
 
     def __init__(self, source: Table, strategy: Strategy, orders: Orders, terms: _Terms) -> None:
         self.strategy, self.orders, self.terms = strategy, orders, terms
-        self.trades = trade(orders, strategy)
+        self.traded = trade(orders, strategy)
         self.times = source.index[orders.first_fill :]
-        super().__init__(self.trades.run, source, list(strategy.pool), self.times[:-1], terms.periods_per_year)
+        super().__init__(self.traded.run, source, list(strategy.pool), self.times[:-1], terms.periods_per_year)
 
     def _played_by(self, player: Player) -> Self:
         return type(self)(self.source, replace(self.strategy, player=player), self.orders, self.terms)
@@ -72,11 +76,11 @@ class Backtest(OnPrices, Game):
     def _until(self, steps: int) -> Self:
         last = self.orders.first_fill + steps
         strategy = replace(self.strategy, pool=Shortened.pool(self.strategy.pool, [self.orders.bars]))
-        return type(self)(self.source.until(last + 1), strategy, self.orders.until(last), self.terms)
+        return type(self)(self.source.until(last + 1), strategy, self.orders.until(last, strategy), self.terms)
 
     def _skip(self, steps: int) -> None:
-        self.trades = self.trades.since(steps)
-        self.run, self.orders = self.trades.run, self.trades.orders
+        self.traded = self.traded.since(steps)
+        self.run, self.orders = self.traded.run, self.traded.orders
         self.index, self.times = self.index[steps:], self.times[steps:]
 
     @property
@@ -100,7 +104,7 @@ class Backtest(OnPrices, Game):
         >>> run.positions.tolist()
         [1.0, 1.0, 1.0]
         """
-        return pd.Series(self.trades.position[: len(self.index)], index=self.index, name="position", copy=True)
+        return pd.Series(self.traded.position[: len(self.index)], index=self.index, name="position", copy=True)
 
     @property
     def expert_positions(self) -> pd.DataFrame:
@@ -116,6 +120,7 @@ class Backtest(OnPrices, Game):
     def portfolio(self) -> Any:
         """The `vectorbt.Portfolio` of the learner's trades, started with the run's capital if it has one.
 
+        Its own `trades` count every resizing as one, so use this run's `trades()`.
         Raises InputError if that capital cannot fund the orders, and LedgerError if its books differ from ours.
 
         >>> import leaderlab as ll
@@ -126,7 +131,7 @@ class Backtest(OnPrices, Game):
         return ledger.with_times(self._book(self.terms.capital), self.times)
 
     def _book(self, capital: float | None) -> Any:
-        return ledger.book(self.trades, self.times, self.year.bars, capital, self._earned_before)
+        return ledger.book(self.traded, self.times, self.year.bars, capital, self._earned_before)
 
     def monthly(self) -> pd.DataFrame | None:
         """Gains by year and month, counted in the month in which a step ends. None without dates.
@@ -151,15 +156,15 @@ class Backtest(OnPrices, Game):
         >>> round(run.fee_sweep().break_even, 3)
         0.05
         """
-        return sweep_fees(self.trades)
+        return sweep_fees(self.traded)
 
     @property
     def _usual_trials(self) -> int:
         return default_trials((self._played or self).run.gains.size)
 
     def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]:
-        held = self._gains_holding(self.trades.holding[1])
-        return judge_runs([(run.figures, run.trades) for run in results], held, trials, seed, progress)
+        held = self._gains_holding(self.traded.holding[1])
+        return judge_runs([(run.figures, run.traded) for run in results], held, trials, seed, progress)
 
     def hurst(self) -> tuple[dict[str, Any], pd.DataFrame]:
         """The prices' estimated Hurst exponent, overall and on rolling windows.
@@ -179,24 +184,55 @@ class Backtest(OnPrices, Game):
 
     def _price_line(self) -> Prices:
         first = len(self.source.index) - len((prices := self._prices).index)
-        return Prices(Timeline(prices.index, "bar", first), prices.values[:, 0], self.orders.first_fill - first)
+        return Prices(
+            Timeline(prices.index, "bar", first),
+            prices.values[:, 0],
+            self.orders.first_fill - first,
+            self.blotter.trades,
+        )
 
     def trade_statistics(self) -> dict[str, Any]:
-        """Orders and round trips, from vectorbt's records.
+        """The orders in vectorbt's records, and the main figures of `trades`.
 
         >>> import leaderlab as ll
         >>> run = ll.backtest([100, 102, 101, 105], "hold")
         >>> run.trade_statistics()["orders"]
         1
         """
-        return asdict(self._trade_statistics())
+        own = self.blotter.figures()
+        trips = {"round_trips": own.count, "win_rate": own.win_rate, "profit_factor": own.profit_factor}
+        return (
+            asdict(self._booked())
+            | trips
+            | {"best_trip": own.best, "worst_trip": own.worst, "open_trip": own.open_gain}
+        )
 
-    def _trade_statistics(self) -> ledger.TradeStatistics:
-        return ledger.trade_statistics(self._book(None), bool(self.trades.carried))
+    def _booked(self) -> ledger.Booked:
+        return ledger.booked(self._book(None), bool(self.traded.carried))
 
-    def _net_gains(self, shares: Floats, before: float = 0.0) -> Floats:
+    @cached_property
+    def blotter(self) -> Blotter:
+        return Blotter.of_run(self.traded, self.times, self.source.names[0])
+
+    def _waiting_exits(self) -> pd.DataFrame | None:
+        if (exited := self.orders.exited) is None:
+            return None
+        step, is_ruined = len(self.index), self._on_capital and self._on_capital.ruined_on
+        parts, held = self.run.followed[step] * self.orders.shares[step], 0 if is_ruined else self.traded.position[step]
+        return exit_orders.as_table(
+            exit_orders.waiting(self.source.names[0], self.names, parts, exited.levels, held, None)
+        )
+
+    def _exit_figures(self) -> ExitFigures | None:
+        if (asked := (whole := self.traded.whole or self.traded).orders.asked) is None:
+            return None
+        plain = trade(replace(whole.orders, by_expert=asked[0], asked=None, exited=None), self.strategy)
+        without, scored = float(plain.run.step_gains[self._skipped :].sum()), [(self.orders.bars, len(self.index))]
+        return ExitFigures.of(self.traded.exits, self.strategy.pool, scored, without)
+
+    def _net_gains(self, shares: Floats, before: float = 0.0, exits: Any = NO_EXITS) -> Floats:
         """The step gains of these shares, one number for each price."""
-        return self.strategy.costs.of_holding(self.trades.prices, shares, self.trades.fills, before)[0]
+        return self.strategy.costs.of_holding(self.traded.prices, shares, self.traded.fills, before, exits)[0]
 
     @cached_property
     def _even_shares(self) -> Floats:
@@ -205,7 +241,8 @@ class Backtest(OnPrices, Game):
 
     @cached_property
     def _baselines(self) -> dict[str, Floats]:
-        return {"equal weights": self._net_gains(self._even_shares, self.trades.carried_by_experts.mean())}
+        exits = self.traded.exits_under(np.broadcast_to(1 / len(self.names), self.run.gains.shape))
+        return {"equal weights": self._net_gains(self._even_shares, self.traded.carried_by_experts.mean(), exits)}
 
     def _gains_holding(self, shares: Floats) -> Floats:
         """Like the learner, a holder pays to enter only at the run's first step."""
@@ -216,17 +253,31 @@ class Backtest(OnPrices, Game):
         return self.strategy.delay
 
     def _following(self, games: Sequence[Self]) -> Callable[[Ints], Floats]:
-        positions = np.array([game.trades.position for game in games])
-        return lambda picks: self._net_gains(positions[picks, np.arange(len(picks))])
+        positions = np.array([game.traded.position for game in games])
+
+        def gains(picks: Ints) -> Floats:
+            exits = [game.traded.exits[picks[game.traded.exits["bar"] - 1] == at] for at, game in enumerate(games)]
+            return self._net_gains(positions[picks, np.arange(len(picks))], 0.0, np.concatenate(exits))
+
+        return gains
 
     def _gains_following(self, picks: Ints) -> Floats:
-        return self._net_gains(np.append(self.orders.shares[np.arange(len(picks)), picks], 0.0), self.trades.carried)
+        steps, exits = np.arange(len(picks)), NO_EXITS
+        shares = self.orders.shares[steps, picks]
+        if exited := self.orders.exited:
+            exits = np.zeros(len(steps), EXIT)
+            exits["bar"], exits["shares"], exits["price"] = (
+                steps + 1,
+                -shares,
+                exited.prices[picks, self.orders.warm_up + steps],
+            )
+        return self._net_gains(np.append(shares, 0.0), self.traded.carried, exits)
 
     def _ends(self) -> Timeline:
         return Timeline(self.times[1:], "bar", self.orders.first_fill + 1)
 
     def _step_details(self) -> dict[str, Any]:
-        trades, capital = self.trades, self.terms.capital
+        trades, capital = self.traded, self.terms.capital
         details = {
             "until": self.times[1:].to_flat_index(),
             "price": trades.prices[:-1],
@@ -241,13 +292,15 @@ class Backtest(OnPrices, Game):
         return details
 
     def _summarise(self) -> Summary:
-        trades, strategy, account = self.trades, self.strategy, self._on_capital
-        summary, prices, (size, held) = super()._summarise(), self.source.values[:, 0], self.trades.holding
+        trades, strategy, account = self.traded, self.strategy, self._on_capital
+        summary, prices, (size, held) = super()._summarise(), self.source.values[:, 0], self.traded.holding
         coming = trades.position[len(self.index) :] * (account is None or account.ruined_on is None)
         bought = np.full(len(held), held[0])
         bought_gains = self._gains_holding(bought)
         trading = Trading(
             turnover=Turnover.of(trades),
+            trades=self.blotter.figures(),
+            exits=self._exit_figures(),
             holding_size=size,
             holding_gain=float(self._gains_holding(held).sum()),
             buy_and_hold_gain=float(bought_gains.sum()),
@@ -283,11 +336,12 @@ class Backtest(OnPrices, Game):
             memory = str(reason)
         trading = TradingData(
             prices=self._price_line(),
-            positions=self.trades.position[: len(self.index)],
-            ledger=ledger.obstacle(self.trades, self.times) or self._trade_statistics(),
+            positions=self.traded.position[: len(self.index)],
+            ledger=ledger.obstacle(self.traded, self.times) or self._booked(),
             sweep=self.fee_sweep(),
             memory=memory,
             months=self.monthly(),
+            exits=self.exit_orders(),
             last_ready=self.orders.last_ready,
         )
         return replace(super()._report_data(rivals, contest), trading=trading)
@@ -297,7 +351,7 @@ class Backtest(OnPrices, Game):
 
         kinds = super()._own_plots() | {
             "price": lambda ax: plots.price(self._price_line(), ax),
-            "position": lambda ax: plots.position(self._ends(), self.trades.position[: len(self.index)], ax),
+            "position": lambda ax: plots.position(self._ends(), self.traded.position[: len(self.index)], ax),
             "fees": lambda ax: plots.fees(self.fee_sweep(), self.strategy.costs.fees, ax),
             **self._luck_plots(),
         }
@@ -337,7 +391,7 @@ def backtest(
 
     prices: a Series, an array or a list of closes, or a table or a file of one asset's bars.
     experts: a spec such as "trend:lookback=5,20", a function from the prices to positions, a list of those, or a dict
-        of them by name. By default, momentum and contrarian.
+        of them by name. By default, momentum and contrarian. `with_exits` gives any of them a stop.
     learner: a spec such as "fpl" or "hedge:rate=0.5", or a `Learner`. `leaderlab list` names them all.
     fees, slippage: shares of the value traded: 0.001 is 10 basis points.
     pool: a ready set of experts, "pair" or "trend". `experts` are added to it.
@@ -376,7 +430,7 @@ def backtest(
     are_read = any(rule.reads_bars for rule in strategy.pool.values())
     extras = Extras.checked(extra, same_bar, fills_later=strategy.at_open or strategy.delay > 0)
     options = Options(jumps=jumps, values=values, columns=columns, **reading)
-    universe = as_universe(prices, options, extras, strategy.at_open, are_read, for_account=False)
+    universe = as_universe(prices, options, extras, strategy.at_open, are_read, False, needs_range(rules))
     [bars], table = universe.assets, universe.table()
     check_size(len(bars) - 1, len(strategy.pool))
     found = check_pool(strategy.pool, bars, allow_lookahead, strategy.delay, strategy.at_open)

@@ -9,15 +9,17 @@ from leaderlab.api import recording
 from leaderlab.api.account import Account
 from leaderlab.core import checks
 from leaderlab.core.errors import InputError
+from leaderlab.core.specs import WITH
+from leaderlab.engine.broker import Broker
 from leaderlab.engine.investment import Investment, years_known
 from leaderlab.engine.sizing import VOLATILITY_WARM_UP
 from leaderlab.engine.terms import Terms
-from leaderlab.engine.trading import Costs
 from leaderlab.experts import as_pool
 from leaderlab.experts.lookahead import check_assets
 from leaderlab.experts.own import refuse_finished_positions
 from leaderlab.learners import Learner, as_learner
 from leaderlab.learners.prior import EVEN, Prior, prior_options, with_prior
+from leaderlab.markets.benchmark import as_benchmark
 from leaderlab.markets.extras import Extras
 from leaderlab.markets.inputs import check_size
 from leaderlab.markets.intake.options import Options
@@ -29,7 +31,7 @@ def invest(
     prices: Any,
     experts: Any = None,
     learner: str | Learner = "fpl",
-    fees: float = 0.0005,
+    fees: Any = 0.0005,
     capital: float = 100_000,
     risk: float | None = 0.10,
     leverage: float = 1,
@@ -39,7 +41,13 @@ def invest(
     *,
     pool: str | None = None,
     prior: Mapping[str, float] | str | None = None,
-    slippage: float = 0.0,
+    slippage: Any = 0.0,
+    fee_per_share: float = 0.0,
+    min_fee: float = 0.0,
+    lot: float | None = None,
+    min_order: float = 0.0,
+    deposit: Any = 0,
+    benchmark: Any = None,
     borrow: float = 0.0,
     fill: str = "close",
     extra: Mapping[str, Any] | None = None,
@@ -56,7 +64,11 @@ def invest(
 
     prices: a Series, a table or a file of one asset's bars or of several assets, or a list or a dict of those.
     experts, pool: the rules, as in `backtest`. By default, the trend pool. A rule's signal of 1 is a whole position.
-    fees, slippage: shares of the value traded.
+    fees, slippage: shares of the value traded. Either may be a dict by asset, in which "*" stands for the others.
+    fee_per_share, min_fee: money for each share traded, and the least that an order pays. Slippage comes on top.
+    lot, min_order: orders are multiples of so many shares, and worth at least so much, unless they close a position.
+    deposit: paid in on each later month's first bar, or a Series or a file of dated amounts. Negative to withdraw.
+    benchmark: what to compare with: an asset's name, or other prices as a Series or a file.
     learner: as in `backtest`. Each asset gets its own.
     prior: as in `backtest`. With the trend pool and `fpl` the default is {"hold": 0.5}, and "even" favours no rule.
     capital: the equity at the start.
@@ -77,12 +89,15 @@ def invest(
     [100000.0, 110000.0, 121000.0]
     """
     pool = pool or ("trend" if experts is None else None)
-    costs = Costs.checked(fees, slippage)
-    terms = Terms(capital, costs, leverage, borrow, fill, rate, rate_unit, periods_per_year, long_only).checked()
+    broker = Broker.checked(fees, slippage, fee_per_share, min_fee, lot, min_order)
+    terms = Terms(
+        capital, broker, leverage, borrow, fill, rate, rate_unit, periods_per_year, long_only, deposit
+    ).checked()
     risk = None if risk is None else checks.number("risk (0.1 is 10% a year)", risk, above=0, below=2)
     rules, band = as_pool(experts, pool), checks.switch("band", band)
     chooser = with_prior(as_learner(learner), Prior.checked(prior, list(rules)))
-    default_prior = Prior.checked(_TREND_PRIOR, list(rules)) if prior is None and pool == "trend" else None
+    is_trend = pool is not None and pool.partition(WITH)[0] == "trend"
+    default_prior = Prior.checked(_TREND_PRIOR, list(rules)) if prior is None and is_trend else None
     extras = Extras.checked(extra, same_bar, terms.at_open)
     universe = terms.universe(prices, Options(jumps=jumps, values=values, columns=columns, **reading), extras, rules)
     refuse_finished_positions(rules, universe.names)
@@ -107,4 +122,5 @@ def invest(
     words = recording.joined(
         ["--pool=pair"] if named == [] else named, recording.reading_options(extras, allow_lookahead), own
     )
-    return Account("invest", InvestmentReview(plan, found, pool_name=pool, checked_in_full=in_full), words)
+    rival = as_benchmark(benchmark, universe, plan.start, jumps)
+    return Account("invest", InvestmentReview(plan, found, rival, pool_name=pool, checked_in_full=in_full), words)

@@ -16,6 +16,10 @@ def options(**values: object) -> list[str]:
     return [name if value is True else f"{name}={value}" for name, value in named]
 
 
+def rates(given: float | Mapping[str, float]) -> object:
+    return ",".join(f"{name}={rate}" for name, rate in given.items()) if isinstance(given, Mapping) else given
+
+
 def expert_options(experts: Mapping[str, Expert], pool: str | None) -> Words:
     known = pool or ("pair" if tuple(experts) == POOLS["pair"] else None)
     listed = [expert.argument for expert in list(experts.values())[pool_size(known) :]]

@@ -52,7 +52,7 @@ class Plotted(Reported):
         kind: of a game, "gain" (the default), "weights", "regret", "drawdown", "volume", "deviation" or "sampled".
             A backtest adds "price", "position", "fees", "luck", "timing" and "hurst", and forecasts "forecast".
             Of an account, "equity" (the default), "drawdown", "sharpe", "yearly", "exposure", "turnover", "costs",
-            "assets", "regret", "luck", "timing", "experts", "expert_weights" or "weights".
+            "assets", "trades", "regret", "luck", "timing", "experts", "expert_weights" or "weights".
             Of a comparison, "gain", "regret" or "equity".
         ax: the axes to draw on, in your own style. By default, those of a new figure.
 

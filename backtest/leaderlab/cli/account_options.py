@@ -8,7 +8,15 @@ from leaderlab.cli import file_options, game_options, output_options, rule_optio
 from leaderlab.core.specs import share
 
 _TERMS: tuple[str, ...] = ("capital", "fees", "slippage", "periods_per_year", "leverage", "borrow", "rate_unit", "fill")
-_TERMS += ("same_bar", "allow_lookahead")
+_TERMS += ("same_bar", "allow_lookahead", "fee_per_share", "min_fee", "lot", "min_order", "benchmark")
+
+
+def rates(text: str) -> float | dict[str, float]:
+    """0.001, or by asset: SPY=0.0001,0.001 gives the others 0.001."""
+    pairs = [(name.strip() or "*", share(rate)) for name, _, rate in (each.rpartition("=") for each in text.split(","))]
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError
+    return dict(pairs) if "=" in text else pairs[0][1]
 
 
 def add(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -16,8 +24,10 @@ def add(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     parser.add_argument("prices", nargs="+", metavar="FILE", help="a wide file, a long one, or a file for each asset")
     terms = parser.add_argument_group("the account")
     terms.add_argument("--capital", type=float, default=100_000, metavar="AMOUNT", help="default: 100000")
-    terms.add_argument("--fees", type=share, default=0.0005, help="a share of the value traded (default: 0.0005)")
-    terms.add_argument("--slippage", type=share, default=0.0, help="a share of the price")
+    terms.add_argument(
+        "--deposit", default="0", metavar="AMOUNT", help="paid in each month, or a FILE of dated amounts; below 0, out"
+    )
+    terms.add_argument("--benchmark", metavar="ASSET", help="what to compare with: an asset's name, or FILE[:COLUMN]")
     terms.add_argument("--leverage", type=float, default=1.0, help="the cap on gross exposure (default: 1, no loans)")
     terms.add_argument("--rate", default="0", help="yearly interest on cash and loans: such as 0.04, or FILE[:COLUMN]")
     terms.add_argument(
@@ -26,11 +36,18 @@ def add(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     terms.add_argument("--borrow", type=share, default=0.0, metavar="RATE", help="the yearly fee on shorts' value")
     terms.add_argument("--periods-per-year", type=float, metavar="N", help="bars in a year (default: from the dates)")
 
+    group = parser.add_argument_group("the broker", "Give --fees or --slippage by asset as 0.001,SPY=0.0001.")
+    group.add_argument("--fees", type=rates, default=0.0005, help="a share of the value traded (default: 0.0005)")
+    group.add_argument("--slippage", type=rates, default=0.0, help="a share of the price")
+    group.add_argument("--fee-per-share", type=float, default=0.0, metavar="AMOUNT", help="on top of --fees")
+    group.add_argument("--min-fee", type=float, default=0.0, metavar="AMOUNT", help="the least that an order pays")
+    group.add_argument("--lot", type=float, metavar="N", help="order multiples of N shares (default: any fraction)")
+    group.add_argument("--min-order", type=float, default=0.0, metavar="AMOUNT", help="place no smaller order")
+
     group = parser.add_argument_group("the next orders")
     group.add_argument(
         "--holdings", metavar="FILE[:COLUMN]", help="what you hold: your broker's export, or assets and shares"
     )
-    group.add_argument("--lot", type=float, metavar="N", help="order multiples of N shares (default: any fraction)")
     group.add_argument("--equity", type=float, metavar="AMOUNT", help="your account's worth (default: the backtest's)")
 
     group = parser.add_argument_group("luck")
@@ -50,12 +67,17 @@ def run(options: argparse.Namespace, name: str, learner: str, inputs: list[str],
         rate, inputs = None, [*inputs, options.rate]
     if rate is not None and options.rate.endswith("%"):
         options.rate_unit = options.rate_unit and options.rate_unit.replace("percent", "fraction")
+    try:
+        deposit: float | None = float(options.deposit)
+    except ValueError:
+        deposit, inputs = None, [*inputs, options.deposit]
 
     def play(first: object) -> Any:
         terms = {name: getattr(options, name) for name in _TERMS} | file_options.checks(options)
         terms |= {"prior": game_options.prior(options), "extra": rule_options.extra(options)}
         terms["rate"] = rule_options.read_series(options.rate, options) if rate is None else rate
+        terms["deposit"] = rule_options.read_series(options.deposit, options) if deposit is None else deposit
         return keep(options.prices, learner=first, **terms | file_options.chosen(options))
 
     inputs = [*options.prices, *inputs, *rule_options.files(options).values()]
-    return game_options.run(options, name, [options.holdings, *inputs], play, learner)
+    return game_options.run(options, name, [options.holdings, options.benchmark, *inputs], play, learner)

@@ -63,7 +63,7 @@ def prior(options: argparse.Namespace) -> dict[str, float] | str | None:
         # A spec such as crossover:fast=5,slow=20 has commas of its own.
         # So have fixed weights, as in SPY=0.6,IEF=0.4=0.5, which end in two numbers.
         is_list = ":" not in given and all("=" in piece for piece in given.split(","))
-        is_list &= not re.search(r"=-?[\d.]+(?:e-?\d+)?=[^=,]*$", given)
+        is_list &= not re.search(r"=-?[\d.]+(?:e-?\d+|%|atr)?=[^=,]*$", given)
         for piece in given.split(",") if is_list else [given]:
             name, _, weight = (part.strip() for part in piece.rpartition("="))
             if name in found:
@@ -84,21 +84,22 @@ def run(
     trials = None if options.trials is None else checks.whole("--trials", options.trials, 1, MAX_TRIALS)
     has_orders = "holdings" in options
     seed = checks.seed_or_fresh(options.seed) if has_orders else 0
-    with output_options.working(options.out, name, inputs, ["steps.csv", *["orders.csv"] * has_orders]) as folder:
+    on_prices = ["fills.csv", "trades.csv", "exits.csv"] * ("fill" in options)
+    with output_options.working(
+        options.out, name, inputs, ["steps.csv", *on_prices, *["orders.csv"] * has_orders]
+    ) as folder:
         from leaderlab.analysis.luck import NotAsked
         from leaderlab.analysis.orders import next_orders
         from leaderlab.api.comparison import compare
         from leaderlab.learners import distinct_learners
-        from leaderlab.report import account_words, document, verdict
+        from leaderlab.report import account_words, document, trade_words, verdict
 
         first, *others = distinct_learners(options.learner or [learner])
         result = play(first)
         if (options.score_from, options.score_to) != (None, None):
             result = result.between(options.score_from, options.score_to)
         if has_orders:
-            result.evening = next_orders(
-                result.plan, result.history.books, options.holdings, options.lot, options.equity
-            )
+            result.evening = next_orders(result.plan, result.history.books, options.holdings, None, options.equity)
         compared = replace(compare(result, *others, luck=options.luck, trials=trials), seed=seed, progress=True)
         summary, tables = compared.summary(), {"steps.csv": compared.step_tables()}
         blocks = compared.front(NotAsked("Add --luck") if options.no_report else None)
@@ -106,6 +107,11 @@ def run(
             summary["orders"] = {"equity": result.evening.equity, "assets": result.evening.table.to_dict("index")}
             tables["orders.csv"] = [result.evening.table.reset_index()]
             blocks += account_words.next_orders(result.figures, result.evening, _ORDERS_SHOWN)
+        if on_prices:
+            tables |= {"fills.csv": [result.fills()], "trades.csv": [result.trades()]}
+            if len(exits := result.exit_orders()):
+                summary["exit_orders"], tables["exits.csv"] = exits.to_dict("records"), [exits]
+                blocks += trade_words.waiting_exits(exits, options.fill, _ORDERS_SHOWN)
         outputs.write_result(folder, summary, tables, None if options.no_report else compared.pdf())
     if has_orders and options.json and (stale := account_words.stale(result.figures)):
         print(wrapped([stale]), file=sys.stderr)

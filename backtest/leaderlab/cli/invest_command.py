@@ -27,7 +27,8 @@ def run(options: argparse.Namespace) -> int:
     def keep(prices: list[str], **terms: Any) -> Any:
         from leaderlab.api.invest import invest
 
-        own = {name: getattr(options, name) for name in ("risk", "long_only", "band", "pool")}
-        return invest(prices, rule_options.experts(options), **own, **terms)
+        own = {name: getattr(options, name) for name in ("risk", "long_only", "band")}
+        experts, own["pool"] = rule_options.experts(options, "trend")
+        return invest(prices, experts, **own, **terms)
 
     return account_options.run(options, "invest", "fpl", [], keep)

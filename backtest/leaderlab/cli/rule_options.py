@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from leaderlab.cli import file_options
 from leaderlab.core.errors import InputError
+from leaderlab.core.specs import WITH
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +23,12 @@ def add(group: argparse._ArgumentGroup, default: str) -> None:
         help=f"such as trend:lookback=20,60 or FILE.py[:name]; repeatable (default: {default})",
     )
     group.add_argument("--pool", help="a ready pool of experts: pair or trend")
+    group.add_argument(
+        "--stop", metavar="DISTANCE", help="for every rule: such as 5%% or 2atr, or a list: 2%%,5%%,none"
+    )
+    group.add_argument("--target", metavar="DISTANCE", help="take the gain at this distance from the entry")
+    group.add_argument("--trail", metavar="DISTANCE", help="a stop that follows the best price since the entry")
+    group.add_argument("--max-bars", metavar="N", help="leave after so many bars")
     add_reading(group)
 
 
@@ -43,10 +50,14 @@ def add_reading(group: argparse._ArgumentGroup) -> None:
     group.add_argument("--allow-lookahead", action="store_true", help="skip the look-ahead check; the verdict says so")
 
 
-def experts(options: argparse.Namespace) -> "list[Expert] | None":
+def experts(options: argparse.Namespace, default_pool: str) -> "tuple[list[Expert] | None, str | None]":
+    """Those that are listed, and the ready pool. All get the exits."""
     from leaderlab.experts import as_experts
 
-    return None if options.expert is None else as_experts(options.expert)
+    given = {kind: getattr(options, kind) for kind in ("stop", "target", "trail", "max_bars")}
+    exits = ",".join(f"{kind}={values}" for kind, values in given.items() if values is not None)
+    pool, exits = options.pool or (default_pool if exits and not options.expert else None), exits and WITH + exits
+    return options.expert and as_experts(each + exits for each in options.expert), pool and pool + exits
 
 
 def files(options: argparse.Namespace) -> dict[str, str]:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SIMULATION = ("hurst", "steps", "path", "generator", "market", "volatility", "method")
-_TRADING = ("pool", "fees", "slippage", "stake", "delay", "capital", "periods_per_year", "allow_lookahead", "mode")
+_TRADING = ("fees", "slippage", "stake", "delay", "capital", "periods_per_year", "allow_lookahead", "mode")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,13 +50,13 @@ def run(options: argparse.Namespace) -> int:
         from leaderlab.markets.inputs import check_size
 
         Costs.checked(options.fees, options.slippage)  # before a large file is read
-        experts = rule_options.experts(options)
+        experts, pool = rule_options.experts(options, "pair")
         if options.prices is None and options.steps:  # and before a long path is drawn
-            check_size(options.steps, len(as_pool(experts, options.pool)))
+            check_size(options.steps, len(as_pool(experts, pool)))
         terms = {key: getattr(options, key) for key in _TRADING} | file_options.checks(options)
         terms |= {"fill": options.fill, "extra": rule_options.extra(options), "same_bar": options.same_bar}
         prices, terms = _prices(options, seed), terms | file_options.chosen(options)
-        return backtest(prices, experts, learner, prior=game_options.prior(options), seed=seed, **terms)
+        return backtest(prices, experts, learner, pool=pool, prior=game_options.prior(options), seed=seed, **terms)
 
     return game_options.run(options, "run", [options.prices, *rule_options.files(options).values()], play, "fpl")
 

@@ -16,6 +16,8 @@ from leaderlab.core.outputs import public_name
 
 NAMED = " as "
 """Between a strategy and the name that it is given."""
+WITH = " with "
+"""Between a rule and its exits."""
 
 
 @dataclass(frozen=True)

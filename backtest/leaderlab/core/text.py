@@ -1,5 +1,6 @@
 """Numbers and users' text, made fit for a terminal, a page or a spreadsheet."""
 
+import os
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -27,6 +28,16 @@ def shorten(text: str, width: int) -> str:
         return text
     tail = (width - 1) // 2
     return f"{text[: width - 1 - tail]}…{text[-tail:]}"
+
+
+def told_apart(names: Sequence[str], width: int) -> list[str]:
+    """Each shortened. Those that would then look alike lose their common beginning."""
+    alike: dict[str, set[str]] = {}
+    for name in names:
+        alike.setdefault(shorten(name, width), set()).add(name)
+    shared = {short: os.path.commonprefix([*own]) for short, own in alike.items() if len(own) > 1}  # noqa: RUF071
+    cuts = ((name, max(len(shared.get(shorten(name, width), "")) - 8, 0)) for name in names)
+    return [shorten("…" * bool(start) + name[start:], width) for name, start in cuts]
 
 
 def listed(items: Iterable[object], most: int = 12, width: int = 40) -> str:

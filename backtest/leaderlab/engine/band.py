@@ -3,46 +3,39 @@
 import numpy as np
 
 from leaderlab.core.arrays import Floats
+from leaderlab.engine.broker import ROUNDING, Tariff, kept, linear_cost
 from leaderlab.kernels import inlined, larger, smaller, step_kernel, where
-from leaderlab.learners.base import trading_cost
 
 HALF_WIDTH, LEAST_ORDER = range(2)
 """The columns of a bar's bands, in shares of the equity."""
 _DEEPEST_CUT = 2.0  # in least orders
 _SLACKS = (1.0, 0.5, 0.25, 0.125, 0.0)
-_ROUNDING = 1e-12
-
-
-@inlined
-def _kept(held: float, wanted: float) -> float:
-    """What is left of a holding before its order adds any exposure."""
-    return min(max(wanted, min(held, 0.0)), max(held, 0.0))
 
 
 @inlined
 def _exposures(held: Floats, wanted: Floats) -> tuple[float, float]:
     """The gross value that is kept, and that which the orders add."""
-    kept, added = 0.0, 0.0
+    stay, added = 0.0, 0.0
     for i in range(len(held)):
-        base = _kept(held[i], wanted[i])
-        kept, added = kept + abs(base), added + abs(wanted[i] - base)
-    return kept, added
+        base = kept(held[i], wanted[i])
+        stay, added = stay + abs(base), added + abs(wanted[i] - base)
+    return stay, added
 
 
 @step_kernel
 def _fit_cap(held: Floats, weights: Floats, bands: Floats, equity: float, leverage: float, wanted: Floats) -> None:
     """Cut the orders that add exposure, and if that is not enough, every holding whose weight is not NaN."""
-    kept, added = _exposures(held, wanted)
-    room = leverage * equity - kept
-    if added <= room + _ROUNDING * equity:
+    stay, added = _exposures(held, wanted)
+    room = leverage * equity - stay
+    if added <= room + ROUNDING * equity:
         return
     free = 0.0
     for i in range(len(held)):
-        base = _kept(held[i], wanted[i])
+        base = kept(held[i], wanted[i])
         cut = base + (wanted[i] - base) * (room / added if room > 0 else 0.0)
         wanted[i] = where(abs(cut - held[i]) < equity * bands[i, LEAST_ORDER], base, cut)
         free += where(np.isnan(weights[i]), 0.0, abs(base))
-    if room < -_ROUNDING * equity:
+    if room < -ROUNDING * equity:
         for i in range(len(held)):
             wanted[i] *= where(np.isnan(weights[i]), 1.0, larger(1.0 + room / free, 0.0))
 
@@ -50,15 +43,15 @@ def _fit_cap(held: Floats, weights: Floats, bands: Floats, equity: float, levera
 @inlined
 def _is_crowded_out(held: Floats, bands: Floats, equity: float, leverage: float, wanted: Floats) -> bool:
     """Whether the holdings pass the cap, or it would take so much from an order that the rules are not followed."""
-    kept, added = _exposures(held, wanted)
-    room = leverage * equity - kept
-    if added <= room + _ROUNDING * equity:
+    stay, added = _exposures(held, wanted)
+    room = leverage * equity - stay
+    if added <= room + ROUNDING * equity:
         return False
-    if room < -_ROUNDING * equity:
+    if room < -ROUNDING * equity:
         return True
     lost, is_deep = 1.0 - room / added, False
     for i in range(len(held)):
-        is_deep |= lost * abs(wanted[i] - _kept(held[i], wanted[i])) > _DEEPEST_CUT * equity * bands[i, LEAST_ORDER]
+        is_deep |= lost * abs(wanted[i] - kept(held[i], wanted[i])) > _DEEPEST_CUT * equity * bands[i, LEAST_ORDER]
     return is_deep
 
 
@@ -85,17 +78,17 @@ def band_orders(
 
 
 @step_kernel
-def fill_within_cap(held: Floats, equity: float, leverage: float, rates: Floats, wanted: Floats) -> bool:
+def fill_within_cap(held: Floats, equity: float, leverage: float, tariff: Tariff, wanted: Floats) -> bool:
     """After a gap, orders that add exposure may fill only in part. Returns whether they fill at all."""
     room, needed = leverage * equity, 0.0
     if np.isinf(room):
         return True
     for i in range(len(held)):
-        base = _kept(held[i], wanted[i])
-        room -= abs(base) + leverage * trading_cost(base - held[i], rates[0], rates[1])
-        needed += abs(wanted[i] - base) + leverage * trading_cost(wanted[i] - base, rates[0], rates[1])
+        base = kept(held[i], wanted[i])
+        room -= abs(base) + leverage * linear_cost(base - held[i], i, tariff)
+        needed += abs(wanted[i] - base) + leverage * linear_cost(wanted[i] - base, i, tariff)
     if needed > room:
         for i in range(len(held)):
-            base = _kept(held[i], wanted[i])
-            wanted[i] = base + (wanted[i] - base) * (room / needed if room > _ROUNDING * equity else 0.0)
-    return bool(needed > 0 and room > _ROUNDING * equity)
+            base = kept(held[i], wanted[i])
+            wanted[i] = base + (wanted[i] - base) * (room / needed if room > ROUNDING * equity else 0.0)
+    return bool(needed > 0 and room > ROUNDING * equity)

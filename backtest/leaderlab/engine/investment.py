@@ -8,19 +8,23 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine import loop
-from leaderlab.engine.account import Targets
+from leaderlab.engine.books import NO_EXITS
+from leaderlab.engine.exits import Exited, ExitPlayer, exits_of_blend, has_exits, needs_range
 from leaderlab.engine.loop import Loop, is_compiled
 from leaderlab.engine.plan import Plan, Rerun, Work
 from leaderlab.engine.replays import MOST_CELLS_IN_LANES
 from leaderlab.engine.sizing import VOLATILITY_WARM_UP, note_unscaled, scale_book, size_by_volatility, sizing_game
+from leaderlab.engine.targets import Targets
 from leaderlab.engine.trading import warm_up_of
 from leaderlab.experts import Expert
+from leaderlab.experts.exits import bare
 from leaderlab.experts.own import Shortened
 from leaderlab.kernels.lanes import LANES, in_lanes, table_of_lanes
 from leaderlab.learners import Learner, as_learner
@@ -66,6 +70,11 @@ class Investment(Plan):
         """The targets of one rule, which joins each asset when this plan does."""
         return replace(self, pool=pool, learner=as_learner("uniform"), earliest=self.targets.joined).targets
 
+    def without_exits(self) -> Targets:
+        """With each rule as it is without them."""
+        plain = {name: bare(rule) for name, rule in self.pool.items()}
+        return replace(self, pool=plain, earliest=self.targets.joined).targets
+
     def alone(self) -> Iterator[tuple[Universe, Targets]]:
         return ((self.universe, self.only({name: rule})) for name, rule in self.pool.items())
 
@@ -74,7 +83,7 @@ class Investment(Plan):
         rules = self.pool.values()
         is_native = all(rule.is_built_in for rule in rules) and is_compiled(self.learner)
         cells = sum(map(len, self.universe.rows)) * len(rules)
-        return Work(cells // LANES, is_native, any(rule.reads_bars for rule in rules))
+        return Work(cells // LANES, is_native, needs_range(self.pool) or any(rule.reads_bars for rule in rules))
 
     def rerun(self) -> Rerun:
         sizer = Sizer(self)
@@ -93,7 +102,10 @@ class Investment(Plan):
         years = [self.years[place][:length] for place, length in zip([*kept, -1], lengths, strict=True)]
         cut = replace(self, universe=universe, pool=Shortened.pool(self.pool, self.universe.assets), years=years)
         bands = bands[:stop].take(kept, axis=1) if self.band else bands
-        targets = Targets(rows[:stop], weights[:stop].take(kept, axis=1), np.minimum(joined[kept], stop), bands)
+        exits = self.targets.exits[self.targets.exits["bar"] < stop]
+        exits["asset"] = np.searchsorted(kept, exits["asset"])
+        joined = np.minimum(joined[kept], stop)
+        targets = Targets(rows[:stop], weights[:stop].take(kept, axis=1), joined, bands, exits=exits)
         vars(cut)["sized"] = Sized(targets, self.sized.scales[:stop])
         return cut
 
@@ -119,6 +131,10 @@ class AssetGame(NamedTuple):
     """Own steps × rules: the return that each rule's part of the target made, before costs."""
     rows: Ints
     """Where those steps begin, and the last one ends."""
+    parts: Floats
+    """The shares of each rule's part of the last target, for an equity of 1 and before the book is scaled."""
+    levels: Floats | None
+    """`Exited.levels`."""
 
 
 class _Unscaled(NamedTuple):
@@ -142,6 +158,8 @@ class _Played(NamedTuple):
     record: Floats
     weights: Floats
     gains: Floats
+    exited: Exited | None
+    """Its tables are steps × rules."""
 
 
 class Sizer:
@@ -154,7 +172,11 @@ class Sizer:
         fits = experts * self._longest <= MOST_CELLS_IN_LANES
         self.width = LANES if fits and is_compiled(plan.learner) else 1
         self._least = 0.0 if plan.terms.long_only else -np.inf
-        self._loop = Loop(plan.learner, sizing_game(plan.terms.at_open), experts, self.width)
+        self._exits = None
+        if has_exits(plan.pool):
+            self._exits = ExitPlayer(plan.pool, self._longest, self.width, plan.terms.at_open)
+        self._loop = Loop(plan.learner, sizing_game(plan.terms.at_open, bool(self._exits)), experts, self.width)
+        self._costs = plan.terms.broker.costs(plan.universe.names)
         self._space: dict[str, Floats] = {}
 
     def _table(self, name: str, bars: int, columns: int = 1) -> Floats:
@@ -174,7 +196,7 @@ class Sizer:
         """Rules × bars × lanes, and the warm-up in each lane."""
         signals = self._table("signals", len(closes), len(self._rules)).reshape(len(self._rules), *closes.shape)
         starts = np.full(len(assets), VOLATILITY_WARM_UP if self.plan.risk else 0)
-        for (name, rule), table in zip(self._rules.items(), signals, strict=True):
+        for place, ((name, rule), table) in enumerate(zip(self._rules.items(), signals, strict=True)):
             if rule.is_built_in:
                 rule.fill(assets[0], closes, len(assets), table)
                 np.maximum(starts, bisect_left(table[:, 0], True, key=math.isfinite), out=starts)
@@ -182,40 +204,58 @@ class Sizer:
             table[:] = 0.0
             for lane, bars in enumerate(assets):
                 with naming(self.universe.names[places[lane]], len(self.universe.names)):
-                    table[: len(bars), lane] = positions = rule.positions(bars)
+                    positions, entries = rule.signals(bars) if rule.exits else (rule.positions(bars), False)
+                    table[: len(bars), lane] = positions
+                    if self._exits:
+                        self._exits.tables(len(closes))[1][place, : len(bars), lane] = entries
                     starts[lane] = max(starts[lane], warm_up_of(name, positions, bars))
         return signals, starts
 
+    def _first_bar(self, place: int) -> int:
+        """The asset's own bar from which it may be held."""
+        earliest = self.plan.earliest
+        return 0 if earliest is None else int(np.searchsorted(self.universe.rows[place], earliest[place]))
+
     def _play(self, places: Sequence[int], assets: Sequence[Bars], explain: bool) -> Iterator[_Played]:
-        plan, costs, experts = self.plan, self.plan.terms.costs, len(self._rules)
+        plan, costs, experts = self.plan, self._costs, len(self._rules)
+        owners = [*places, *[places[0]] * (self.width - len(places))]
         lengths = np.array([len(bars) for bars in assets])
         bars = int(lengths.max()) + 1
         closes = self._lanes("closes", [each.close for each in assets], bars)
         opens = self._lanes("opens", [each.open for each in assets], bars) if plan.terms.at_open else closes[:0]
         signals, starts = self._signals(places, assets, closes)
+        exited = None
+        if self._exits:
+            exited = self._exits.play(assets, closes, np.maximum(starts, [*map(self._first_bar, places)]), signals)
         units, widths, variances = (self._table(name, bars) for name in ("units", "widths", "variances"))
         years = self._lanes("years", [plan.years[place] for place in places], bars)
-        aims = plan.risk or 0.0, plan.terms.leverage, costs.fees + costs.slippage
+        aims = (
+            plan.risk or 0.0,
+            plan.terms.leverage,
+            in_lanes(np.cbrt(costs.fees + costs.slippage)[np.newaxis, owners].copy()),
+        )
         size_by_volatility(in_lanes(closes), in_lanes(years), *aims, in_lanes(units), in_lanes(widths))
         counts = np.maximum(lengths - starts, 0)
         signals[..., np.flatnonzero(counts == 0)] = 0.0
         first = min(int(starts.min()), bars - 2)
         for lane in np.flatnonzero((starts > first) & (counts > 0)).tolist():  # all lanes must start at one step
-            for table in (closes, opens, units, widths, *signals):
+            for table in (closes, opens, units, widths, *signals, *chain(*exited[:2] if exited else ())):
                 table[first : first + counts[lane], lane] = table[starts[lane] : lengths[lane], lane]
         steps = max(int(counts.max()), 1)  # one past the last bar, whose position is the next target
         figures = loop.POSITION + 1 if explain else 1  # the last is the position
         record = self._table(f"{figures} figures", steps, figures).reshape(-1, steps, self.width)
         weights, gains = (
-            self._table(name, (steps + 1) * explain, experts).reshape(-1, experts, self.width)
-            for name in ("weights", "gains")
+            self._table(name, (steps + 1) * is_kept, experts).reshape(-1, experts, self.width)
+            for name, is_kept in (("weights", explain or bool(exited)), ("gains", explain))
         )
-        rates = np.repeat(costs.rates[:, np.newaxis], self.width, axis=1)
+        rates = np.ascontiguousarray(costs.rates[:, owners])
         sized_rules = in_lanes(signals), in_lanes(units), self._least
-        data = in_lanes(closes[first:]), sized_rules, first, in_lanes(rates)
+        data: tuple[Any, ...] = in_lanes(closes[first:]), sized_rules, first, in_lanes(rates)
+        data += (in_lanes(opens[first:]),) if plan.terms.at_open else ()
+        data += (in_lanes(exited.prices), in_lanes(np.zeros((1, self.width)))) if exited else ()
         self._loop.restart()
         self._loop.advance(
-            ((*data, in_lanes(opens[first:])) if plan.terms.at_open else data, in_lanes(variances)),
+            (data, in_lanes(variances)),
             np.arange(1, steps + 1),
             in_lanes(record),
             all_weights=in_lanes(weights),
@@ -226,7 +266,8 @@ class Sizer:
             own = slice(first, first + count), lane
             learned = record[:, :count, lane], weights[:count, :, lane], gains[:count, :, lane]
             sizes = closes[own], units[own], widths[own], variances[:count, lane]
-            yield _Played(starts.item(lane), *sizes, signals[:, *own].T, *learned)
+            left = exited and Exited(exited.prices[:, *own].T, exited.reasons[:, *own].T, exited.levels[..., lane])
+            yield _Played(starts.item(lane), *sizes, signals[:, *own].T, *learned, left)
 
     def _each(self, universes: Sequence[Universe], explain: bool) -> Iterator[tuple[int, int, _Played]]:
         jobs = [(copy, place) for copy in range(len(universes)) for place in range(len(self.universe.names))]
@@ -240,19 +281,32 @@ class Sizer:
         shape, plan = (len(self.universe.times), len(self.universe.names)), self.plan
         unscaled = [_Unscaled(np.full(shape, np.nan), np.zeros((*shape, 2)), np.zeros(shape)) for _ in universes]
         joined = np.full((len(universes), shape[1]), shape[0])
+        exits = [[NO_EXITS] for _ in universes]
         for copy, place, played in self._each(universes, False):
             rows = self.universe.rows[place][played.start :]
-            first = 0 if plan.earliest is None else int(np.searchsorted(rows, plan.earliest[place]))
+            first = max(self._first_bar(place) - played.start, 0)
             if first < len(rows):
                 joined[copy, place] = rows[first]
                 own = played.closes, played.units, played.widths, played.record[-1], played.variances
                 note_unscaled(rows[first:], place, tuple(each[first:] for each in own), *unscaled[copy])
+                exits[copy] += self._exits_of(played, universes[copy].assets[place], rows, place)
         found, aims = [], (plan.risk or 0.0, plan.terms.leverage)
-        for universe, book, rows in zip(universes, unscaled, joined, strict=True):
+        for universe, book, rows, by_asset in zip(universes, unscaled, joined, exits, strict=True):
             scales = scale_book(universe.closes, universe.listed, plan.years[-1], *aims, *book)
             bands = book.bands if plan.band else book.bands[:0].copy()
-            found.append(Sized(Targets(np.arange(shape[0]), book.weights, rows, bands), scales))
+            found.append(
+                Sized(Targets(np.arange(shape[0]), book.weights, rows, bands, exits=_scaled(by_asset, scales)), scales)
+            )
         return found
+
+    def _exits_of(self, played: _Played, bars: Bars, rows: Ints, place: int) -> list[Any]:
+        if not played.exited:
+            return []
+        tables = tuple(table[:-1] for table in (played.signals, played.weights, *played.exited[:2]))
+        opens = np.array((bars.close if bars.open is None else bars.open)[played.start + 1 :])
+        exits = exits_of_blend(tables, self._least, played.units, opens, rows)
+        exits["asset"] = place
+        return [exits]
 
     def games(self, since: int = 0) -> Iterator[AssetGame | None]:
         """Each asset's game over the steps that end after row `since`, or None if it has had none.
@@ -267,10 +321,27 @@ class Sizer:
             first = int(np.count_nonzero(rows[1:] <= since))
             steps, tally = slice(first, -1), played.record[:, -2].copy()
             weights, gains = played.weights[steps], played.gains[steps]
-            returns = played.units[steps] * np.diff(played.closes[first:])
-            earned = weights * np.maximum(played.signals[steps], self._least) * returns[:, np.newaxis]
+            starts, ends = played.closes[steps, np.newaxis], played.closes[first + 1 :, np.newaxis]
+            if exited := played.exited:
+                ends = np.where(np.isnan(exited.prices[steps]), ends, exited.prices[steps])
+            signals = np.maximum(played.signals[first:], self._least)
+            earned = weights * signals[:-1] * (played.units[steps, np.newaxis] * (ends - starts))
+            parts = played.weights[-1] * signals[-1] * played.units[-1]
             totals = gains.sum(axis=0)
             if since:
                 tally[loop.BEST_GAIN], tally[loop.REGRET_BOUND] = totals.max(), np.nan
                 tally[loop.THEOREM_REGRET] = totals.max() - (weights * gains).sum()
-            yield AssetGame(tally, totals, played.weights[first:], earned, rows[first:])
+            yield AssetGame(
+                tally, totals, played.weights[first:], earned, rows[first:], parts, exited and exited.levels
+            )
+
+
+def _scaled(by_asset: list[Any], scales: Floats) -> Any:
+    """All assets' exits in turn, with their shares scaled as the book was on the row before."""
+    if len(by_asset) == 1:
+        return NO_EXITS
+    exits = np.concatenate(by_asset)
+    exits = exits.take(np.argsort(exits["bar"], kind="stable"))
+    for name in ("shares", "add"):
+        exits[name] *= scales[exits["bar"] - 1]
+    return exits

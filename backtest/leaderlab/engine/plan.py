@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import pandas as pd
 
-from leaderlab.engine.account import Targets
+from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import Carry, Terms
 from leaderlab.learners import Learner
 from leaderlab.learners.prior import prior_of, with_prior

@@ -16,11 +16,12 @@ import pandas as pd
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_CELLS
-from leaderlab.engine.account import Targets, keep_books
+from leaderlab.engine.account import keep_books
 from leaderlab.engine.allocation import Allocation
 from leaderlab.engine.loop import is_compiled
 from leaderlab.engine.plan import Rerun, Work
 from leaderlab.engine.rebalancing import Holding, at_rows, is_due
+from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import Carry, Terms
 from leaderlab.experts.portfolios.base import Stated, Strategy
 from leaderlab.kernels.lanes import LANES
@@ -28,7 +29,7 @@ from leaderlab.learners import Learner
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.panel import Panel
 from leaderlab.markets.universe import Universe
-from leaderlab.stats.calendar import bars_per_year
+from leaderlab.stats.calendar import bars_per_month
 
 _ROUNDING = 1e-12
 _OVER_THE_CAP = 1e-6  # weights in single precision add up to 1 no better
@@ -39,7 +40,7 @@ def regular_period(times: pd.Index, every: str | int | None, terms: Terms) -> st
     """By default a month, which without dates is a twelfth of the year's bars."""
     if every or isinstance(times, pd.DatetimeIndex):
         return every or "month"
-    return max(round(bars_per_year(times, terms.periods_per_year).bars / 12), 1)
+    return bars_per_month(times, terms.periods_per_year)
 
 
 def panel_for(universe: Universe, every: str | int | None, terms: Terms, strategies: int) -> Panel:
@@ -139,7 +140,9 @@ class Portfolios(Allocation):
     @property
     def _equities(self) -> Floats:
         if self.sleeves.equities is None:
-            books = (keep_books(*own, self.terms, self.carry) for own in self.alone())
+            # Fixed costs and deposits depend on the size of the real account, which no strategy has alone.
+            terms, carry = replace(self.terms, broker=self.terms.broker.proportional), self.carry
+            books = (keep_books(*own, terms, carry._replace(flows=0 * carry.flows)) for own in self.alone())
             self.sleeves.equities = np.column_stack([each.equity for each in books])
         return self.sleeves.equities
 

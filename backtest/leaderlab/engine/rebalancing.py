@@ -9,7 +9,7 @@ from leaderlab.core import checks
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_STEPS
-from leaderlab.engine.account import Targets
+from leaderlab.engine.targets import Targets
 from leaderlab.kernels.compiled import kernel
 from leaderlab.markets.universe import Universe
 from leaderlab.stats.calendar import PERIODS

@@ -6,12 +6,14 @@ from typing import Self
 import numpy as np
 
 from leaderlab.core.arrays import Floats, Ints
+from leaderlab.engine.exits import ExitPlayer
 from leaderlab.engine.loop import STEP_GAIN, Loop, is_compiled
 from leaderlab.engine.trading import Orders, Strategy, Trades, from_momentum, looked_up, trading_game, warm_up_of
 from leaderlab.experts.built_in import Momentum
 from leaderlab.kernels.compiled import COMPILES
 from leaderlab.kernels.lanes import LANES, in_lanes, table_of_lanes
 from leaderlab.learners import Learner
+from leaderlab.markets.bars import Bars
 
 MOST_CELLS_IN_LANES = 4_000_000  # bars × experts: eight such tables take 256 MB
 
@@ -30,6 +32,11 @@ class Replays:
         self.closes, self._rates = self._own_closes, np.empty((2, self.width))
         self.shares = table_of_lanes(experts, bars, width=self.width)
         self._opens = table_of_lanes(bars * strategy.at_open, width=self.width)
+        self._exits, self.exit_prices = None, np.empty((0, bars, self.width))
+        if orders.exited:
+            self._exits = ExitPlayer(strategy.pool, bars, self.width, strategy.at_open, strategy.delay)
+            # With closes alone, exits only change the positions.
+            self.exit_prices = self.exit_prices if orders.bars.high is None else self._exits.tables(bars)[0]
         self.games = self.width
         """How many of the lanes count."""
         self._was_late = False
@@ -49,6 +56,8 @@ class Replays:
 
     def on_the_same_prices(self) -> Self:
         self.closes[:], self.shares[:] = self._orders.bars.close[:, np.newaxis], self._orders.by_expert[..., np.newaxis]
+        if self._orders.exited and len(self.exit_prices):
+            self.exit_prices[:] = self._orders.exited.prices[..., np.newaxis]
         if self._strategy.at_open:
             self._opens.T[:] = self._orders.bars.open
         return self
@@ -63,21 +72,30 @@ class Replays:
             else:
                 self.closes = self._own_closes
                 self.closes[:, : self.games], self.closes[:, self.games :] = some, some[:, :1]
+            lanes = self.closes.T if self._strategy.at_open or self._exits else ()
+            assets = [self._orders.bars.with_closes(closes.copy()) for closes in lanes]
             for lane in range(self.width * self._strategy.at_open):
-                self._opens[:, lane] = self._orders.bars.with_closes(self.closes[:, lane]).open
+                self._opens[:, lane] = assets[lane].open
             if self._factors is None:
-                self._place_orders()
+                self._place_orders(assets)
             yield slice(first, first + self.games)
 
-    def _place_orders(self) -> None:
+    def _place_orders(self, assets: list[Bars]) -> None:
         stake, start = self._strategy.stake, self._orders.warm_up
         unit = stake and np.divide(stake, self.closes[start:], out=self._unit[start:])
-        for (name, expert), shares in zip(self._strategy.pool.items(), self.shares, strict=True):
-            expert.fill(self._orders.bars, self.closes, self.games, shares)
+        for place, ((name, expert), shares) in enumerate(zip(self._strategy.pool.items(), self.shares, strict=True)):
+            if self._exits and expert.exits and not expert.is_built_in:
+                entries, shares[:] = self._exits.tables(len(shares))[1][place], 0.0
+                for lane, bars in enumerate(assets[: self.games]):
+                    shares[:, lane], entries[:, lane] = expert.signals(bars)
+            else:
+                expert.fill(self._orders.bars, self.closes, self.games, shares)
             if not expert.is_built_in:
                 self._check(name, shares)
             if unit is not None:
                 shares[start:] *= unit
+        if self._exits:
+            self._exits.play(assets, self.closes, start, self.shares)
 
     def _check(self, name: str, shares: Floats) -> None:
         for lane in np.flatnonzero(~np.isfinite(shares[self._orders.warm_up :]).all(axis=0)):
@@ -96,11 +114,12 @@ class Replays:
         is_free = self._fuse and not rates[0, 0]
         if (loop := self._loops.get((id(learner), is_free))) is None:
             width = self.width if is_compiled(learner) else 1
-            game = trading_game(is_free, looked_up if self._factors is None else from_momentum, self._strategy.at_open)
+            shares_at = looked_up if self._factors is None else from_momentum
+            game = trading_game(is_free, shares_at, self._strategy.at_open, len(self.exit_prices) > 0)
             loop = self._loops[id(learner), is_free] = Loop(learner, game, len(self.shares), width, self._fuse)
         record, self._rates[:] = np.empty((figures, len(marks), self.width)), rates
         first = self._orders.first_fill
-        tables = self.closes[first:], self._opens[first:], self.shares, self._rates, record
+        tables = self.closes[first:], self._opens[first:], self.shares, self.exit_prices, self._rates, record
         if loop.width == self.width:
             self._advance(loop, marks, first_figure, *tables)
         else:
@@ -111,13 +130,14 @@ class Replays:
         return record[..., : self.games]
 
     def _advance(self, loop: Loop, marks: Ints, first_figure: int, *tables: Floats) -> None:
-        closes, opens, shares, rates, record = tables
+        closes, opens, shares, exit_prices, rates, record = tables
         data = (
             in_lanes(closes),
             in_lanes(shares) if self._factors is None else self._factors,
             self._orders.warm_up,
             in_lanes(rates),
             *([in_lanes(opens)] if len(opens) else []),
+            *([in_lanes(exit_prices), in_lanes(np.zeros((1, loop.width)))] if len(exit_prices) else []),
         )
         loop.restart()
         delay = self._strategy.delay

@@ -36,10 +36,13 @@ def _decay(days: float, year: Value) -> Value:
 
 
 @step_kernel
-def size_by_volatility(closes: Row, years: Row, risk: float, cap: float, cost: float, units: Row, widths: Row) -> None:
-    """The shares that a signal of 1 holds, and half the band's width for each unit of the rules' disagreement."""
+def size_by_volatility(closes: Row, years: Row, risk: float, cap: float, root: Row, units: Row, widths: Row) -> None:
+    """The shares that a signal of 1 holds, and half the band's width for each unit of the rules' disagreement.
+
+    `root` has the cube root of the costs.
+    """
     fast, fast_weight, slow, slow_weight = 0.0, 0.0, 0.0, 0.0
-    units[0], widths[0], width = (0.0 if risk else 1.0) / closes[0], 0.0, _BAND * cost ** (1 / 3)
+    units[0], widths[0], width = (0.0 if risk else 1.0) / closes[0], 0.0, _BAND * root[0]
     for t in range(1, len(closes)):
         move = closes[t] / closes[t - 1] - 1.0
         quick, lasting = _decay(_FAST_SPAN, years[t]), _decay(_SLOW_SPAN, years[t])
@@ -60,9 +63,9 @@ def _sized(prices: Row, rules: tuple[Table, Row, float], rule: int, bar: int) ->
 
 
 @cache
-def sizing_game(at_open: bool) -> Game:
+def sizing_game(at_open: bool, with_exits: bool) -> Game:
     """Its data: the trading game's, and a row that gets each step's variance of the rules' shares under the weights."""
-    trading = trading_game(False, _sized, at_open)
+    trading = trading_game(False, _sized, at_open, with_exits)
     prepare_trade, settle_trade = trading.prepare, trading.settle
 
     @step_kernel

@@ -14,11 +14,14 @@ import numpy as np
 from leaderlab.core import checks
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
+from leaderlab.engine.books import AT_CLOSE, AT_OPEN, FILL, IN_BAR, NO_EXITS, SIGNAL
+from leaderlab.engine.exits import Exited, ExitPlayer, exits_of_blend, has_exits
 from leaderlab.engine.loop import OWN_GAIN, POSITION, STEP_COST, STEP_GAIN, Game
 from leaderlab.engine.run import Player, Run, mix_each_row, play_game
 from leaderlab.experts import Expert
 from leaderlab.experts.built_in import momentum_shares
 from leaderlab.kernels import inlined, mix, step_kernel, where
+from leaderlab.kernels.compiled import kernel
 from leaderlab.kernels.lanes import Row, Table, Value, in_lanes
 from leaderlab.learners.base import BUYING, POSITIONS, SELLING, trading_cost
 from leaderlab.markets.bars import Bars
@@ -29,15 +32,18 @@ FILLS = ("close", "next-open")
 
 @dataclass(frozen=True)
 class Costs:
-    fees: float = 0.0
-    slippage: float = 0.0
+    """Shares of the value traded: numbers or, in an account, arrays by asset."""
+
+    fees: Any = 0.0
+    slippage: Any = 0.0
 
     @classmethod
     def checked(cls, fees: object, slippage: object) -> Self:
-        return cls(
-            checks.number("fees (0.001 is 10 basis points)", fees, at_least=0, below=1),
-            checks.number("slippage (0.001 is 10 basis points)", slippage, at_least=0, below=1),
-        )
+        return cls(cls.checked_rate("fees", fees), cls.checked_rate("slippage", slippage))
+
+    @staticmethod
+    def checked_rate(name: str, rate: object) -> float:
+        return checks.number(f"{name} (0.001 is 10 basis points)", rate, at_least=0, below=1)
 
     @property
     def rates(self) -> Floats:
@@ -49,11 +55,19 @@ class Costs:
         costs: Floats = trading_cost(changes * np.abs(prices), buying, selling)
         return costs
 
-    def of_holding(self, prices: Floats, held: Floats, fills: Floats, before: float = 0.0) -> tuple[Floats, Floats]:
+    def of_holding(
+        self, prices: Floats, held: Floats, fills: Floats, before: float = 0.0, exits: Any = NO_EXITS
+    ) -> tuple[Floats, Floats]:
         """The net gain and the cost, on each step, of a position that is given for each price and traded at `fills`."""
         held = held[: len(prices) - 1]
-        costs = self.of_trades(fills, changes := np.diff(held, prepend=before))
-        return held * np.diff(prices) - changes * (fills - prices[:-1]) - costs, costs
+        changes, gains, costs = np.diff(held, prepend=before), held * np.diff(prices), 0.0
+        if len(exits := exits[~np.isnan(exits["price"])]):
+            steps, shares, at = exits["bar"] - 1, exits["shares"], exits["price"]
+            changes[1:] -= np.bincount(steps, shares, len(held))[:-1]
+            gains += np.bincount(steps, shares * (prices[steps + 1] - at), len(held))
+            costs = np.bincount(steps, self.of_trades(at, shares), len(held))  # type: ignore[assignment]
+        paid = costs + self.of_trades(fills, changes)
+        return gains - changes * (fills - prices[:-1]) - paid, paid
 
 
 @dataclass(frozen=True)
@@ -96,12 +110,20 @@ def from_momentum(prices: Row, factors: Floats, expert: int, bar: int) -> Value:
 
 
 @cache
-def trading_game(is_free: bool, shares_at: Any, at_open: bool = False) -> Game:
+def trading_game(is_free: bool, shares_at: Any, at_open: bool = False, with_exits: bool = False) -> Game:
     """Its data: the prices from the first fill on, the experts' shares (experts × bars), the warm-up, `Costs.rates`.
 
     Told that trading `is_free`, the compiler drops all the arithmetic of costs. To fill `at_open`, the opens of the
-    same bars as the prices come last in the data.
+    same bars as the prices come next in the data. `with_exits`, the last are `Exited.prices` and a row for one value.
     """
+
+    @inlined
+    def left_of(data: Any, expert: int, t: int, shares: Value) -> Value:
+        """What remains of the last step's `shares`."""
+        if with_exits:
+            price = data[-2][expert, np.uint64(data[2] + max(t - 1, 0))]
+            return where(price == price, 0.0, shares)
+        return shares
 
     @inlined
     def cost(change: Value, frictions: Row) -> Value:
@@ -115,7 +137,7 @@ def trading_game(is_free: bool, shares_at: Any, at_open: bool = False) -> Game:
         frictions[SELLING] = 0.0 if is_free else rates[1] * size
         for i in range(experts):
             wanted = shares_at(prices, shares, i, warm_up + t)
-            frictions[POSITIONS + experts + i] = cost(wanted - frictions[POSITIONS + i], frictions)
+            frictions[POSITIONS + experts + i] = cost(wanted - left_of(data, i, t, frictions[POSITIONS + i]), frictions)
             frictions[POSITIONS + i] = wanted
 
     @step_kernel
@@ -137,17 +159,41 @@ def trading_game(is_free: bool, shares_at: Any, at_open: bool = False) -> Game:
         data: Any, t: int, frictions: Row, weights: Row, held: Row, gains: Row, feedback: Row, tally: Row
     ) -> Value:
         """The learner has decided without the open. A trade pays its costs there, and misses the gap before it."""
-        prices, shares, warm_up, rates, opens = data
+        prices, shares, warm_up, rates, opens = data[:5]
         experts, before, gap = len(gains), tally[POSITION], opens[t + 1] - prices[t]
         frictions[BUYING], frictions[SELLING] = rates[0] * abs(opens[t + 1]), rates[1] * abs(opens[t + 1])
         for i in range(experts):
-            change = frictions[POSITIONS + i] - (shares_at(prices, shares, i, warm_up + t - 1) if t else 0.0)
+            change = frictions[POSITIONS + i] - (
+                left_of(data, i, t, shares_at(prices, shares, i, warm_up + t - 1)) if t else 0.0
+            )
             frictions[POSITIONS + experts + i] = cost(change, frictions) + change * gap
         own = settle(data, t, frictions, weights, held, gains, feedback, tally)
         tally[STEP_GAIN] -= (tally[POSITION] - before) * gap
         return own
 
-    return Game(prepare, settle_at_open if at_open else settle, trades=True)
+    settle_fill = settle_at_open if at_open else settle
+
+    @step_kernel
+    def settle_with_exits(
+        data: Any, t: int, frictions: Row, weights: Row, held: Row, gains: Row, feedback: Row, tally: Row
+    ) -> Value:
+        """An expert that leaves inside the bar misses the rest of its move, and the learner trades its part there."""
+        prices, warm_up, rates, exits, left = data[0], data[2], data[3], data[-2], data[-1]
+        tally[POSITION], left[0] = left[0] if t else 0.0, 0.0
+        settle_fill(data, t, frictions, weights, held, gains, feedback, tally)
+        followed = held if len(held) else weights
+        for i in range(len(gains)):
+            shares, price = frictions[POSITIONS + i], exits[i, np.uint64(warm_up + t)]
+            paid = where(price == price, trading_cost(-shares * abs(price), rates[0], rates[1]), 0.0)
+            missed = where(price == price, shares * (prices[t + 1] - price) + paid, 0.0)
+            gains[i] = feedback[i] = gains[i] - missed
+            tally[STEP_GAIN] -= followed[i] * missed
+            tally[STEP_COST] += followed[i] * paid
+            left[0] += where(price == price, 0.0, followed[i] * shares)
+        tally[OWN_GAIN] = mix(weights, gains)
+        return tally[OWN_GAIN]
+
+    return Game(prepare, settle_with_exits if with_exits else settle_fill, trades=True)
 
 
 @dataclass(frozen=True)
@@ -161,20 +207,37 @@ class Orders:
     """The bars before all experts are ready."""
     first_fill: int
     last_ready: str
+    asked: Floats | None = None
+    """In a pool with exits: the shares without them, and then the entry signals."""
+    exited: Exited | None = None
 
     @property
     def shares(self) -> Floats:
         """Bars × experts, after the warm-up."""
         return self.by_expert[:, self.warm_up :].T
 
-    def until(self, bar: int) -> Self:
-        return replace(self, bars=self.bars.until(bar), by_expert=self.by_expert[:, : bar + 1].copy())
+    def until(self, bar: int, strategy: Strategy) -> Self:
+        asked = None if self.asked is None else self.asked[..., : bar + 1]
+        cut = replace(self, bars=self.bars.until(bar), by_expert=self.by_expert[:, : bar + 1].copy(), asked=asked)
+        return cut.under(strategy)
+
+    def under(self, strategy: Strategy) -> Self:
+        """With that strategy's delay and exits."""
+        orders = replace(self, first_fill=self.warm_up + strategy.delay)
+        if self.asked is None:
+            return orders
+        player = ExitPlayer(strategy.pool, len(self.bars), 1, strategy.at_open, strategy.delay)
+        shares, closes = self.asked[0, ..., np.newaxis].copy(), np.array(self.bars.close[:, np.newaxis], order="C")
+        player.tables(len(closes))[1][..., 0] = self.asked[1]
+        exited = player.play([self.bars], closes, self.warm_up, shares)
+        return replace(orders, by_expert=shares[..., 0], exited=Exited(*(table[..., 0] for table in exited)))
 
 
 def place_orders(bars: Bars, strategy: Strategy) -> Orders:
     shares, ready = np.empty((len(strategy.pool), len(bars))), {}
-    for row, (name, expert) in zip(shares, strategy.pool.items(), strict=True):
-        row[:] = expert.positions(bars)
+    entries = np.empty(shares.shape if has_exits(strategy.pool) else (len(shares), 0), np.bool_)
+    for row, entered, (name, expert) in zip(shares, entries, strategy.pool.items(), strict=True):
+        row[:], entered[:] = expert.signals(bars) if expert.exits else (expert.positions(bars), False)
         ready[name] = warm_up_of(name, row, bars)
     slowest = max(ready, key=ready.__getitem__)
     start = ready[slowest]
@@ -193,7 +256,9 @@ def place_orders(bars: Bars, strategy: Strategy) -> Orders:
                 f"{bars.close[start + bad[0]]:g}. Leave out the stake to size positions in shares."
             )
         shares[:, start:] *= strategy.stake / bars.close[start:]
-    return Orders(bars, shares, start, start + strategy.delay, slowest)
+    return Orders(bars, shares, start, start, slowest, np.array([shares, entries]) if entries.size else None).under(
+        strategy
+    )
 
 
 def warm_up_of(name: str, positions: Floats, bars: Bars) -> int:
@@ -230,12 +295,14 @@ class Trades:
     @property
     def carried(self) -> float:
         """The learner's shares before the first of these steps."""
-        return float(self.whole.position[self.skipped - 1]) if self.whole else 0.0
+        return float(self.whole.left[self.skipped - 1]) if self.whole else 0.0
 
     @property
     def carried_by_experts(self) -> Floats:
-        shares = self.orders.by_expert
-        return shares[:, self.orders.warm_up - 1] if self.whole else np.zeros(len(shares))
+        shares, exited, last = self.orders.by_expert, self.orders.exited, self.orders.warm_up - 1
+        if not self.whole:
+            return np.zeros(len(shares))
+        return np.asarray(shares[:, last] * (np.isnan(exited.prices[:, last]) if exited else 1.0))
 
     @property
     def prices(self) -> Floats:
@@ -253,6 +320,43 @@ class Trades:
         """Held from each of those prices, and then the orders that still wait for their fill."""
         return mix_each_row(self.run.followed, self.orders.shares)
 
+    def exits_under(self, weights: Floats) -> Any:
+        """The EXITs of the experts at these weights on each step. Bars count from the first fill."""
+        if (exited := self.orders.exited) is None:
+            return NO_EXITS
+        bars, steps, first = self.orders.bars, len(self.fills), self.orders.warm_up
+        own = (table[:, first : first + steps].T for table in (self.orders.by_expert, exited.prices, exited.reasons))
+        shares, prices, reasons = own
+        opens = (bars.close if bars.open is None else bars.open)[self.orders.first_fill + 1 :]
+        tables = shares, np.array(weights[:steps]), prices, reasons
+        return exits_of_blend(tables, -np.inf, np.ones(steps), np.array(opens), np.arange(steps + 1))
+
+    @cached_property
+    def exits(self) -> Any:
+        return self.exits_under(self.run.followed)
+
+    def net_gains(self, costs: Costs) -> tuple[Floats, Floats]:
+        """What the same trades gain and cost on each step, at other `costs`."""
+        return costs.of_holding(self.prices, self.position, self.fills, self.carried, self.exits)
+
+    @cached_property
+    def _journal(self) -> tuple[Any, Floats]:
+        journal, left = np.empty(len(self.fills) + len(self.exits), FILL), np.empty(len(self.fills))
+        steps = self.position, np.array(self.fills), left
+        journal = journal[: _note_fills(steps, self.carried, self.strategy.at_open, self.exits, journal)]
+        journal["cost"] = self.strategy.costs.of_trades(journal["price"], journal["shares"])
+        return journal, left
+
+    @property
+    def journal(self) -> Any:
+        """Every FILL in turn."""
+        return self._journal[0]
+
+    @property
+    def left(self) -> Floats:
+        """The shares at the end of each step, after any exits."""
+        return self._journal[1] if len(self.exits) else self.position[: len(self.fills)]
+
     @cached_property
     def holding(self) -> tuple[float, Floats]:
         """A steady long position of the experts' typical size, in shares or with a stake in money, and its shares."""
@@ -262,14 +366,44 @@ class Trades:
         return float(size[0]), size[0] * unit[:, 0]
 
 
+@inlined
+def _note_fill(fill: Any, bar: int, when: int, price: float, before: float, after: float, reason: int) -> bool:
+    fill["bar"], fill["when"], fill["price"], fill["shares"] = bar, when, price, after - before
+    fill["asset"], fill["held"], fill["reason"] = 0, after, reason
+    return after != before
+
+
+@kernel
+def _note_fills(steps: tuple[Floats, Floats, Floats], held: float, at_open: bool, exits: Any, journal: Any) -> int:
+    (positions, prices, left), count, done, label = steps, 0, 0, 0
+    for step in range(len(prices)):
+        wanted, reason = positions[step], SIGNAL
+        while label < len(exits) and exits[label]["bar"] <= step:
+            each, label = exits[label], label + 1
+            if np.isnan(each["price"]) and each["shares"] * (wanted - held) > 0:
+                reason = each["reason"]
+        when = AT_OPEN if at_open else AT_CLOSE
+        count += _note_fill(journal[count], step + at_open, when, prices[step], held, wanted, reason)
+        held = wanted
+        while done < len(exits) and exits[done]["bar"] <= step + 1:
+            each, done = exits[done], done + 1
+            if not np.isnan(each["price"]):
+                before, held = held, each["keep"] * held + each["add"]
+                count += _note_fill(journal[count], step + 1, IN_BAR, each["price"], before, held, each["reason"])
+        left[step] = held
+    return count
+
+
 def trade(orders: Orders, strategy: Strategy) -> Trades:
     prices = np.array(orders.bars.close[orders.first_fill :], np.float64)
     data: tuple[Any, ...] = prices, orders.by_expert, orders.warm_up, strategy.costs.rates
     if strategy.at_open:
         data += (np.array(orders.bars.open, np.float64)[orders.first_fill :],)
+    if orders.exited:
+        data += orders.exited.prices, np.zeros(1)
     run = play_game(
         strategy.player,
-        trading_game(False, looked_up, strategy.at_open),
+        trading_game(False, looked_up, strategy.at_open, orders.exited is not None),
         data,
         len(prices) - 1,
         len(strategy.pool),

@@ -10,6 +10,7 @@ from leaderlab.core.errors import InputError
 from leaderlab.core.specs import expand
 from leaderlab.experts.base import PREFIX, Expert, Opposite
 from leaderlab.experts.built_in import Breakout, Cash, Contrarian, Crossover, Hold, Momentum, Reversion, Trend
+from leaderlab.experts.exits import each_with, exits_grid, split_exits
 from leaderlab.experts.own import OwnExpert, is_signal
 from leaderlab.experts.rule_files import rules_in_file
 from leaderlab.markets.inputs import distinct_names
@@ -38,8 +39,7 @@ POOLS = {
 @user_code.each_file_once()
 def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
     """The named `pool` and then `experts`: one expert, a list, or a dict from names. By default, the pair."""
-    ready = POOLS[checks.one_of("pool", pool or "pair", POOLS)] if pool or experts is None else ()
-    named = [(expert.spec, expert) for expert in as_experts(ready)]
+    named = [(expert.spec, expert) for expert in _ready(pool or "pair")] if pool or experts is None else []
     if isinstance(experts, Mapping) or hasattr(experts, "columns"):
         named += chain.from_iterable(starmap(_under_name, experts.items()))
     elif isinstance(experts, tuple) and len(experts) in (2, 4) and all(map(is_signal, experts)):
@@ -56,7 +56,18 @@ def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
 
 @cache
 def pool_size(pool: str | None) -> int:
-    return len(as_experts(POOLS[pool])) if pool else 0
+    return len(_ready(pool)) if pool else 0
+
+
+def _ready(pool: str) -> list[Expert]:
+    """In a pool with exits, holding and cash get none: they stay the yardsticks."""
+    name, grid = split_exits(pool) if isinstance(pool, str) else (pool, [])
+    rules = as_experts(POOLS[checks.one_of("pool", name, POOLS)])
+    return [
+        each
+        for rule in rules
+        for each in ([rule] if not grid or isinstance(rule, Hold | Cash) else each_with([rule], grid))
+    ]
 
 
 def _under_name(name: Any, rule: Any) -> list[tuple[str, Expert]]:
@@ -84,25 +95,57 @@ def opposite(expert: Any) -> Expert:
     return Opposite(found[0])
 
 
+def with_exits(
+    rule: Any, stop: Any = None, target: Any = None, trail: Any = None, max_bars: Any = None
+) -> Expert | list[Expert]:
+    """A rule that also leaves at a stop, at a target or after a time. It is then flat until its next entry.
+
+    rule: a spec such as "crossover:fast=10,slow=20", a function, or finished positions or signals.
+    stop: the distance from the entry's price at which a loss is taken: a share such as 0.05, or "2atr".
+    target: the same, for a gain.
+    trail: a stop at this distance from the best price since the entry.
+    max_bars: leave after so many bars.
+
+    A list of values gives a list of experts, one for each combination. None in it is for doing without.
+
+    >>> import leaderlab as ll
+    >>> run = ll.backtest([100, 102, 94, 90], ll.with_exits("hold", stop=0.05))
+    >>> run.positions.tolist()
+    [1.0, 1.0, 0.0]
+    """
+    grid = exits_grid({"stop": stop, "target": target, "trail": trail, "max_bars": max_bars})
+    name = user_code.name_of(rule) or getattr(rule, "name", None) or ("signals" if isinstance(rule, tuple) else "rule")
+    is_list = isinstance(rule, list | tuple) and all(isinstance(each, str | Expert) or callable(each) for each in rule)
+    found = each_with(as_experts(rule) if is_list else _expand(rule, name), grid)
+    return found[0] if len(found) == 1 else found
+
+
 def _expand(rule: Any, name: str | None = None) -> list[Expert]:
     if isinstance(rule, Expert):
         if rule.noun != "expert":
             raise InputError(f"{rule.spec!r} gives weights for a whole portfolio. Pass it to allocate, as a strategy.")
         return [rule]
+    if isinstance(rule, list) and rule and all(isinstance(each, Expert) for each in rule):
+        return as_experts(rule)
     if not isinstance(rule, str):
         name = name or user_code.name_of(rule) or getattr(rule, "name", None)
         if name is None:
             raise InputError("This expert has no name. Pass it in a dict, as in experts={'mine': rule}.")
         return [OwnExpert(rule, str(name))]
+    if (parts := split_exits(rule))[1]:
+        return each_with(_expand(parts[0]), parts[1])
     if rule.startswith(PREFIX):
         return [Opposite(inner) for inner in _expand(rule.removeprefix(PREFIX))]
     if source := user_code.file_and_name(rule):
         found: list[Expert] = []
         for key, function in rules_in_file(*source).items():
-            found += _expand(function) if isinstance(function, Expert) else [OwnExpert(function, key)]
-            found[-1].came_from(source[0], key)
+            found += (
+                made := _expand(function, key) if isinstance(function, Expert | list) else [OwnExpert(function, key)]
+            )
+            if len(made) == 1:
+                made[0].came_from(source[0], key)
         return found
     return expand(rule, "expert", EXPERTS)
 
 
-__all__ = ["EXPERTS", "POOLS", "PREFIX", "Expert", "as_experts", "as_pool", "opposite", "pool_size"]
+__all__ = ["EXPERTS", "POOLS", "PREFIX", "Expert", "as_experts", "as_pool", "opposite", "pool_size", "with_exits"]

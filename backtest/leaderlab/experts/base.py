@@ -6,10 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from leaderlab.core.arrays import Floats
+from leaderlab.core.errors import InputError
 from leaderlab.core.specs import Specified
 from leaderlab.markets.bars import Bars
 
 PREFIX = "opposite:"
+Signals = tuple[Floats, Any]
 
 
 class Expert(Specified, ABC):
@@ -18,6 +20,8 @@ class Expert(Specified, ABC):
     noun = "expert"
     sees_only_the_past = False
     """Whether it is never handed a later bar than the one that it decides on."""
+    exits: Any = None
+    """Its `Exits`, which the engine applies to its `signals`."""
 
     @property
     def reads_bars(self) -> bool:
@@ -27,6 +31,10 @@ class Expert(Specified, ABC):
     @abstractmethod
     def positions(self, bars: Bars) -> Floats:
         """One position for each price. Leading NaNs are warm-up."""
+
+    def signals(self, bars: Bars) -> Signals:
+        """The positions, and which bars have an entry signal: after an exit, that opens the position again."""
+        return self.positions(bars), False
 
     def fill(self, bars: Bars, closes: Floats, paths: int, out: Floats) -> None:
         """The positions on other closes for the same bars. Both tables are bars × lanes, and `paths` lanes count."""
@@ -54,6 +62,7 @@ class Wrapper(Expert):
 
     def __init__(self, inner: Expert) -> None:
         self.inner, self.source, self.file, self.noun = inner, inner.source, inner.file, inner.noun
+        self.exits = inner.exits
 
     @property
     def spec(self) -> str:
@@ -79,6 +88,15 @@ class Opposite(Wrapper):
     """Holds minus what another expert holds."""
 
     prefix = PREFIX
+
+    def __init__(self, inner: Expert) -> None:
+        if inner.exits:
+            raise InputError(f"{inner.spec!r} has exits. Turn the rule around first, and then give it its exits.")
+        super().__init__(inner)
+
+    def signals(self, bars: Bars) -> Signals:
+        positions, entries = self.inner.signals(bars)
+        return -positions, entries
 
     def positions(self, bars: Bars) -> Floats:
         return -self.inner.positions(bars)

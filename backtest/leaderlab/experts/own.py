@@ -11,7 +11,7 @@ from leaderlab.core import user_code
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import shorten
-from leaderlab.experts.base import Expert, Opposite, Wrapper
+from leaderlab.experts.base import Expert, Signals, Wrapper
 from leaderlab.experts.signals import signal_positions
 from leaderlab.markets.bars import Bars
 
@@ -48,10 +48,13 @@ class OwnExpert(Expert):
         return self._bars_parameter is not None
 
     def positions(self, bars: Bars) -> Floats:
+        return self.signals(bars)[0]
+
+    def signals(self, bars: Bars) -> Signals:
         answer = self._call(bars) if self.is_function else self.source
         if isinstance(answer, tuple) and len(answer) in (2, 4) and np.ndim(answer[0]):
             return self._from_signals(answer, bars)
-        return self._series(answer, bars)
+        return self._series(answer, bars), False
 
     def _call(self, bars: Bars) -> Any:
         culprit = (
@@ -75,7 +78,7 @@ class OwnExpert(Expert):
     def untouched(self) -> Self:
         return type(self)(user_code.untouched_copy(self.source, {}), self._name)
 
-    def _from_signals(self, parts: tuple[Any, ...], bars: Bars) -> Floats:
+    def _from_signals(self, parts: tuple[Any, ...], bars: Bars) -> Signals:
         signals = np.zeros((4, len(bars)))
         signals[: len(parts)] = [self._series(part, bars) for part in parts]
         missing = np.isnan(signals)
@@ -84,7 +87,8 @@ class OwnExpert(Expert):
                 f"The expert {self._name!r} gives {len(parts)} series, which would be entries and exits, "
                 "but they are not all True or False. Return such signals, or one series of positions."
             )
-        return np.where(missing.any(axis=0), np.nan, signal_positions(np.nan_to_num(signals)))
+        positions, entries = signal_positions(np.nan_to_num(signals))
+        return np.where(missing.any(axis=0), np.nan, positions), entries
 
     def _series(self, answer: Any, bars: Bars) -> Floats:
         times = bars.times
@@ -131,12 +135,16 @@ class Shortened(Wrapper):
         return {name: each if each.is_built_in else cls(each, wholes) for name, each in pool.items()}
 
     def positions(self, bars: Bars) -> Floats:
+        return self.signals(bars)[0]
+
+    def signals(self, bars: Bars) -> Signals:
         try:
-            return self.inner.positions(bars)
+            return self.inner.signals(bars)
         except InputError:
             for whole in self._wholes:
                 if whole.times[: len(bars)].equals(bars.times):
-                    return self.inner.positions(whole.starting_with(bars))[: len(bars)]
+                    positions, entries = self.inner.signals(whole.starting_with(bars))
+                    return positions[: len(bars)], np.resize(entries, len(bars))
             raise
 
 
@@ -151,7 +159,7 @@ def bars_parameter(rule: Any) -> inspect.Parameter | None:
 
 def is_precomputed(expert: Expert) -> bool:
     """Whether it is finished positions or signals, which cannot be rerun."""
-    if isinstance(expert, Opposite):
+    if isinstance(expert, Wrapper):
         return is_precomputed(expert.inner)
     return isinstance(expert, OwnExpert) and not expert.is_function
 

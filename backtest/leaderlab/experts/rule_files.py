@@ -30,8 +30,10 @@ def rules_in_file(path: Path, name: str | None, noun: str = "expert", listing: s
 
 
 def _offered(members: dict[str, Any]) -> dict[str, Any]:
-    """A function that was given to `stepwise` is offered only in that form."""
-    made = [value for value in members.values() if isinstance(value, Expert) and value.sees_only_the_past]
+    """A function that was given to `stepwise` or `with_exits` is offered only in that form."""
+    made = [
+        value for value in members.values() if isinstance(value, Expert) and (value.sees_only_the_past or value.exits)
+    ]
     taken = {id(each.source) for each in made}
 
     def is_offered(value: Any) -> bool:

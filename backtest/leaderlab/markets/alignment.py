@@ -1,5 +1,6 @@
 """When each value of another series became known, and so which bars may see it."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,6 +90,25 @@ def aligned_rate(table: Table, times: pd.Index) -> Floats:
     day_after = np.searchsorted(moments, _instants(stamps) + DAY * spans_of(stamps).is_date)
     first = np.where(is_day[np.minimum(on_date, len(bars) - 1)], on_date, day_after)
     return _latest(name, table.values[known, 0], first[known], len(times), may_miss=False)
+
+
+def aligned_closes(table: Table, dates: pd.Index, times: pd.Index) -> tuple[Floats, Ints]:
+    """Other prices, which closed on `dates`: the latest at each of `times` or 0, and the rows that bring a new one."""
+    if not _are_dated(table, times):
+        return _by_row(table.names[0], table, times), np.arange(len(times))
+    stamps, bars = pd.DatetimeIndex(dates), pd.DatetimeIndex(times)
+    if all(spans_of(each).is_date.mean() > 0.5 for each in (stamps, bars)):  # closes of one date count as simultaneous
+        stamps, bars = (each.tz_localize(None).normalize() for each in (stamps, bars))
+    stamps, bars = _on_one_clock(table.names[0], replace(table, index=stamps), bars, None)
+    opens_period = [spans_of(each).opens_period.mean() > 0.5 for each in (stamps, bars)]
+    if opens_period[0] != opens_period[1]:
+        raise InputError(
+            f"{'Its prices' if opens_period[0] else 'The prices'} are dated at the start of each period, and "
+            f"{'the assets' if opens_period[0] else 'its own'} are not, so they cannot be matched. Date both alike."
+        )
+    first = _Pair(stamps, stamps, bars).first_bars(is_told=True, fills_later=False)
+    closes = _latest("", table.values[:, 0], first, len(times), may_miss=True)
+    return np.nan_to_num(closes), np.unique(first[first < len(times)])
 
 
 class _Pair:

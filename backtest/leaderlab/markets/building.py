@@ -33,15 +33,16 @@ def as_universe(
     at_open: bool = False,
     are_read: bool = False,
     for_account: bool = True,
+    with_range: bool = False,
 ) -> Universe:
-    """Opens are taken only for fills `at_open`, and whole bars if they `are_read` by a rule.
+    """Opens are taken only for fills `at_open`, highs and lows `with_range`, and all if bars `are_read` by a rule.
 
     Unless it is `for_account`, there is one asset, whose prices may have any sign.
     """
     options = options or Options()
-    wanted = Wanted(for_account, at_open or are_read, are_read)
+    wanted = Wanted(for_account, at_open or are_read or with_range, are_read)
     assets, origin = prices if isinstance(prices, Intake) else take_in(prices, options, wanted)
-    assets, findings = _each_checked(assets, options.jumps, SHAPE if are_read else ("open",), for_account)
+    assets, findings = _each_checked(assets, options.jumps, SHAPE if are_read or with_range else ("open",), for_account)
     times, rows = common_times(assets)
     extras, on_extras, shared = extras or Extras(), Findings(), dict[str, Floats]()
     # Extra series go by each asset's own dates, which are never later than its prices.

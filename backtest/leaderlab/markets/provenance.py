@@ -82,7 +82,11 @@ def file_of(data: object) -> str | None:
     """The word that gives this series after --rate or --with, if there is one: its file, with its options."""
     if not isinstance(data, pd.Series) or "sha256" not in facts(data.attrs):
         return None
-    if not (arguments := origin(data).arguments):
+    return word_of(origin(data))
+
+
+def word_of(source: Origin) -> str | None:
+    if not (arguments := source.arguments) or source.facts["source"] == "simulated":
         return None
     own = (word[2:] for word in arguments[1:] if word not in ("--values=prices", "--keep-zeros"))
     return ":".join([arguments[0], *own])

@@ -9,16 +9,30 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from leaderlab.analysis.allocating import AllocationReview
+from leaderlab.analysis.performance import History
 from leaderlab.analysis.review import Review
 from leaderlab.core.arrays import Floats
 from leaderlab.core.text import amount, printable, shorten
 from leaderlab.report import charts, plots
 from leaderlab.report.account_words import Accounts, is_shown, label
-from leaderlab.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, legend, line, percent_axis, zero_line
+from leaderlab.report.charts import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PINK,
+    RED,
+    SKY,
+    legend,
+    line,
+    percent_axis,
+    zero_line,
+)
 from leaderlab.report.run_data import Timeline
 
 Data = Review[Any]
-_OWN, _HELD = "This account", "Buy and hold"
+_OWN = "This account"
 _MOST_BARS = 40
 
 
@@ -28,6 +42,12 @@ def _bars(data: Data) -> Timeline:
 
 def _x(data: Data, ax: Axes) -> Floats:
     return plots.x_of(_bars(data), ax)
+
+
+def rival(data: Data) -> tuple[History, str]:
+    """The one benchmark of the charts that show only one: the user's own, or else buying and holding."""
+    key = "benchmark" if data.benchmark else "buy_and_hold"
+    return data.benchmarks[key], label(data.figures, key)
 
 
 def equity(data: Data, ax: Axes, contest: Accounts | None = None) -> None:
@@ -47,10 +67,13 @@ def equity(data: Data, ax: Axes, contest: Accounts | None = None) -> None:
             entries.append((curve(rivals[-1].books.equity, **plots.CHOSEN_STYLE), plots.CHOSEN))
     else:
         entries = [(curve(data.history.books.equity, color=BLUE, linewidth=1.4, zorder=4), _OWN)]
-    colours = (GREY,) if rivals else (GREY, ORANGE, GREEN, PINK)
+    colours = [INK] * bool(data.benchmark) + ([GREY] if rivals else [GREY, ORANGE, GREEN, PINK, SKY])
     shown = (item for item in data.benchmarks.items() if is_shown(data.figures, item[0]))
     for (name, history), colour in zip(shown, colours, strict=False):
         entries.append((curve(history.books.equity, color=colour, linewidth=0.7), label(data.figures, name)))
+    if data.figures.has_flows and not data.figures.paid_out:
+        paid_in = data.figures.capital + np.cumsum(data.history.books.flows)
+        entries.append((line(ax, x, paid_in, color=RED, linewidth=0.7, linestyle="--"), "Paid in"))
     ax.set_yscale("log")
     low, high = ax.get_ylim()
     steps = (1,) if high > 300 * low else (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 5, 7)
@@ -62,20 +85,20 @@ def equity(data: Data, ax: Axes, contest: Accounts | None = None) -> None:
 
 
 def drawdown(data: Data, ax: Axes) -> None:
-    x = _x(data, ax)
-    held = line(ax, x, -data.benchmarks["buy_and_hold"].falls, color=GREY, linewidth=0.6)
+    x, (other, name) = _x(data, ax), rival(data)
+    held = line(ax, x, -other.falls, color=GREY, linewidth=0.6)
     own = line(ax, x, -data.history.falls, color=BLUE, linewidth=0.7)
     ax.fill_between(own.get_xdata(), own.get_ydata(), color=BLUE, alpha=0.25, linewidth=0)
     percent_axis(ax.yaxis)
     ax.set_title("Drawdown")
-    legend(ax, [(own, _OWN), (held, _HELD)])
+    legend(ax, [(own, _OWN), (held, name)])
 
 
 def yearly(data: Data, ax: Axes) -> None:
     entries = []
     for history, name, colour, shift in (
         (data.history, _OWN, BLUE, -0.2),
-        (data.benchmarks["buy_and_hold"], _HELD, GREY, 0.2),
+        (*rival(data), GREY, 0.2),
     ):
         returns = history.returns_by("year")
         entries.append((ax.bar(returns.index + shift, returns, 0.4, color=colour), name))
@@ -94,7 +117,7 @@ def rolling_sharpe(data: Data, ax: Axes) -> None:
     years = next((years for years in (3, 1) if 3 * years * year <= steps and years * year >= 24), None)
     bars = round(years * year) if years else max(steps // 3, 2)
     entries = []
-    for history, name, colour in ((data.benchmarks["buy_and_hold"], _HELD, GREY), (data.history, _OWN, BLUE)):
+    for history, name, colour in ((*rival(data), GREY), (data.history, _OWN, BLUE)):
         known = np.isfinite(ratios := history.rolling_sharpe(bars))
         entries.append((line(ax, x[known], ratios[known], color=colour, linewidth=0.8), name))
     zero_line(ax)
@@ -139,6 +162,22 @@ def costs(data: Data, ax: Axes) -> None:
     ax.set_title("Costs so far")
 
 
+def markable_assets(data: Data) -> list[int]:
+    """Those with few enough trades to see on the price, the most first."""
+    counts = np.bincount(data.blotter.trades["asset"], minlength=len(data.blotter.names))
+    return [
+        place for place in np.argsort(-counts, kind="stable").tolist() if 0 < counts[place] <= plots.MOST_TRADES_MARKED
+    ]
+
+
+def trades(data: Data, ax: Axes, place: int | None = None) -> None:
+    place = next(iter(markable_assets(data)), 0) if place is None else place
+    x, closes, own = _x(data, ax), data.plan.universe.last_closes[-len(data.times) :, place], data.blotter.trades
+    line(ax, x[closes > 0], closes[closes > 0], color=INK, linewidth=0.6)
+    marked = " and trades" * plots.mark_trades(own[own["asset"] == place], x, ax)
+    ax.set_title(f"{shorten(printable(data.blotter.names[place]), 40)}: price{marked}", parse_math=False)
+
+
 def asset_gains(data: Data, ax: Axes) -> None:
     _gains({name: asset.gain for name, asset in data.figures.assets.items()}, ax)
     ax.set_title("Gain of each asset, after its costs")
@@ -169,13 +208,11 @@ def _gains(gains: Mapping[str, float], ax: Axes) -> None:
 
 
 def experts(data: Data, ax: Axes) -> None:
-    x, capital, ranked = _x(data, ax), data.history.books.equity[0], list(data.alone.items())
+    x, ranked = _x(data, ax), list(data.alone.items())
     count, marks = plots.named_among(len(ranked)), np.append(charts.bucket_starts(len(x)), len(x) - 1)
-    named = {
-        f"{'best: ' * (not rank)}{name}": each.equity - capital for rank, (name, each) in enumerate(ranked[:count])
-    }
-    others = np.reshape([each.equity[marks] - capital for _, each in ranked[count:]], (-1, len(marks))).T
-    own = line(ax, x, data.history.books.equity - capital, color=INK, linewidth=1.5, zorder=4)
+    named = {f"{'best: ' * (not rank)}{name}": each.gains for rank, (name, each) in enumerate(ranked[:count])}
+    others = np.reshape([each.gains[marks] for _, each in ranked[count:]], (-1, len(marks))).T
+    own = line(ax, x, data.history.books.gains_so_far, color=INK, linewidth=1.5, zorder=4)
     entries = [(own, f"learner: {data.plan.learner.spec}"), *plots.experts(ax, x, named, marks, others)]
     zero_line(ax)
     ax.set_title("The learner's gain against the best expert's, and the others'")
@@ -234,7 +271,7 @@ def kinds(data: Data) -> dict[str, Callable[..., None]]:
     found: dict[str, Callable[..., None]] = {"equity": equity, "drawdown": drawdown, "sharpe": rolling_sharpe}
     found |= {"yearly": yearly} if isinstance(data.times, pd.DatetimeIndex) else {}
     found |= {"exposure": exposure, "turnover": turnover, "costs": costs, "assets": asset_gains, "gain": equity}
-    found |= {"experts": experts, "expert_weights": expert_weights}
+    found |= {"experts": experts, "expert_weights": expert_weights, "trades": trades}
     return found | (
         {"weights": weights, "regret": log_regret} if isinstance(data, AllocationReview) else {"regret": regrets}
     )

@@ -1,16 +1,18 @@
 """An account's result in plain sentences and short tables, for the terminal and the PDF alike."""
 
 import math
+from functools import partial
 
 from leaderlab.analysis.orders import NextOrders
 from leaderlab.analysis.performance import AccountSummary, Allocating, AssetFigures, Investing, Performance
 from leaderlab.core.text import amount, counted, listed, shorten
 from leaderlab.markets.universe import IDLE_BARS
-from leaderlab.report import phrases, strategy_words
+from leaderlab.report import broker_words, phrases, strategy_words
 from leaderlab.report.document import Lines, Table, Verdict
 from leaderlab.report.luck_words import on_luck
 from leaderlab.report.phrases import every_phrase, figures_of, headings, moment, prior_phrase, rate, ratio
 from leaderlab.report.run_data import Contest
+from leaderlab.report.trade_words import on_exits, shares_text
 
 Accounts = Contest[AccountSummary]
 _LABELS = {
@@ -19,14 +21,18 @@ _LABELS = {
     "hold_at_equal_risk": "Hold, at equal risk",
     "equal_weights": "Equal weights",
     "best_mix": "Best mix, no costs",
+    "without_exits": "Without the exits",
 }
 
 
 def label(summary: AccountSummary, benchmark: str) -> str:
+    if benchmark == "benchmark" and summary.relative:
+        return f"Benchmark: {summary.relative.benchmark}"
     if benchmark == "equal_weights" and summary.investing:
         return "Equal weights on the rules"
     if summary.choosing and benchmark in ("equal_weights", "best_mix"):
-        return "Equal weights on the strategies" if benchmark == "equal_weights" else "Best mix, in hindsight"
+        best = "Best mix, by CAGR" if summary.has_flows else "Best mix, in hindsight"
+        return "Equal weights on the strategies" if benchmark == "equal_weights" else best
     if benchmark == "hold_at_same_volatility" and _cannot_match_volatility(summary):
         return "Hold, at the cap on exposure"
     if benchmark == "hold_at_equal_risk" and summary.investing and not summary.investing.risk:
@@ -36,11 +42,8 @@ def label(summary: AccountSummary, benchmark: str) -> str:
 
 def _cannot_match_volatility(summary: AccountSummary) -> bool:
     scaled, own = summary.benchmarks["hold_at_same_volatility"], summary.performance.volatility or 0
-    return scaled.peak_leverage >= summary.leverage and own > 1.02 * (scaled.volatility or 0)
-
-
-def _basis_points(fee: float) -> str:
-    return f"{fee * 1e4:,.4g} bp"
+    is_capped = scaled.peak_leverage >= summary.leverage * (0.9 if summary.broker.is_lumpy else 1)
+    return is_capped and own > 1.02 * (scaled.volatility or 0)
 
 
 def subject(summary: AccountSummary) -> str:
@@ -66,8 +69,16 @@ def is_shown(summary: AccountSummary, benchmark: str) -> bool:
 
 def headline_table(contest: Accounts) -> Table:
     summary = contest.first
-    rows = [[shorten(name, 40), *figures_of(summary, each)] for name, each in accounts(summary, contest).items()]
-    return Table(rows, ["", *headings(summary)], marked=[0], size=8)
+    header = [
+        "",
+        *headings(summary),
+        *["Money-weighted"] * (summary.has_flows and summary.years >= phrases.SHORTEST_YEARS),
+    ]
+    rows = [
+        [shorten(name, 40), *figures_of(summary, each), rate(each.money_weighted_return)][: len(header)]
+        for name, each in accounts(summary, contest).items()
+    ]
+    return Table(rows, header, marked=[0], size=8)
 
 
 def settings(summary: AccountSummary) -> str:
@@ -83,8 +94,7 @@ def settings(summary: AccountSummary) -> str:
     elif mixing := summary.allocating:
         every = every_phrase(mixing.every)
         parts.append(f"{summary.learner} across the assets{prior_phrase(summary.prior)}, trading {every}")
-    parts.append(f"fees of {_basis_points(summary.fees)}")
-    parts += [f"slippage of {_basis_points(summary.slippage)}"] * bool(summary.slippage)
+    parts += broker_words.settings(summary)
     cap = f"gross exposure of at most {100 * summary.leverage:,.6g}% of equity"
     parts.append(f"no borrowing ({cap})" if summary.leverage <= 1 else cap)
     shorts = f"shorts at {rate(summary.borrow, 2)} a year" if summary.borrow else "shorts at no fee"
@@ -106,8 +116,12 @@ def sentences(contest: Accounts) -> list[str]:
         phrases.scope(summary.part),
         *(_on_several(contest) if contest.histories else []),
         _result(summary),
+        broker_words.two_returns(summary),
         _few_steps(summary),
+        _against_own(summary),
         _benchmarks(summary),
+        how and on_exits(how.exits, summary.performance.final_equity - summary.stake),
+        broker_words.untold_costs(summary),
         summary.choosing and strategy_words.against_best(summary, summary.choosing),
         mixing and not summary.choosing and against_best_mix(summary, mixing),
         summary.choosing and strategy_words.what_was_left_out(summary, summary.choosing),
@@ -131,7 +145,7 @@ def _on_several(contest: Accounts) -> list[str | None]:
     opening, summary = f"Of the {len(ends)} learners", contest.summaries[best]
     on_best: list[str | None] = [f"{opening}, every one was ruined."]
     if ends[best] > 0:
-        loss = ", and even that is a loss" * bool(ends[best] < first.capital)
+        loss = ", and even that is a loss" * bool(ends[best] < first.stake)
         on_best = [f"{opening}, {summary.learner} ended highest, with {amount(ends[best])}{loss}."]
         on_best += [_few_steps(summary), _luck(contest, best)] if best else []
     if first.is_later_part:
@@ -159,17 +173,29 @@ def stale(summary: AccountSummary) -> str | None:
     return None
 
 
+def _ending(summary: AccountSummary, when: str) -> str:
+    if summary.performance.ran_out:
+        return (
+            f"The money ran out on {when}: the account could not meet a withdrawal, paid out all that it had, and was "
+            f"closed. In all, {broker_words.with_flows(summary)}."
+        )
+    debt = f", and {amount(summary.debt)} more was owed" if summary.debt else ""
+    lost = f"all {amount(summary.capital + summary.paid_in)} was lost"
+    lost += f", but for {amount(summary.paid_out)} taken out before" * bool(summary.paid_out)
+    return f"The account was ruined on {when} and closed: {lost}{debt}."
+
+
 def _result(summary: AccountSummary) -> str:
     own = summary.performance
     if own.ruined_on is not None:
-        debt = f", and {amount(summary.debt)} more was owed" if summary.debt else ""
-        lost = f"all {amount(summary.capital)} was lost{debt}"
-        return f"The account was ruined on {moment(own.ruined_on)} and closed: {lost}."
+        return _ending(summary, moment(own.ruined_on))
     if not (own.turnover or own.mean_leverage):
         interest = " after interest" * bool(own.financing)
         return f"The account never traded, and ended with {amount(own.final_equity)}{interest}."
     text = f"{amount(summary.capital)} became {amount(own.final_equity)}"
-    if summary.years < phrases.SHORTEST_YEARS:
+    if summary.has_flows:
+        text = broker_words.with_flows(summary)
+    elif summary.years < phrases.SHORTEST_YEARS:
         text += f", or {own.total_return_pct:+,.1f}%, in too short a time for the yearly figures to mean much"
     else:
         text += f" in {summary.years:,.1f} years, or {rate(own.cagr)} a year"
@@ -180,7 +206,7 @@ def _result(summary: AccountSummary) -> str:
     )
     if abs(own.financing) > 1e-9 * summary.capital:
         text += f" and with {amount(abs(own.financing))} of interest {'earned' if own.financing > 0 else 'paid'}"
-    if own.final_equity < summary.capital:
+    if own.final_equity < summary.stake:
         text = f"The account lost money: {text}"
     elif own.final_equity < summary.equity_in_cash * (1 - 1e-9):
         text += ". That is less than cash would have earned"
@@ -194,33 +220,43 @@ def _few_steps(summary: AccountSummary) -> str | None:
     if not (steps := summary.concentration.decisive_steps) or summary.ruined_on:
         return None
     named = [f"{moment(step.until)} ({step.gain:+.1%})" for step in steps]
-    without = amount(summary.capital + summary.concentration.gain_without_decisive_steps)
+    without = amount(summary.stake + summary.concentration.gain_without_decisive_steps)
     return phrases.few_steps(named, "bar", f"the account would have ended with {without}")
 
 
-def _benchmarks(summary: AccountSummary) -> str | None:
-    own, others = summary.performance, summary.benchmarks
-    if own.ruined_on:
+def _against(summary: AccountSummary, key: str, name: str) -> str:
+    own, other = summary.performance, summary.benchmarks[key]
+    lead, end = own.final_equity - other.final_equity, f"ended with {amount(other.final_equity)}"
+    end = f"ran out on {moment(other.ruined_on or '')}" if other.ran_out else end
+    if own.ran_out:
+        return f"With the same withdrawals, {name} {end}."
+    if abs(lead) <= 1e-9 * own.final_equity:
+        return f"It matched {name}, which also {end}."
+    text = f"It {'beat' if lead > 0 else 'trailed'} {name}, which {end}"
+    if own.sharpe is None or other.sharpe is None:
+        return f"{text}."
+    if (mine := ratio(own.sharpe)) == (theirs := ratio(other.sharpe)):
+        return f"{text}, with the same Sharpe ratio."
+    is_higher = own.sharpe > other.sharpe
+    joint, side = "and" if is_higher == (lead > 0) else "but", "higher" if is_higher else "lower"
+    return f"{text}, {joint} its Sharpe ratio was {side} ({mine} against {theirs})."
+
+
+def _against_own(summary: AccountSummary) -> str | None:
+    if not summary.relative or (summary.ruined_on and not summary.performance.ran_out):
         return None
+    said = _against(summary, "benchmark", f"holding {shorten(summary.relative.benchmark, 30)}")
+    return " ".join(filter(None, [said, broker_words.against_benchmark(summary)]))
 
-    def against(key: str, name: str) -> str:
-        other = others[key]
-        lead = own.final_equity - other.final_equity
-        if abs(lead) <= 1e-9 * own.final_equity:
-            return f"It matched {name}, which also ended with {amount(other.final_equity)}."
-        text = f"It {'beat' if lead > 0 else 'trailed'} {name}, which ended with {amount(other.final_equity)}"
-        if own.sharpe is None or other.sharpe is None:
-            return f"{text}."
-        if (mine := ratio(own.sharpe)) == (theirs := ratio(other.sharpe)):
-            return f"{text}, with the same Sharpe ratio."
-        is_higher = own.sharpe > other.sharpe
-        joint, side = "and" if is_higher == (lead > 0) else "but", "higher" if is_higher else "lower"
-        return f"{text}, {joint} its Sharpe ratio was {side} ({mine} against {theirs})."
 
+def _benchmarks(summary: AccountSummary) -> str | None:
+    own, against = summary.performance, partial(_against, summary)
+    if own.ruined_on and not own.ran_out:
+        return None
     # Strategies may leave out assets that this benchmark holds.
     which = " all the assets" * bool(summary.choosing and len(summary.assets) > 1)
     said, how = [against("buy_and_hold", f"buying and holding{which}")], summary.investing
-    if (own.turnover or own.mean_leverage) and not (how and list(how.experts) == ["hold"]):
+    if (own.turnover or own.mean_leverage) and not own.ran_out and not (how and list(how.experts) == ["hold"]):
         if how and how.risk:
             said.append("The fair rival is holding at equal risk: this same account, with holding as its only rule.")
             said.append(against("hold_at_equal_risk", "that rival"))
@@ -248,17 +284,19 @@ def _what_was_held(summary: AccountSummary) -> str | None:
 
 
 def _dividends(summary: AccountSummary) -> str | None:
-    names = [name for name, asset in summary.assets.items() if not asset.adjusted]
+    adjusted = {name: asset.adjusted for name, asset in summary.assets.items()}
+    adjusted |= {summary.relative.benchmark: summary.relative.benchmark_adjusted} if summary.relative else {}
+    names = [name for name, is_adjusted in adjusted.items() if not is_adjusted]
     if not names or summary.is_simulated:
         return None
     return phrases.without_dividends(
-        "These prices" if len(names) == len(summary.assets) else f"The prices of {listed(names, 3, 60)}"
+        "These prices" if len(names) == len(adjusted) else f"The prices of {listed(names, 3, 60)}"
     )
 
 
 def _luck(contest: Accounts, place: int) -> str | None:
     summary = contest.summaries[place]
-    return on_luck(summary, contest.evidence[place], summary.performance.final_equity - summary.capital)
+    return on_luck(summary, contest.evidence[place], summary.performance.final_equity - summary.stake)
 
 
 def _default_prior(summaries: list[AccountSummary]) -> str | None:
@@ -301,7 +339,8 @@ def mix_bound(summary: AccountSummary, how: Allocating) -> str:
     if lacking := phrases.no_guarantee(summary, " the best mix", joiners="assets"):
         return lacking
     bound = summary.guarantee.regret_bound or 0.0
-    held = f"The regret bound on log wealth held ({round(how.regret, 9):z.3g} against {bound:.3g})"
+    of_what = "time-weighted " * summary.has_flows + "log wealth"
+    held = f"The regret bound on {of_what} held ({round(how.regret, 9):z.3g} against {bound:.3g})"
     if math.exp(-bound) < 0.01:
         return f"{held}, but it is too loose to mean anything here: it allowed a shortfall of over 99%."
     if summary.ruined_on:
@@ -309,8 +348,10 @@ def mix_bound(summary: AccountSummary, how: Allocating) -> str:
     kept = math.floor(100 * math.exp(-bound - max(how.bound_allowance, 0)) + 1e-6) / 100
     if summary.choosing:
         change = math.expm1(-how.bound_allowance)
-        cost = f"{'cost' if change < 0 else 'added'} {rate(abs(change), 2)} of the final equity"
-        outside = f" Outside the theorem, moving money between strategies, after netting, {cost}."
+        cost = f"{'cost' if change < 0 else 'added'} {rate(abs(change), 2)} of the "
+        cost += "growth" if summary.has_flows else "final equity"
+        rest = "and the broker's other terms" if summary.equity_at_plain_costs else "after netting,"
+        outside = f" Outside the theorem, moving money between strategies, {rest} {cost}."
         outside *= abs(change) >= 5e-5
         assured = f"it assured {rate(kept, 0)} of the wealth of the best constant mix of strategies"
         return f"{held}: {assured}.{outside} It promises no profit."
@@ -346,7 +387,8 @@ def _closed(summary: AccountSummary) -> str | None:
 
 def _orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
     if summary.ruined_on:
-        return f"There is no next target: the account was ruined on {moment(summary.ruined_on)}."
+        ended = "ran out" if summary.performance.ran_out else "was ruined"
+        return f"There is no next target: the account {ended} on {moment(summary.ruined_on)}."
     if summary.unpriced_end:
         return stale(summary) or ""
     count = int((orders.table["order"] != 0).sum())
@@ -376,19 +418,16 @@ def next_orders(summary: AccountSummary, orders: NextOrders, most: int) -> list[
     table = orders.table[(orders.table["held"] != 0) | (orders.table["target"] != 0)]
     table = table.iloc[(-(table["order"] * table["price"]).abs()).argsort(kind="stable")]
 
-    def shares(count: float) -> str:
-        return f"{count:z,.0f}" if count == round(count) else f"{count:z,.2f}" if abs(count) >= 1 else f"{count:.4g}"
-
     rows = [
         [
             shorten(str(name), 30),
             note or ("buy" if order > 0 else "sell" if order < 0 else "keep"),
-            shares(held),
-            shares(target),
-            "+" * (order > 0) + shares(order),
+            shares_text(held),
+            shares_text(target),
+            "+" * (order > 0) + shares_text(order),
             f"{price:,.6g}",
         ]
-        for name, held, target, order, price, note in table.head(most).itertuples()
+        for name, held, target, order, price, note, *_ in table.head(most).itertuples()
     ]
     rows += [[f"and {len(table) - most:,} more", "see orders.csv", "", "", "", ""]] * (len(table) > most)
     shown = Table(rows, ["Asset", "", "Held", "Target", "Order", "Last price"], left=2, stretch=1)

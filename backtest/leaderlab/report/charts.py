@@ -18,7 +18,7 @@ from matplotlib.lines import Line2D
 
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
-from leaderlab.core.text import printable, shorten
+from leaderlab.core.text import printable, told_apart
 from leaderlab.report import document
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -111,7 +111,7 @@ def _group_thousands(axis: Any) -> None:
 
 def legend(panel: Axes, entries: Sequence[tuple[Any, str]], columns: int = 4) -> None:
     """Below the panel, where it hides nothing. Labels are plain text, whatever they hold."""
-    labels = [shorten(printable(label), 34) for _, label in entries]
+    labels = told_apart([printable(label) for _, label in entries], 34)
     has_ticks = bool(panel.get_xticklabels())
     has_second_line = panel.get_xlabel() or (has_ticks and panel.xaxis.get_major_formatter().get_offset())
     for fitting in range(columns, 0, -1):

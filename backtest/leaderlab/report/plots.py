@@ -11,10 +11,12 @@ from leaderlab.analysis.luck import Luck
 from leaderlab.analysis.sampled_runs import SampledRuns
 from leaderlab.analysis.walk_forward import WalkForward
 from leaderlab.core.arrays import Floats
+from leaderlab.engine.books import STILL_OPEN, STOP, TARGET
 from leaderlab.report import charts
-from leaderlab.report.charts import BLUE, GREY, INK, ORANGE, PALE, PALETTE, RED, SKY, legend, line, zero_line
+from leaderlab.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PALE, PALETTE, RED, SKY, legend, line, zero_line
 from leaderlab.report.run_data import Course, Forecasts, Memory, Prices, Timeline
 
+MOST_TRADES_MARKED = 150
 BASIS_POINTS = 10_000
 _NAMED_EXPERTS = 5
 CHOSEN, CHOSEN_STYLE = "walk-forward choice", {"color": INK, "linestyle": ":", "zorder": 4}
@@ -34,7 +36,29 @@ def price(prices: Prices, ax: Axes) -> None:
     line(ax, x, prices.closes, color=INK, linewidth=0.8)
     if prices.first_fill:
         ax.axvspan(x[0], x[prices.first_fill], color=PALE, alpha=0.6, linewidth=0)
-    ax.set_title("Price, with the bars before the first fill shaded" if prices.first_fill else "Price")
+    marked = " and trades" * mark_trades(prices.trades, x[prices.first_fill :], ax)
+    ax.set_title(f"Price{marked}" + ", with the bars before the first fill shaded" * bool(prices.first_fill))
+
+
+def mark_trades(trades: Any, x: Floats, ax: Axes) -> bool:
+    """Unless there are too many to see. Returns whether it did."""
+    if not 0 < len(trades) <= MOST_TRADES_MARKED:
+        return False
+    sides, reasons = trades["side"], trades["reason"]
+    kinds = {
+        "long from": (sides > 0, "entry", "^", BLUE),
+        "short from": (sides < 0, "entry", "v", ORANGE),
+        "stop": (reasons == STOP, "exit", "x", RED),
+        "target": (reasons == TARGET, "exit", "+", GREEN),
+        "other exit": (~np.isin(reasons, [STOP, TARGET, STILL_OPEN]), "exit", ".", GREY),
+    }
+    entries = []
+    for name, (which, end, marker, colour) in kinds.items():
+        if which.any():
+            at = x[trades[end][which]], trades[f"{end}_price"][which]
+            entries.append((ax.plot(*at, marker, color=colour, markersize=4, zorder=3 + (end == "entry"))[0], name))
+    legend(ax, entries)
+    return True
 
 
 def forecast(data: Forecasts, ax: Axes) -> None:

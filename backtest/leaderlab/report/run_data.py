@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import pandas as pd
 
 from leaderlab.analysis.fee_sweep import FeeSweep
-from leaderlab.analysis.ledger import TradeStatistics
+from leaderlab.analysis.ledger import Booked
 from leaderlab.analysis.luck import Evidence
 from leaderlab.analysis.performance import History
 from leaderlab.analysis.sampled_runs import SampledRuns
@@ -48,6 +48,8 @@ class Prices:
     bars: Timeline
     closes: Floats
     first_fill: int
+    trades: Any
+    """`Blotter.trades`, whose bars count from the first fill."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,12 @@ class TradingData:
 
     prices: Prices
     positions: Floats
-    ledger: TradeStatistics | str
+    ledger: Booked | str
     sweep: FeeSweep
     memory: Memory | str
     months: pd.DataFrame | None
+    exits: pd.DataFrame
+    """Those to place next."""
     last_ready: str
     """The expert with the longest warm-up."""
 

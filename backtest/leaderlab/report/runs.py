@@ -8,6 +8,7 @@ from leaderlab.report.bound_words import paper_floor
 from leaderlab.report.charts import chart
 from leaderlab.report.phrases import NONE_FOR_A_PART, moment
 from leaderlab.report.run_data import RunData, TradingData
+from leaderlab.report.trade_words import waiting_exits
 
 _RANKED = 100
 _MODES = {
@@ -184,7 +185,10 @@ def _audit_page(run: RunData) -> doc.Section:
         method.append(("Bars a year", f"{summary.risk.periods_per_year:,.6g}: {run.year_basis}."))
     heading = doc.Heading("At the end of this part" if summary.ends_early else "What comes next")
     has_months = bool(run.trading and run.trading.months is not None)
-    return pages.audit(run.contest, method, heading, doc.Verdict([verdict.next_step(summary)]), flows=has_months)
+    exits = waiting_exits(run.trading.exits, summary.trading.fill, 25) if run.trading and summary.trading else []
+    return pages.audit(
+        run.contest, method, heading, doc.Verdict([verdict.next_step(summary)]), *exits, flows=has_months
+    )
 
 
 def _table_method(summary: Summary) -> list[tuple[str, str]]:

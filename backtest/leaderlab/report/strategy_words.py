@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from leaderlab.analysis.performance import AccountSummary, Choosing, Performance
-from leaderlab.core.text import amount, counted, listed, shorten
+from leaderlab.core.text import amount, counted, listed, shorten, told_apart
 from leaderlab.report.document import Table
 from leaderlab.report.phrases import every_phrase, figures_of, headings, moment, prior_phrase, rate
 
@@ -24,9 +24,10 @@ def alone_table(
     summary: AccountSummary, noun: str, rows: Iterable[tuple[str, Performance, float, float]], most: int
 ) -> Table:
     """The experts, best first, with their mean and next weights. Of very many, the best and the worst."""
+    rows = list(rows)
     cells = [
-        [shorten(name, 40), *figures_of(summary, own), rate(own.turnover, 0), rate(mean, 0), rate(coming, 0)]
-        for name, own, mean, coming in rows
+        [name, *figures_of(summary, own), rate(own.turnover, 0), rate(mean, 0), rate(coming, 0)]
+        for name, (_, own, mean, coming) in zip(told_apart([row[0] for row in rows], 40), rows, strict=True)
     ]
     header = [f"{noun}, alone", *headings(summary), "Turnover", "Mean weight", "Next"]
     if len(cells) > most:
@@ -49,11 +50,11 @@ def against_best(summary: AccountSummary, how: Choosing) -> str | None:
     place = f"{'trailed' if ends[0] > own else 'beat'} it by {amount(abs(ends[0] - own))}"
     place = "matched it" if abs(ends[0] - own) <= 1e-9 * own else place
     ruined = [name for name in how.ranking if how.experts[name].alone.ruined_on]
-    opening = "Even the" if ends[0] < summary.capital else "The"
+    opening = "Even the" if ends[0] < summary.stake else "The"
     return (
         f"{opening} best strategy in hindsight, {shorten(how.best_expert, 60)}, would have ended with "
         f"{amount(ends[0])} alone. The account {place}, and ended ahead of {ahead or 'none'} of the {len(ends):,}."
-    ) + f" Alone, {listed(ruined, 3, 60)} would have been ruined." * bool(ruined)
+    ) + f" Alone, {listed(ruined, 3, 60)} would have {'run out' if summary.paid_out else 'been ruined'}." * bool(ruined)
 
 
 def what_was_left_out(summary: AccountSummary, how: Choosing) -> str | None:

@@ -16,7 +16,7 @@ from leaderlab.markets.universe import IDLE_BARS
 from leaderlab.report import account_plots as plots
 from leaderlab.report import account_words as words
 from leaderlab.report import document as doc
-from leaderlab.report import pages, strategy_words
+from leaderlab.report import pages, strategy_words, trade_words
 from leaderlab.report.account_plots import Data
 from leaderlab.report.account_words import Accounts
 from leaderlab.report.charts import chart
@@ -24,21 +24,24 @@ from leaderlab.report.phrases import moment, rate, ratio
 
 _MOST_ROWS = 40
 _MOST_RANKED = 22
+_MOST_MARKED = 3
 
 
 def tear_sheet(data: Data, contest: Accounts, orders: NextOrders) -> bytes:
     summary, how = data.figures, data.figures.investing
     turnovers = [{"Turnover, a year": rate(each.performance.turnover, 0)} for each in contest.summaries]
     no_sharpe = Untested("The account has no Sharpe ratio to test, so no edge is claimed.")
+    exits = trade_words.waiting_exits(orders.exits, summary.fill, _MOST_ROWS)
     sections = [
         _verdict_page(data, contest),
         pages.learners_compared(contest, turnovers) if contest.histories else None,
         pages.walk_forward(contest, words.walk_forward(contest)),
-        *(page(data) for page in (_experts_page, _returns_page, _risk_page, _trading_page, _contribution_page)),
+        *(page(data) for page in (_experts_page, _returns_page, _risk_page, _trading_page)),
+        *(page(data) for page in (_trades_page, _contribution_page)),
         pages.luck_page(no_sharpe if summary.performance.sharpe is None else contest.evidence[0], {}),
         _guarantee_page(data, how) if how else None,
         _allocation_page(data) if isinstance(data, AllocationReview) else None,
-        doc.Section("Next orders", *words.next_orders(summary, orders, _MOST_ROWS)),
+        doc.Section("Next orders", *words.next_orders(summary, orders, _MOST_ROWS), *exits),
         pages.audit(contest, _method(data)),
     ]
     return doc.as_pdf("Tear sheet", words.subject(summary), sections, flow=True)
@@ -51,6 +54,7 @@ def _verdict_page(data: Data, contest: Accounts) -> doc.Section:
     if len(notes) > 300:
         notes = shorten(first, 300) + f" The audit has {counted(len(more), 'more note')}." * bool(more)
     room = 7.7 - pages.inches_of(sentences, settings + notes) - 0.25 * (len(table.rows) - 5)
+    settings *= room >= 2  # the audit has them too
     with chart("The equity of the account and its benchmarks", [np.clip(room, 2, 4.6)]) as (figure, axes):
         plots.equity(data, axes[0], contest)
     return doc.Section(
@@ -66,7 +70,7 @@ def _experts_page(data: Data) -> doc.Section | None:
         plots.experts(data, axes[0])
         plots.expert_weights(data, axes[1])
     rows = ((name, *standing) for name, standing in data.standings.items())
-    note = "Each is this same account, on the same bars and at the same costs, with that expert alone."
+    note = "Each is this same account, on the same bars and on the same terms, with that expert alone."
     if summary.investing and len(summary.assets) > 1:
         note += " A rule alone plays every asset, while each asset has its own learner. Their mean weights are shown."
     return doc.Section(
@@ -82,7 +86,8 @@ def _returns_page(data: Data) -> doc.Section | None:
         return None
     with chart("Returns by year", [2.4]) as (figure, axes):
         plots.yearly(data, axes[0])
-    years, held = (history.returns_by("year") for history in (data.history, data.benchmarks["buy_and_hold"]))
+    years, held = (history.returns_by("year") for history in (data.history, plots.rival(data)[0]))
+    what = f"holding {shorten(data.benchmark.name, 30)}" if data.benchmark else "buying and holding"
     months = data.history.returns_by("year", "month")
     table = months.unstack().reindex(columns=range(1, 13)).assign(year=years, held=held).tail(pages.MOST_YEARS)
     rows = [
@@ -104,7 +109,7 @@ def _returns_page(data: Data) -> doc.Section | None:
             shades=np.pad(shades, [(0, 0), (1, 0)]).round(2).tolist(),
         ),
         doc.Note(
-            f"Held is the year of buying and holding, which the account beat in {(years > held + 1e-12).sum():,} of "
+            f"Held is the year of {what}, which the account beat in {(years > held + 1e-12).sum():,} of "
             f"{counted(len(years), 'year')}. The first and the last may be parts of one. Of "
             f"{counted(int(months.count()), 'month')}, {(months > 0).sum():,} earned and {(months < 0).sum():,} lost."
         ),
@@ -140,7 +145,8 @@ def _risk_page(data: Data) -> doc.Section:
         for each in words.accounts(data.figures).values()
     ]
     names = [
-        re.sub(r"^Hold, at (the )?| on .*|, no .*", "", name).capitalize() for name in words.accounts(data.figures)
+        re.sub(r"^Hold, at (the )?| on .*|, (no |by |in hi).*|: .*|(?<=^Without) the", "", name).capitalize()
+        for name in words.accounts(data.figures)
     ]
     return doc.Section(
         "Risk",
@@ -161,6 +167,7 @@ def _trading_page(data: Data) -> doc.Section:
             plot(data, ax)
     walk = [
         ("Equity at the start" if summary.part else "Capital", summary.capital),
+        *((what, size) for what, size in [("Paid in", summary.paid_in), ("Taken out", -summary.paid_out)] if size),
         ("Gain of the holdings, before costs", sum(asset.gain for asset in summary.assets.values()) + own.costs),
         (f"Fees and slippage, on {counted(summary.order_count, 'order')}", -own.costs),
         ("Interest earned, less interest and borrowing fees paid", own.financing),
@@ -173,6 +180,22 @@ def _trading_page(data: Data) -> doc.Section:
         doc.Heading("From capital to final equity"),
         pages.adding_up(walk),
     )
+
+
+def _trades_page(data: Data) -> doc.Section | None:
+    """Weights that are only rebalanced make no trades to speak of."""
+    if not (figures := data.figures.trades).count:
+        return None
+    places, figure = plots.markable_assets(data)[:_MOST_MARKED], None
+    if places:
+        with chart("The trades, on the price", [min(2.6, 5.4 / len(places))] * len(places)) as (figure, axes):
+            for place, ax in zip(places, axes, strict=True):
+                plots.trades(data, ax, place)
+    note = (
+        "A trade runs from flat to flat or to a change of side, and its gain is after its costs. trades.csv lists them."
+    )
+    note += " Only some assets are shown." * (0 < len(places) < len(data.figures.assets))
+    return doc.Section("Trades", figure, doc.Table(trade_words.trade_rows(figures)), doc.Note(note))
 
 
 def _contribution_page(data: Data) -> doc.Section | None:
@@ -299,7 +322,8 @@ def _method(data: Data) -> list[tuple[str, str]]:
         ("Fills", f"An order uses prices up to a bar's close, and fills at {fill}. The last close has no trade."),
         (
             "Benchmarks",
-            f"They pay the same costs{', but for the best mix' * (not summary.investing and not summary.choosing)}. "
+            f"They {'get the same deposits and ' * summary.has_flows}pay the same costs"
+            f"{', but for the best mix' * (not summary.investing and not summary.choosing)}. "
             "Buying and holding gives each asset an equal part when it joins, and lets it "
             "drift. At the same volatility, that is scaled in hindsight, within the account's cap on exposure."
             + f" “{words.label(summary, 'hold_at_equal_risk')}” is this same account with holding as its only rule."

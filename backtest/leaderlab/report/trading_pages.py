@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from leaderlab.analysis.fee_sweep import FeeSweep
-from leaderlab.analysis.ledger import TradeStatistics
+from leaderlab.analysis.ledger import Booked
 from leaderlab.analysis.luck import Evidence, Luck
 from leaderlab.analysis.summary import Summary, Trading
-from leaderlab.core.text import amount, counted, percent, shorten
+from leaderlab.core.text import amount, counted, shorten
 from leaderlab.report import document as doc
 from leaderlab.report import pages, plots
 from leaderlab.report.charts import chart
 from leaderlab.report.phrases import moment
 from leaderlab.report.run_data import Course, TradingData
+from leaderlab.report.trade_words import trade_rows
 from leaderlab.report.verdict import holding_text
 
 
@@ -23,25 +24,16 @@ def allocation_page(course: Course, trading: Trading, details: TradingData) -> d
         plots.weights(course, axes[0])
         plots.position(course.ends, details.positions, axes[1])
         plots.drawdown(course.ends, course.drawdowns, axes[2])
-    tables = doc.SideBySide([_ledger(details.ledger), _risk(course.summary, trading)])
+    tables = doc.SideBySide([_trades(trading, details.ledger), _risk(course.summary, trading)])
     return doc.Section("Allocation and risk", figure, tables)
 
 
-def _ledger(trades: TradeStatistics | str) -> list[doc.Block]:
-    if isinstance(trades, str):
-        return [doc.Heading("No ledger"), doc.Paragraph(f"There are no trade statistics: {trades}. The gains stand.")]
-    rows = [
-        ("Profit, which agrees with ours", amount(trades.profit)),
-        ("Orders", f"{trades.orders:,}"),
-        ("Fees paid", amount(trades.fees_paid)),
-        ("Closed round trips", f"{trades.round_trips:,}"),
-        ("Share of them that won", percent(trades.win_rate)),
-        ("Their wins over their losses", amount(trades.profit_factor)),
-        ("Best round trip", amount(trades.best_trip)),
-        ("Worst round trip", amount(trades.worst_trip)),
-        ("Gain of the position still open", amount(trades.open_trip)),
-    ]
-    return [doc.Heading("Trades, from vectorbt's ledger"), doc.Table(rows)]
+def _trades(trading: Trading, ledger: Booked | str) -> list[doc.Block]:
+    if isinstance(ledger, str):
+        check = f"No ledger: {ledger}. The gains stand."
+    else:
+        check = f"vectorbt booked {counted(ledger.orders, 'order')}, and its profit of {amount(ledger.profit)} agrees."
+    return [doc.Heading("Trades, from flat to flat"), doc.Table(trade_rows(trading.trades)), doc.Note(check)]
 
 
 def _risk(summary: Summary, trading: Trading) -> list[doc.Block]:

@@ -13,6 +13,7 @@ from leaderlab.report.document import Table
 from leaderlab.report.luck_words import on_luck
 from leaderlab.report.phrases import moment
 from leaderlab.report.run_data import Contest
+from leaderlab.report.trade_words import on_exits
 
 _FAR_MORE_EXPOSED = 1.5
 
@@ -138,6 +139,7 @@ def sentences(summary: Summary, evidence: Evidence = None) -> list[str]:
         bound_sentence(summary),
         on_luck(summary, evidence, summary.standing.gain),
         phrases.unchecked(summary),
+        trading and on_exits(trading.exits, summary.standing.gain),
         *_baselines(summary),
         summary.forecasting and _timing(summary.forecasting),
         trading and _exposure(summary, trading),

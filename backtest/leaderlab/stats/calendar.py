@@ -1,6 +1,6 @@
 """What the timestamps say: how many bars make a year, where bars are missing, and where their size changes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -44,8 +44,13 @@ def checked_periods(periods_per_year: object) -> float | None:
 
 
 def days_between(times: pd.DatetimeIndex) -> Floats:
-    ticks_a_day = np.timedelta64(1, "D") / np.timedelta64(1, times.unit)
-    return np.asarray(np.diff(np.asarray(times.array.view(np.int64))) / ticks_a_day)
+    return days_before(times, slice(1, None), slice(-1))
+
+
+def days_before(times: pd.DatetimeIndex, later: Any, earlier: Any) -> Floats:
+    """Between the bars at those places."""
+    ticks = np.asarray(times.array.view(np.int64))
+    return np.asarray((ticks[later] - ticks[earlier]) / (np.timedelta64(1, "D") / np.timedelta64(1, times.unit)))
 
 
 def bars_per_year(times: pd.Index, given: float | None = None) -> Year:
@@ -63,6 +68,10 @@ def bars_per_year(times: pd.Index, given: float | None = None) -> Year:
         if fits and gaps[long_gaps(gaps)].sum() <= 0.02 * span + _LONGEST_HOLIDAY:
             return custom
     return Year(len(gaps) * _YEAR_DAYS / span, f"from {len(gaps):,} steps in {span:,.0f} days")
+
+
+def bars_per_month(times: pd.Index, given: float | None) -> int:
+    return max(round(bars_per_year(times, given).bars / 12), 1)
 
 
 def bars_per_year_of_part(times: pd.Index, steps: int, given: float | None) -> Year:

@@ -42,3 +42,21 @@ def deepest_fall(total_gain: Floats, capital: float) -> float:
     """The largest drawdown as a share of the equity at its peak."""
     falls = drawdowns(total_gain)
     return float((falls / (capital + total_gain + falls)).max())
+
+
+def internal_rate(amounts: Floats, years: Floats, worth: float) -> float:
+    """The yearly rate at which `amounts`, each paid so many `years` ago, are `worth` that. The oldest is first."""
+
+    def surplus(log_growth: float) -> float:
+        return float(amounts @ np.exp(log_growth * years / years[0])) - worth
+
+    with np.errstate(all="ignore"):
+        if len(amounts) == 1:
+            return float((worth / amounts[0]) ** (1 / years[0]) - 1)
+        from scipy.optimize import brentq
+
+        # The root nearest to no gain, in case withdrawals and deposits in turn allow several.
+        side = -np.sign(surplus(0.0))
+        ends = (side * 2.0**power for power in range(-3, 10))
+        end = next((each for each in ends if side * surplus(each) >= 0), None)
+        return -1.0 if end is None else float(np.expm1(brentq(surplus, 0.0, end, xtol=1e-14) / years[0]))

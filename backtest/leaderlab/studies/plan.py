@@ -23,6 +23,7 @@ from leaderlab.engine.tables import play_table
 from leaderlab.engine.trading import Costs, Orders, Strategy, place_orders
 from leaderlab.experts import PREFIX, Expert, as_pool
 from leaderlab.experts.built_in import Momentum
+from leaderlab.experts.exits import bare
 from leaderlab.experts.lookahead import LookAheadCheck, check_pool
 from leaderlab.learners import LEARNERS, OWN_NAMES, Learner, as_learner, built_in
 from leaderlab.markets.bars import Bars
@@ -218,7 +219,7 @@ class Plan:
         """
         if self.market == "arithmetic" or self.volatility <= 0.5:
             return 0.0
-        rules = (getattr(each, "inner", each) for each in self.strategy.pool.values())
+        rules = (getattr(each, "inner", each) for each in map(bare, self.strategy.pool.values()))
         grows = any(isinstance(each, Momentum) or not each.is_built_in for each in rules)
         return self.volatility * (1 + grows - (self.stake is not None))
 

@@ -1,0 +1,217 @@
+"""Stops, targets and time limits, played on whole bars. docs/exits.md states the conventions.
+
+They are orders that rest with the broker, so they act without the fill's delay. One that is met inside a bar has a
+price of its own. One that is met at a close only changes the position that the rule asks for there.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.engine.books import EXIT, STOP, TARGET, TIME
+from leaderlab.experts import Expert
+from leaderlab.experts.exits import ATR_BARS, Exits
+from leaderlab.kernels import anywhere, inlined, larger, smaller, step_kernel, where
+from leaderlab.kernels.compiled import kernel
+from leaderlab.kernels.lanes import Row, Value, in_lanes, table_of_lanes
+from leaderlab.markets.bars import SHAPE, Bars
+
+_BOTH = TIME + 1  # a stop, in a bar that reached the target too
+_TOUCH = 1e-12  # of the price: 100 × 0.95 is not quite 95
+
+
+class Exited(NamedTuple):
+    """What became of the position that each expert asked for at each bar. The tables are experts × bars."""
+
+    prices: Floats
+    """At which it was closed inside the next bar, or NaN."""
+    reasons: Floats
+    """Why it was closed by the end of that bar, or 0."""
+    levels: Floats
+    """Experts × (the stop, the target, the bars left), for the last position. They are NaN where there is none."""
+
+
+class ExitPlayer:
+    """Applies a pool's exits to its positions, with a set of bars in each lane. It uses its memory again."""
+
+    def __init__(self, pool: Mapping[str, Expert], longest: int, width: int, at_open: bool, delay: int = 0) -> None:
+        self._settings = {place: _settings(each.exits) for place, each in enumerate(pool.values()) if each.exits}
+        self._signalling = {place for place, each in enumerate(pool.values()) if not each.is_built_in}
+        self._timing, self._experts, self._width = (at_open, delay), len(pool), width
+        self._tables = table_of_lanes(2, len(pool) * longest, width=width)
+        self._market = table_of_lanes(5, longest, width=width)
+
+    def tables(self, bars: int) -> tuple[Floats, Floats]:
+        """`Exited.prices` and `reasons`, by lane. Before `play`, the latter takes the users' rules' entry signals."""
+        prices, reasons = (each[: self._experts * bars].reshape(-1, bars, self._width) for each in self._tables)
+        return prices, reasons
+
+    def play(self, assets: Sequence[Bars], closes: Floats, starts: Any, positions: Floats) -> Exited:
+        """Change the `positions`, experts × bars × lanes. Each lane's are 0 before its bar in `starts`."""
+        prices, reasons = self.tables(len(closes))
+        market, spans = self._market[:, : len(closes)], np.zeros((2, self._width))
+        market[:3], spans[0, : len(assets)] = np.nan, starts
+        for lane, bars in enumerate(assets):
+            spans[1, lane] = len(bars) - 1 - self._timing[1]
+            for table, name in zip(market, SHAPE, strict=False):
+                if (values := getattr(bars, name)) is not None:
+                    table[: len(bars), lane] = values
+        rows = tuple(map(in_lanes, (*market, closes)))
+        _note_ranges(*rows)
+        levels = np.full((self._experts, 3, self._width), np.nan)
+        for place in range(self._experts):
+            if (settings := self._settings.get(place)) is None:
+                prices[place], reasons[place] = np.nan, 0.0
+                continue
+            own = tuple(in_lanes(table[place]) for table in (positions, prices, reasons, levels))
+            _play(rows, settings, in_lanes(spans), *self._timing, place in self._signalling, own)
+        return Exited(prices, reasons, levels)
+
+
+def has_exits(pool: Mapping[str, Expert]) -> bool:
+    return any(each.exits for each in pool.values())
+
+
+def needs_range(pool: Mapping[str, Expert]) -> bool:
+    """Whether some exit is at a price, and so needs each bar's open, high and low."""
+    return any(each.exits and each.exits.distances for each in pool.values())
+
+
+def bars_without_range(bars: Bars) -> Any:
+    """Which have only their close to test an exit by."""
+    shape = [getattr(bars, name) for name in SHAPE]
+    return np.ones(len(bars), np.bool_) if any(each is None for each in shape) else np.isnan(sum(shape))
+
+
+def _settings(exits: Exits) -> tuple[float, ...]:
+    """Each distance as a share, a number of ATRs and an amount, which is endless where it is not set."""
+    sizes = (size for each in exits[:3] for size in ((*each, 0.0) if each else (0.0, 0.0, np.inf)))
+    return *sizes, float(exits.max_bars or np.inf)
+
+
+@step_kernel
+def _note_ranges(opens: Row, highs: Row, lows: Row, firsts: Row, atrs: Row, closes: Row) -> None:
+    """A bar that lacks any of its prices shrinks to its close, and its price in `firsts` is NaN. Wilder's ATR."""
+    atr = 0.0
+    for t in range(len(closes)):
+        close, before = closes[t], closes[max(t - 1, 0)]
+        firsts[t] = first = opens[t] + 0.0 * (highs[t] + lows[t])
+        high = highs[t] = where(first == first, larger(highs[t], larger(first, close)), close)
+        low = lows[t] = where(first == first, smaller(lows[t], smaller(first, close)), close)
+        atrs[t] = atr = atr + (larger(high, before) - smaller(low, before) - atr) / min(max(t, 1), ATR_BARS)
+
+
+@inlined
+def _away(settings: tuple[float, ...], first: int, price: Value, atr: Value) -> Value:
+    return settings[first] * abs(price) + settings[first + 1] * atr + settings[first + 2]
+
+
+@step_kernel
+def _play(
+    market: tuple[Row, ...],
+    settings: tuple[float, ...],
+    spans: Row,
+    at_open: bool,
+    delay: int,
+    has_entries: bool,
+    own: tuple[Row, ...],
+) -> None:
+    """Prices are taken times the position's side, so that a short is played as a long."""
+    (opens, highs, lows, firsts, atrs, closes), (positions, prices, reasons, levels) = market, own
+    side, asked, reason, entry, best, atr, age, end = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, len(closes) - 1
+    for bar in range(len(positions)):
+        now, later, before, wanted = min(bar + delay, end), min(bar + delay + 1, end), asked, positions[bar]
+        asked = where(spans[0] <= bar, where(wanted > 0, 1.0, where(wanted < 0, -1.0, 0.0)), 0.0)
+        is_again = ((reasons[bar] if has_entries else 0.0) > 0) & (reason == 0)
+        enters = ((asked != before) | is_again) & (asked != side)
+        side = where(enters | (asked == side), asked, 0.0)
+        positions[bar] = wanted * abs(side) + 0.0
+        fill = side * (where(spans[1] > bar, opens[later], closes[now]) if at_open else closes[now])
+        entry, best = where(enters, fill, entry), where(enters, fill, best)
+        atr, age = where(enters, atrs[bar], atr), where(enters, 0.0, age)
+        stop = larger(entry - _away(settings, 0, entry, atr), best - _away(settings, 6, best, atr))
+        target, is_last = entry + _away(settings, 3, entry, atr), (spans[1] == bar) & (side != 0)
+        if anywhere(is_last):
+            for place, level in enumerate((side * stop, side * target, settings[9] - age)):
+                levels[place] = where(is_last & (abs(level) < np.inf), level, levels[place])
+
+        high, low = where(side > 0, highs[later], -lows[later]), where(side > 0, lows[later], -highs[later])
+        first, near, age = side * firsts[later], _TOUCH * abs(entry), age + 1.0
+        is_low, is_high, is_in = low <= stop + near, high >= target - near, (side != 0) & (spans[1] > bar)
+        reason = where(
+            is_low, where(is_high, _BOTH, STOP), where(is_high, TARGET, where(age >= settings[9], TIME, 0.0))
+        )
+        price = where(is_low, stop, where(is_high, target, np.nan)) + 0.0 * first
+        gaps_down, gaps_up = first <= stop + near, first >= target - near
+        reasons[bar] = reason = where(is_in, where(gaps_down, STOP, where(gaps_up, TARGET, reason)), 0.0)
+        prices[bar] = where(is_in, side * where(gaps_down | gaps_up, first, price), np.nan)
+        side, best = where(reason > 0, 0.0, side), larger(high, best)
+
+
+@kernel
+def exits_of_blend(tables: tuple[Floats, ...], least: float, units: Floats, opens: Floats, rows: Ints) -> Any:
+    """The EXITs of a holding that blends the experts. The `tables`, steps × experts, are their positions, weights and
+    `Exited.prices` and `reasons`. No position is below `least`, and one of 1 is `units` shares.
+
+    A step's bar opens at `opens` and is the next of `rows`. Levels that lie nearer to the open are met first.
+    """
+    positions, weights, prices, reasons = tables
+    steps, experts = reasons.shape
+    exits, parts, count = np.zeros(np.count_nonzero(reasons), EXIT), np.empty(experts), 0
+    leaving, turns = np.empty(experts, np.int64), np.empty(experts)
+    for step in range(steps):
+        found = 0
+        for i in range(experts):
+            if reasons[step, i] and weights[step, i] * max(positions[step, i], least):
+                leaving[found], found = i, found + 1
+        if not found:
+            continue
+        net, gross, live = 0.0, 0.0, 0
+        for i in range(experts):
+            parts[i] = weights[step, i] * max(positions[step, i], least) * units[step]
+            net, gross, live = net + parts[i], gross + abs(parts[i]), live + (parts[i] != 0)
+        for turn, i in enumerate(leaving[:found]):
+            turns[turn] = abs(prices[step, i] - opens[step]) + _TOUCH * abs(opens[step]) * reasons[step, i] * np.sign(
+                parts[i]
+            )
+        for i in leaving[np.argsort(turns[:found])] if found > 1 else leaving[:1]:
+            price, reason = prices[step, i], STOP if reasons[step, i] == _BOTH else int(reasons[step, i])
+            if not parts[i]:
+                continue
+            live, rest = live - 1, max(gross - abs(parts[i]), 0.0)
+            keep = rest / gross if live and rest else 0.0
+            add = net - parts[i] - keep * net if keep else 0.0
+            net, gross = net - parts[i], rest
+            count += _note_exit(exits, count, rows[step + 1], price, reason, -parts[i], keep, add)
+            exits[count - 1]["touched_both"] |= reasons[step, i] == _BOTH
+    return exits[:count]
+
+
+@inlined
+def _note_exit(
+    exits: Any, count: int, bar: int, price: float, reason: int, shares: float, keep: float, add: float
+) -> bool:
+    """Like orders at one price are one. Returns whether this is a new one."""
+    last = exits[max(count - 1, 0)]
+    is_like = (
+        (last["bar"] == bar) & (last["price"] == price) & (last["reason"] == reason) & (last["shares"] * shares > 0)
+    )
+    if is_like:
+        last["shares"], last["keep"], last["add"] = (
+            last["shares"] + shares,
+            last["keep"] * keep,
+            last["add"] * keep + add,
+        )
+    else:
+        new = exits[count]
+        new["bar"], new["price"], new["reason"], new["shares"], new["keep"], new["add"] = (
+            bar,
+            price,
+            reason,
+            shares,
+            keep,
+            add,
+        )
+    return not is_like

@@ -1,0 +1,83 @@
+"""The user's own benchmark: one of the assets, or other prices on the account's calendar."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from leaderlab.core.arrays import Floats
+from leaderlab.core.errors import InputError
+from leaderlab.core.specs import split_path
+from leaderlab.core.text import listed
+from leaderlab.markets.alignment import aligned_closes
+from leaderlab.markets.bars import Bars
+from leaderlab.markets.building import as_universe
+from leaderlab.markets.intake.options import Options
+from leaderlab.markets.provenance import word_of
+from leaderlab.markets.suspect import time_text
+from leaderlab.markets.universe import IDLE_BARS, Universe, naming
+
+
+class Benchmark(NamedTuple):
+    name: str
+    closes: Floats
+    """The latest at each of the universe's rows, and 0 before the first."""
+    is_asset: bool
+    adjusted: bool
+    argument: str | None
+    """How the command line names it, if it can."""
+    notes: list[str]
+
+    def as_universe(self, universe: Universe, start: int) -> Universe:
+        """It alone, on the same calendar, with a price on every row from `start` on."""
+        rows = np.arange(start, len(universe.times))
+        bars = Bars(universe.times[start:], self.closes[rows])
+        return replace(universe, names=[self.name], assets=[bars], rows=[rows])
+
+
+def as_benchmark(given: Any, universe: Universe, start: int, jumps: str) -> Benchmark | None:
+    """It must have prices throughout the account's time, which begins at row `start`."""
+    if given is None:
+        return None
+    if isinstance(given, str | int) and str(given) in universe.names:
+        place = universe.names.index(name := str(given))
+        found = Benchmark(name, universe.last_closes[:, place], True, universe.adjusted[place], name, [])
+        rows = universe.rows[place]
+    else:
+        if isinstance(given, str) and not any(mark in split_path(given)[0] for mark in "./\\"):
+            raise InputError(
+                f"The benchmark {given!r} is not among the assets: {listed(universe.names)}. Name one of them, or give "
+                "its prices as a file or a Series."
+            )
+        with naming("The benchmark", 2):
+            found, rows = _on_calendar(given, universe, jumps)
+    _require_throughout(found.name, rows, universe.times, start)
+    return found
+
+
+def _on_calendar(given: Any, universe: Universe, jumps: str) -> tuple[Benchmark, Any]:
+    own = as_universe(given, Options(jumps=jumps), for_account=False)
+    table = own.table()
+    if table.values.min() <= 0:
+        raise InputError("Its prices must be positive. If they are returns, read them with values='returns'.")
+    closes, rows = aligned_closes(table, own.closing_dates, universe.closing_dates)
+    name = "benchmark" if table.names[0] in ("0", "asset") else table.names[0]
+    notes = [f"The benchmark: {note}" for note in table.origin.facts["notes"]]
+    return Benchmark(name, closes, False, own.adjusted[0], word_of(table.origin), notes), rows
+
+
+def _require_throughout(name: str, rows: Any, times: pd.Index, start: int) -> None:
+    """`rows` are those on which it has a new price."""
+    played = f"the account runs from {time_text(times[start])} to {time_text(times[-1])}"
+    if not len(rows) or rows[0] > start or rows[-1] < len(times) - IDLE_BARS // 2:
+        span = f"from {time_text(times[rows[0]])} to {time_text(times[rows[-1]])}" if len(rows) else "on other dates"
+        raise InputError(
+            f"The benchmark {name!r} has prices {span}, and {played}. Give it prices for all that time, or shorten "
+            "the account's."
+        )
+    if 2 * (fresh := np.count_nonzero(rows >= start)) < len(times) - start:
+        raise InputError(
+            f"The benchmark {name!r} has a new price on only {fresh:,} of the account's {len(times) - start:,} bars, "
+            "so beta and the tracking error would be wrong. Give both the same kind of bars."
+        )
