@@ -89,7 +89,7 @@ class History:
     def years(self) -> float:
         return float(self.carry.years.sum())
 
-    @property
+    @cached_property
     def sharpe(self) -> float | None:
         # Cash differs from its own rate by rounding, which is no risk to be paid for.
         is_cash = np.abs(self.excess).max() < 1e-14
@@ -123,8 +123,8 @@ class History:
     def _internal_rate(self) -> float | None:
         """The steady rate at which all that was paid in and out comes to the final equity. A year has 365 days."""
         books, last = self.books, len(self.times) - 1 if self.books.ruin is None else self.books.ruin
-        bars = np.append(0, 1 + np.flatnonzero(books.flows[1:]))
-        amounts = np.append(books.equity[0], books.flows[bars[1:]])
+        bars = np.concatenate([[0], books.flow_bars])
+        amounts = np.concatenate([books.equity[:1], books.flows[books.flow_bars]])
         if isinstance(self.times, pd.DatetimeIndex):
             years = days_before(self.times, last, bars) / 365
         else:

@@ -1,6 +1,6 @@
 """The figures that every result has, and a run's own. They serialise to the keys of `summary()`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -261,6 +261,15 @@ class Forecasting:
     next_predictions: list[Prediction]
 
 
+def _as_dicts(value: Any) -> Any:
+    """As `dataclasses.asdict`, which spends most of its time on copying numbers."""
+    if is_dataclass(value):
+        return {each.name: _as_dicts(getattr(value, each.name)) for each in fields(value)}
+    if isinstance(value, dict):
+        return {key: _as_dicts(each) for key, each in value.items()}
+    return list(map(_as_dicts, value)) if isinstance(value, list) else value
+
+
 @dataclass(frozen=True, kw_only=True)
 class Figures:
     """What runs and accounts share."""
@@ -302,7 +311,7 @@ class Figures:
 
     def as_dict(self) -> dict[str, Any]:
         """One flat level of keys, in JSON's own types."""
-        figures = {key: value for key, value in asdict(self).items() if value is not None or key not in _OPTIONAL}
+        figures = {key: value for key, value in _as_dicts(self).items() if value is not None or key not in _OPTIONAL}
         if figures.pop("lookahead") is not None:
             figures |= {"lookahead_unchecked": list(self.unchecked), "lookahead_reasons": self.unchecked}
         return dict(outputs.strict(self._keyed(self._flattened(figures))))

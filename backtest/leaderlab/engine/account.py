@@ -18,14 +18,15 @@ from leaderlab.engine.ordering import Limits, decide, limits_of
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import NEXT_CLOSE, Carry, Terms
 from leaderlab.kernels import extremes, inlined, larger, step_kernel, where
-from leaderlab.kernels.compiled import kernel
 from leaderlab.kernels.rows import copy
 from leaderlab.markets.universe import IDLE_BARS, Universe
 
 _EQUITY, _COSTS, _FINANCING, _FLOW, _TRADED, _LONG, _SHORT, _PEAK, _FIGURES = range(9)
+_OWN_ROWS = 8
+_NO_BAND = np.empty((1, 0, 2))
 _Desk = Any
 """By asset: the shares, their value, the gain, and the reason for a next order of that sign. Then the tariff, the
-journal and its length."""
+journal, and the numbers of fills and of undone sales."""
 
 
 @step_kernel
@@ -154,19 +155,20 @@ def _close_unlisted(
     return spent
 
 
-@kernel
+@step_kernel
 def _reopen(
     closes: Floats, closed: Floats, bar: int, cash: float, equity: float, desk: _Desk, undone: Any
 ) -> tuple[float, float]:
     """Undo the sales of the halted assets that have a price again. Returns the cash and the equity."""
-    shares, held, gains = desk[:3]
+    (shares, held, gains), counts = desk[:3], desk[6]
     for i in range(len(closes)):
         if (closed[i, halts.SHARES] != 0) & (closes[i] > 0) & (equity > 0):
             shares[i], earned, gain = halts.reopen(closed, i, closes[i], equity)
             held[i] = shares[i] * closes[i]
             cash, equity, gains[i] = cash + gain - held[i], equity + gain, gains[i] + gain
-            if bar > 0:
-                undone.append((i, int(closed[i, halts.BAR]), bar, shares[i], earned))
+            for place, fact in enumerate((float(i), closed[i, halts.BAR], float(bar), shares[i], earned)):
+                undone[counts[1], place] = fact
+            counts[1] += bar > 0
     return cash, equity
 
 
@@ -255,30 +257,28 @@ def _note_exposure(held: Floats, cash: float, figures: Floats) -> float:
     return short
 
 
-@kernel
+@step_kernel
 def _keep(
     market: tuple[Floats, Floats, NDArray[np.bool_], Floats, Floats, Floats],
     targets: tuple[Ints, Floats, Floats, Any, int],
     cash: float,
     limits: Limits,
     part: tuple[int, float],
-    out: tuple[Floats, Floats, Any, Ints],
-) -> tuple[float, list[tuple[int, int, int, float, float]]]:
-    """Bars are numbered from the first that is not skipped. The `part` may give the equity that it is to have there."""
+    memory: tuple[Floats, Floats, Floats],
+    out: tuple[Floats, Any, Floats, Ints],
+) -> float:
+    """Returns the debt. Bars are numbered from the first that is not skipped, whose equity the `part` may give."""
     closes, opens, listed, interest, borrowing, flows = market
     (due_bars, weights, bands, exits, first_row), (skipped, rebased) = targets, part
-    figures, by_asset, fills, filled = out
-    gains, opening, closing, lags = by_asset[0], by_asset[1], by_asset[2], by_asset[3]
-    leverage, marks, (bars, assets) = limits[0], limits[3][0], closes.shape
-    rows, space = np.zeros((4, assets)), np.empty((WORKING_ROWS, assets))
-    shares, held, wanted, reasons = rows[0], rows[1], rows[2], rows[3]
-    desk = shares, held, gains, reasons, limits[3], fills, filled
-    ordered, short, equity = np.full(assets, np.nan), 0.0, cash
-    closed, has_closed, is_behind, due, done = np.zeros((assets, halts.CLOSED_FIELDS)), False, False, 0, 0
-    plan = closes, weights, bands if len(bands) else np.empty((1, 0, 2)), lags, space, wanted, ordered
-    undone = [(0, 0, 0, 0.0, 0.0)][:0]  # typed for numba
+    (rows, closed, now), (figures, fills, undone, counts) = memory, out
+    gains, opening, shares, lags, held, wanted, ordered = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
+    leverage, marks, bars = limits[0], limits[3][0], len(closes)
+    desk = shares, held, gains, rows[7], limits[3], fills, counts
+    plan = closes, weights, bands, lags, rows[_OWN_ROWS:], wanted, ordered
+    lags[:], ordered[:] = 1.0, np.nan
+    short, equity, has_closed, is_behind, due, done = 0.0, cash, False, False, 0, 0
     for t in range(bars):
-        now, bar, first, done = figures[t], t - skipped, done, _exits_until(exits, done, first_row + t)
+        now[:], bar, first, done = 0.0, t - skipped, done, _exits_until(exits, done, first_row + t)
         if t:
             now[_FINANCING] = cash * interest[t - 1] - short * borrowing[t - 1]
             cash += now[_FINANCING]
@@ -294,7 +294,9 @@ def _keep(
         if (flows[t] != 0) & (equity > 0):
             equity, cash, is_behind = _book_flow(flows[t], equity, bar, lags, closed, now, desk), cash + flows[t], True
         if equity <= 0:
-            return abs(equity), undone
+            copy(now, figures[:, max(bar, 0)])
+            shares[:] = 0.0
+            return abs(equity)
         if (bar == 0) & (t > 0):
             factor = (rebased or equity) / equity
             _begin_part(factor, ordered, closed, opening, now, desk)
@@ -309,8 +311,8 @@ def _keep(
             cash, is_behind = _trade_at_close(t, (due + 1) * is_due - 1, plan, is_behind, equity, cash, at)
             due += is_due
         short = _note_exposure(held, cash, now)
-    copy(shares, closing)
-    return 0.0, undone
+        copy(now, figures[:, max(bar, 0)])
+    return 0.0
 
 
 @inlined
@@ -338,19 +340,29 @@ def keep_books(
     closes, due = universe.closes[first:], slice(np.searchsorted(targets.rows, first), None)
     opens = NO_ROWS if terms.fill == "close" else closes if terms.fill == NEXT_CLOSE else universe.opens[first:]
     exits = targets.exits[: len(targets.exits) * (terms.fill != NEXT_CLOSE)]
-    figures, by_asset = np.zeros((len(closes), _FIGURES)), np.zeros((4, assets))
-    by_asset[3] = 1.0
+    figures, rows = np.zeros((_FIGURES, len(closes) - skipped)), np.zeros((_OWN_ROWS + WORKING_ROWS, assets))
     orders = min(len(targets.rows) + IDLE_BARS * int(np.count_nonzero(carry.flows)), len(closes)) + 1
-    most_fills = orders * assets + closes.size // IDLE_BARS + len(exits)
-    fills, filled = np.empty(most_fills * with_fills, FILL), np.zeros(1, np.int64)
-    debt, undone = _keep(
+    most_halts, counts = closes.size // IDLE_BARS, np.zeros(2, np.int64)
+    fills, undone = np.empty((orders * assets + most_halts + len(exits)) * with_fills, FILL), np.empty((most_halts, 5))
+    debt = _keep(
         (closes, opens, universe.listed[first:], carry.interest, terms.borrow * carry.years, carry.flows),
-        (targets.rows[due] - first, targets.weights[due], targets.bands[due], exits, first),
+        (
+            targets.rows[due] - first,
+            targets.weights[due],
+            targets.bands[due] if len(targets.bands) else _NO_BAND,
+            exits,
+            first,
+        ),
         terms.capital,
         limits_of(targets, terms, universe, np.zeros(assets)),
         (skipped, rebased),
-        (figures, by_asset, fills, filled),
+        (rows, np.zeros((assets, halts.CLOSED_FIELDS)), np.zeros(_FIGURES)),
+        (figures, fills, undone, counts),
     )
-    figures = np.ascontiguousarray(figures[skipped:].T)
-    figures[_PEAK, np.abs(figures[_PEAK] / terms.leverage - 1) < 1e-11] = terms.leverage  # the rest is rounding
-    return Books(debt, fills[: filled[0]], [halts.Halt(*each) for each in undone], *figures, *by_asset)
+    peaks = figures[_PEAK]
+    peaks[np.abs(peaks / terms.leverage - 1) < 1e-11] = terms.leverage  # the rest is rounding
+    sales = [
+        halts.Halt(int(asset), int(closed), int(reopened), *rest)
+        for asset, closed, reopened, *rest in undone[: counts[1]].tolist()
+    ]
+    return Books(debt, fills[: counts[0]], sales, *figures, *rows[:4])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from leaderlab.core.arrays import Floats
+from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine.halts import Halt
 from leaderlab.kernels.compiled import kernel
 from leaderlab.kernels.rows import copy
@@ -61,7 +61,7 @@ class Books:
     def capital(self) -> float:
         return float(self.equity[0] - self.flows[0])
 
-    @property
+    @cached_property
     def ruin(self) -> int | None:
         """The bar on which the account ended, if it did."""
         return None if self.equity[-1] > 0 else int(np.argmax(self.equity <= 0))
@@ -76,6 +76,11 @@ class Books:
         """The number of bars whose fills stand."""
         return len(self.equity) if self.ruin is None else self.ruin + self.ran_out
 
+    @cached_property
+    def flow_bars(self) -> Ints:
+        """Those after the first on which money came or went."""
+        return 1 + np.flatnonzero(self.flows[1:] != 0)
+
     @property
     def gains_so_far(self) -> Floats:
         return np.asarray(self.equity - self.capital - np.cumsum(self.flows))
@@ -89,7 +94,7 @@ class Books:
     @cached_property
     def growth(self) -> Floats:
         """The equity as it would be at these returns, with nothing paid in or out after the first bar."""
-        if not self.flows[1:].any():
+        if not len(self.flow_bars):
             return self.equity
         steps = np.pad(1 + self.returns, (1, len(self.equity) - 1 - len(self.returns)), constant_values=1.0)
         return np.asarray(self.equity[0] * np.cumprod(steps))

@@ -65,9 +65,10 @@ class Broker:
         return Costs(*(_for_each(rates, assets) for rates in (self.fees, self.slippage)))
 
     def tariff(self, assets: Sequence[str], prices: Floats) -> Tariff:
-        costs, least = self.costs(assets), max(self.min_order, self.min_fee)
-        buying, selling = costs.rates
-        return prices, buying, selling, costs.slippage, self.fee_per_share, self.min_fee, self.lot or 0.0, least
+        is_alike = not (isinstance(self.fees, dict) or isinstance(self.slippage, dict))
+        costs, rows = Costs(self.fees, self.slippage) if is_alike else self.costs(assets), np.empty((3, len(assets)))
+        (rows[0], rows[1]), rows[2], least = costs.rates, costs.slippage, max(self.min_order, self.min_fee)
+        return prices, rows[0], rows[1], rows[2], self.fee_per_share, self.min_fee, self.lot or 0.0, least
 
     def for_an_index(self) -> Self:
         """For a series that is none of the assets. It has no lots, and the rates of the others or else the lowest."""

@@ -14,7 +14,6 @@ from leaderlab.engine.books import EXIT, STOP, TARGET, TIME
 from leaderlab.experts import Expert
 from leaderlab.experts.exits import ATR_BARS, Exits
 from leaderlab.kernels import anywhere, inlined, larger, smaller, step_kernel, where
-from leaderlab.kernels.compiled import kernel
 from leaderlab.kernels.lanes import Row, Value, in_lanes, table_of_lanes
 from leaderlab.markets.bars import SHAPE, Bars
 
@@ -31,6 +30,11 @@ class Exited(NamedTuple):
     """Why it was closed by the end of that bar, or 0."""
     levels: Floats
     """Experts × (the stop, the target, the bars left), for the last position. They are NaN where there is none."""
+    opens: Floats
+    """Of the bar in which each bar's position is held."""
+
+    def by_bar(self) -> list[Floats]:
+        return [*self.prices, *self.reasons, self.opens]
 
 
 class ExitPlayer:
@@ -67,7 +71,7 @@ class ExitPlayer:
                 continue
             own = tuple(in_lanes(table[place]) for table in (positions, prices, reasons, levels))
             _play(rows, settings, in_lanes(spans), *self._timing, place in self._signalling, own)
-        return Exited(prices, reasons, levels)
+        return Exited(prices, reasons, levels, np.roll(market[0], -1 - self._timing[1], axis=0))
 
 
 def has_exits(pool: Mapping[str, Expert]) -> bool:
@@ -150,68 +154,77 @@ def _play(
         side, best = where(reason > 0, 0.0, side), larger(high, best)
 
 
-@kernel
-def exits_of_blend(tables: tuple[Floats, ...], least: float, units: Floats, opens: Floats, rows: Ints) -> Any:
-    """The EXITs of a holding that blends the experts. The `tables`, steps × experts, are their positions, weights and
-    `Exited.prices` and `reasons`. No position is below `least`, and one of 1 is `units` shares.
+def exits_of_blend(
+    positions: Floats, exited: Exited, first: int, weights: Floats, least: float, units: Floats
+) -> list[Any]:
+    """For each lane, the EXITs of a holding that blends the experts from bar `first`. Their bars count from
+    there. The `weights` are steps × experts × lanes, and the `units` steps × lanes.
 
-    A step's bar opens at `opens` and is the next of `rows`. Levels that lie nearer to the open are met first.
+    No position is below `least`, and one of 1 is `units` shares. Levels nearer to the step's open are met first.
     """
-    positions, weights, prices, reasons = tables
-    steps, experts = reasons.shape
-    exits, parts, count = np.zeros(np.count_nonzero(reasons), EXIT), np.empty(experts), 0
-    leaving, turns = np.empty(experts, np.int64), np.empty(experts)
-    for step in range(steps):
-        found = 0
-        for i in range(experts):
-            if reasons[step, i] and weights[step, i] * max(positions[step, i], least):
-                leaving[found], found = i, found + 1
-        if not found:
-            continue
-        net, gross, live = 0.0, 0.0, 0
-        for i in range(experts):
-            parts[i] = weights[step, i] * max(positions[step, i], least) * units[step]
-            net, gross, live = net + parts[i], gross + abs(parts[i]), live + (parts[i] != 0)
-        for turn, i in enumerate(leaving[:found]):
-            turns[turn] = abs(prices[step, i] - opens[step]) + _TOUCH * abs(opens[step]) * reasons[step, i] * np.sign(
-                parts[i]
-            )
-        for i in leaving[np.argsort(turns[:found])] if found > 1 else leaving[:1]:
-            price, reason = prices[step, i], STOP if reasons[step, i] == _BOTH else int(reasons[step, i])
-            if not parts[i]:
-                continue
-            live, rest = live - 1, max(gross - abs(parts[i]), 0.0)
-            keep = rest / gross if live and rest else 0.0
-            add = net - parts[i] - keep * net if keep else 0.0
-            net, gross = net - parts[i], rest
-            count += _note_exit(exits, count, rows[step + 1], price, reason, -parts[i], keep, add)
-            exits[count - 1]["touched_both"] |= reasons[step, i] == _BOTH
-    return exits[:count]
+    counts, (_, experts, width) = np.zeros(units.shape, np.int32), weights.shape
+    _count_leaving(exited.reasons.reshape(experts, -1), first * width, counts.reshape(-1))
+    starts = np.append(0, np.cumsum(counts.sum(axis=0)))
+    exits, tables = (
+        np.empty(starts[-1], EXIT),
+        (positions, exited.prices, exited.reasons, weights, units, exited.opens),
+    )
+    _blend(tables, first, least, counts, np.empty((3, experts)), exits, ends := starts[:-1].copy())
+    return [exits[start:end] for start, end in zip(starts, ends, strict=False)]
+
+
+@step_kernel
+def _count_leaving(reasons: Floats, first: int, counts: Any) -> None:
+    for own in reasons:
+        later = own[first:]
+        for cell in range(len(counts)):
+            counts[cell] += later[cell] > 0
+
+
+@step_kernel
+def _blend(
+    tables: tuple[Floats, ...], first: int, least: float, counts: Any, space: Floats, exits: Any, ends: Ints
+) -> None:
+    """All lanes of a step come together, as they share their cache lines. Each has its own part of `exits`."""
+    positions, prices, reasons, weights, units, opens = tables
+    parts, leaving, turns = space[0], space[1], space[2]
+    for cell in range(counts.size):
+        step, lane = divmod(cell, counts.shape[1])
+        bar, net, gross, live, found = first + step, 0.0, 0.0, 0, 0
+        for i in range(len(parts) * (counts[step, lane] > 0)):
+            parts[i] = part = weights[step, i, lane] * max(positions[i, bar, lane], least) * units[step, lane]
+            net, gross, live, leaving[found] = net + part, gross + abs(part), live + (part != 0), i
+            found += (reasons[i, bar, lane] > 0) & (part != 0)
+        for place in range(found):  # an insertion sort: they are few, or else like ones are neighbours
+            i, opened = int(leaving[place]), opens[bar, lane]
+            turn = abs(prices[i, bar, lane] - opened) + _TOUCH * opened * reasons[i, bar, lane] * np.sign(parts[i])
+            turn = smaller(turn, np.inf)  # what leaves at the close comes last
+            while place and turns[place - 1] > turn:
+                turns[place], leaving[place], place = turns[place - 1], leaving[place - 1], place - 1
+            turns[place], leaving[place] = turn, i
+        for place in range(found):
+            i, live = int(leaving[place]), live - 1
+            rest = max(gross - abs(parts[i]), 0.0) * (live > 0)
+            keep = rest / gross if rest else 0.0
+            order = -parts[i], keep, (net - parts[i] - keep * net) * (rest > 0)
+            net, gross, leaves = net - parts[i], rest, (step + 1, prices[i, bar, lane], reasons[i, bar, lane])
+            ends[lane] += _note_exit(exits, ends[lane], place > 0, leaves, order)
 
 
 @inlined
-def _note_exit(
-    exits: Any, count: int, bar: int, price: float, reason: int, shares: float, keep: float, add: float
-) -> bool:
+def _note_exit(exits: Any, count: int, follows: bool, leaves: tuple[Any, ...], order: tuple[float, ...]) -> bool:
     """Like orders at one price are one. Returns whether this is a new one."""
-    last = exits[max(count - 1, 0)]
-    is_like = (
-        (last["bar"] == bar) & (last["price"] == price) & (last["reason"] == reason) & (last["shares"] * shares > 0)
-    )
-    if is_like:
+    (bar, price, code), (shares, keep, add), last = leaves, order, exits[max(count - 1, 0)]
+    reason = STOP if code == _BOTH else int(code)
+    if follows and last["price"] == price and last["reason"] == reason and last["shares"] * shares > 0:
         last["shares"], last["keep"], last["add"] = (
             last["shares"] + shares,
             last["keep"] * keep,
             last["add"] * keep + add,
         )
-    else:
-        new = exits[count]
-        new["bar"], new["price"], new["reason"], new["shares"], new["keep"], new["add"] = (
-            bar,
-            price,
-            reason,
-            shares,
-            keep,
-            add,
-        )
-    return not is_like
+        last["touched_both"] |= code == _BOTH
+        return False
+    new = exits[count]
+    new["bar"], new["price"], new["reason"], new["touched_both"] = bar, price, reason, code == _BOTH
+    new["shares"], new["keep"], new["add"] = shares, keep, add
+    return True

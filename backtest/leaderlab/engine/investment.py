@@ -8,14 +8,13 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine import loop
-from leaderlab.engine.books import NO_EXITS
+from leaderlab.engine.books import EXIT, NO_EXITS
 from leaderlab.engine.exits import Exited, ExitPlayer, exits_of_blend, has_exits, needs_range
 from leaderlab.engine.loop import Loop, is_compiled
 from leaderlab.engine.plan import Plan, Rerun, Work
@@ -158,8 +157,10 @@ class _Played(NamedTuple):
     record: Floats
     weights: Floats
     gains: Floats
-    exited: Exited | None
-    """Its tables are steps × rules."""
+    exited: tuple[Floats, Floats] | None
+    """`Exited.prices`, as steps × rules, and `levels`."""
+    exits: Any
+    """Those of the learner's blend, by its steps."""
 
 
 class Sizer:
@@ -216,6 +217,13 @@ class Sizer:
         earliest = self.plan.earliest
         return 0 if earliest is None else int(np.searchsorted(self.universe.rows[place], earliest[place]))
 
+    def _exited(
+        self, places: Sequence[int], assets: Sequence[Bars], closes: Floats, starts: Ints, signals: Floats
+    ) -> Exited | None:
+        if self._exits is None:
+            return None
+        return self._exits.play(assets, closes, np.maximum(starts, [*map(self._first_bar, places)]), signals)
+
     def _play(self, places: Sequence[int], assets: Sequence[Bars], explain: bool) -> Iterator[_Played]:
         plan, costs, experts = self.plan, self._costs, len(self._rules)
         owners = [*places, *[places[0]] * (self.width - len(places))]
@@ -224,9 +232,7 @@ class Sizer:
         closes = self._lanes("closes", [each.close for each in assets], bars)
         opens = self._lanes("opens", [each.open for each in assets], bars) if plan.terms.at_open else closes[:0]
         signals, starts = self._signals(places, assets, closes)
-        exited = None
-        if self._exits:
-            exited = self._exits.play(assets, closes, np.maximum(starts, [*map(self._first_bar, places)]), signals)
+        exited = self._exited(places, assets, closes, starts, signals)
         units, widths, variances = (self._table(name, bars) for name in ("units", "widths", "variances"))
         years = self._lanes("years", [plan.years[place] for place in places], bars)
         aims = (
@@ -239,7 +245,7 @@ class Sizer:
         signals[..., np.flatnonzero(counts == 0)] = 0.0
         first = min(int(starts.min()), bars - 2)
         for lane in np.flatnonzero((starts > first) & (counts > 0)).tolist():  # all lanes must start at one step
-            for table in (closes, opens, units, widths, *signals, *chain(*exited[:2] if exited else ())):
+            for table in (closes, opens, units, widths, *signals, *(exited.by_bar() if exited else ())):
                 table[first : first + counts[lane], lane] = table[starts[lane] : lengths[lane], lane]
         steps = max(int(counts.max()), 1)  # one past the last bar, whose position is the next target
         figures = loop.POSITION + 1 if explain else 1  # the last is the position
@@ -262,12 +268,22 @@ class Sizer:
             all_gains=in_lanes(gains),
             first_figure=loop.POSITION + 1 - figures,
         )
+        exits = [NO_EXITS] * self.width
+        if exited:
+            exits = exits_of_blend(signals, exited, first, weights, self._least, units[first : first + steps])
         for lane, count in enumerate(counts.tolist()):
             own = slice(first, first + count), lane
             learned = record[:, :count, lane], weights[:count, :, lane], gains[:count, :, lane]
             sizes = closes[own], units[own], widths[own], variances[:count, lane]
-            left = exited and Exited(exited.prices[:, *own].T, exited.reasons[:, *own].T, exited.levels[..., lane])
-            yield _Played(starts.item(lane), *sizes, signals[:, *own].T, *learned, left)
+            left = exited and (exited.prices[:, *own].T, exited.levels[..., lane])
+            yield _Played(
+                starts.item(lane),
+                *sizes,
+                signals[:, *own].T,
+                *learned,
+                left,
+                exits[lane][: np.searchsorted(exits[lane]["bar"], count)],
+            )
 
     def _each(self, universes: Sequence[Universe], explain: bool) -> Iterator[tuple[int, int, _Played]]:
         jobs = [(copy, place) for copy in range(len(universes)) for place in range(len(self.universe.names))]
@@ -289,7 +305,9 @@ class Sizer:
                 joined[copy, place] = rows[first]
                 own = played.closes, played.units, played.widths, played.record[-1], played.variances
                 note_unscaled(rows[first:], place, tuple(each[first:] for each in own), *unscaled[copy])
-                exits[copy] += self._exits_of(played, universes[copy].assets[place], rows, place)
+                if played.exited:
+                    played.exits["bar"], played.exits["asset"] = rows[played.exits["bar"]], place
+                    exits[copy].append(played.exits)
         found, aims = [], (plan.risk or 0.0, plan.terms.leverage)
         for universe, book, rows, by_asset in zip(universes, unscaled, joined, exits, strict=True):
             scales = scale_book(universe.closes, universe.listed, plan.years[-1], *aims, *book)
@@ -298,15 +316,6 @@ class Sizer:
                 Sized(Targets(np.arange(shape[0]), book.weights, rows, bands, exits=_scaled(by_asset, scales)), scales)
             )
         return found
-
-    def _exits_of(self, played: _Played, bars: Bars, rows: Ints, place: int) -> list[Any]:
-        if not played.exited:
-            return []
-        tables = tuple(table[:-1] for table in (played.signals, played.weights, *played.exited[:2]))
-        opens = np.array((bars.close if bars.open is None else bars.open)[played.start + 1 :])
-        exits = exits_of_blend(tables, self._least, played.units, opens, rows)
-        exits["asset"] = place
-        return [exits]
 
     def games(self, since: int = 0) -> Iterator[AssetGame | None]:
         """Each asset's game over the steps that end after row `since`, or None if it has had none.
@@ -323,7 +332,7 @@ class Sizer:
             weights, gains = played.weights[steps], played.gains[steps]
             starts, ends = played.closes[steps, np.newaxis], played.closes[first + 1 :, np.newaxis]
             if exited := played.exited:
-                ends = np.where(np.isnan(exited.prices[steps]), ends, exited.prices[steps])
+                ends = np.where(np.isnan(exited[0][steps]), ends, exited[0][steps])
             signals = np.maximum(played.signals[first:], self._least)
             earned = weights * signals[:-1] * (played.units[steps, np.newaxis] * (ends - starts))
             parts = played.weights[-1] * signals[-1] * played.units[-1]
@@ -331,17 +340,15 @@ class Sizer:
             if since:
                 tally[loop.BEST_GAIN], tally[loop.REGRET_BOUND] = totals.max(), np.nan
                 tally[loop.THEOREM_REGRET] = totals.max() - (weights * gains).sum()
-            yield AssetGame(
-                tally, totals, played.weights[first:], earned, rows[first:], parts, exited and exited.levels
-            )
+            yield AssetGame(tally, totals, played.weights[first:], earned, rows[first:], parts, exited and exited[1])
 
 
 def _scaled(by_asset: list[Any], scales: Floats) -> Any:
     """All assets' exits in turn, with their shares scaled as the book was on the row before."""
     if len(by_asset) == 1:
         return NO_EXITS
-    exits = np.concatenate(by_asset)
-    exits = exits.take(np.argsort(exits["bar"], kind="stable"))
+    records = np.concatenate([each.view(f"V{EXIT.itemsize}") for each in by_asset])  # as bytes they copy faster
+    exits = records.take(np.argsort(records.view(EXIT)["bar"], kind="stable")).view(EXIT)
     for name in ("shares", "add"):
         exits[name] *= scales[exits["bar"] - 1]
     return exits

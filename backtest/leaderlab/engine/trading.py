@@ -20,7 +20,7 @@ from leaderlab.engine.loop import OWN_GAIN, POSITION, STEP_COST, STEP_GAIN, Game
 from leaderlab.engine.run import Player, Run, mix_each_row, play_game
 from leaderlab.experts import Expert
 from leaderlab.experts.built_in import momentum_shares
-from leaderlab.kernels import inlined, mix, step_kernel, where
+from leaderlab.kernels import anywhere, inlined, mix, step_kernel, where
 from leaderlab.kernels.compiled import kernel
 from leaderlab.kernels.lanes import Row, Table, Value, in_lanes
 from leaderlab.learners.base import BUYING, POSITIONS, SELLING, trading_cost
@@ -184,12 +184,14 @@ def trading_game(is_free: bool, shares_at: Any, at_open: bool = False, with_exit
         followed = held if len(held) else weights
         for i in range(len(gains)):
             shares, price = frictions[POSITIONS + i], exits[i, np.uint64(warm_up + t)]
+            left[0] += where(price == price, 0.0, followed[i] * shares)
+            if not anywhere(price == price):
+                continue
             paid = where(price == price, trading_cost(-shares * abs(price), rates[0], rates[1]), 0.0)
             missed = where(price == price, shares * (prices[t + 1] - price) + paid, 0.0)
             gains[i] = feedback[i] = gains[i] - missed
             tally[STEP_GAIN] -= followed[i] * missed
             tally[STEP_COST] += followed[i] * paid
-            left[0] += where(price == price, 0.0, followed[i] * shares)
         tally[OWN_GAIN] = mix(weights, gains)
         return tally[OWN_GAIN]
 
@@ -324,12 +326,10 @@ class Trades:
         """The EXITs of the experts at these weights on each step. Bars count from the first fill."""
         if (exited := self.orders.exited) is None:
             return NO_EXITS
-        bars, steps, first = self.orders.bars, len(self.fills), self.orders.warm_up
-        own = (table[:, first : first + steps].T for table in (self.orders.by_expert, exited.prices, exited.reasons))
-        shares, prices, reasons = own
-        opens = (bars.close if bars.open is None else bars.open)[self.orders.first_fill + 1 :]
-        tables = shares, np.array(weights[:steps]), prices, reasons
-        return exits_of_blend(tables, -np.inf, np.ones(steps), np.array(opens), np.arange(steps + 1))
+        steps, in_one_lane = len(self.fills), (..., np.newaxis)
+        shares, exited = self.orders.by_expert[in_one_lane], Exited(*(table[in_one_lane] for table in exited))
+        weights = np.array(weights[:steps], order="C")[in_one_lane]
+        return exits_of_blend(shares, exited, self.orders.warm_up, weights, -np.inf, np.ones((steps, 1)))[0]
 
     @cached_property
     def exits(self) -> Any:
