@@ -86,6 +86,13 @@ def test_with_closes_alone_exits_fill_at_the_close_and_the_report_says_so():
     assert account.between(None, 2).orders()["order"].tolist() == [-1000]
 
 
+@pytest.mark.parametrize("bar", [(0, 101, 99, 100), (100, 101, 0, 100), (np.nan, 101, 90, 100)])
+def test_a_price_that_a_bar_lacks_meets_no_stop(bar):
+    run = ll.backtest(worked(FLAT, bar, FLAT), "hold with stop=5%")
+    assert run.trades()["reason"].tolist() == ["open"]
+    assert run.summary()["exits"]["bars_without_range"] == 1
+
+
 def test_only_an_entry_signal_on_a_later_bar_opens_the_position_again():
     bars = worked(FLAT, (100, 100, 90, 100), FLAT, FLAT, FLAT)
     signals = np.array([1, 1, 0, 1, 0], bool), np.zeros(5, bool)

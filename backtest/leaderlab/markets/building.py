@@ -43,6 +43,7 @@ def as_universe(
     wanted = Wanted(for_account, at_open or are_read or with_range, are_read)
     assets, origin = prices if isinstance(prices, Intake) else take_in(prices, options, wanted)
     assets, findings = _each_checked(assets, options.jumps, SHAPE if are_read or with_range else ("open",), for_account)
+    assets = list(map(_without_zeros, assets)) if with_range else assets
     times, rows = common_times(assets)
     extras, on_extras, shared = extras or Extras(), Findings(), dict[str, Floats]()
     # Extra series go by each asset's own dates, which are never later than its prices.
@@ -137,6 +138,15 @@ def _checked(asset: Asset, timing: Timing, jumps: str, shape: tuple[str, ...], f
         kept = suspect.check_shape(close, used, asset.times, jumps, findings)
         return asset if kept is None else _taken(asset, kept, asset.times[kept])
     return asset
+
+
+def _without_zeros(asset: Asset) -> Asset:
+    """Vendors write 0 for an open, a high or a low that they lack, and a stop would fill there."""
+    zeroed = [name for name in SHAPE if name in asset.fields and not asset.fields[name].all()]
+    if not zeroed or asset.fields["close"].min() <= 0:
+        return asset
+    known = {name: np.where(asset.fields[name] == 0, np.nan, asset.fields[name]) for name in zeroed}
+    return replace(asset, fields=asset.fields | known)
 
 
 def _require_two(asset: Asset) -> None:
