@@ -135,6 +135,30 @@ def test_bad_deposits_are_refused(deposit, message):
         ll.invest(market(), RULES, deposit=deposit)
 
 
+def test_every_row_of_a_file_counts(tmp_path):
+    (file := tmp_path / "in.csv").write_text(
+        "Date,Type,Amount\n2001-05-02,Withdrawal,($50.25)\n2001-03-01,Deposit,500\n2001-03-01,Deposit,500\n"
+    )
+    for source in (file, f"{file}:Amount", pd.read_csv(file)):
+        assert ll.allocate(market(), deposit=source).summary()["deposited"] == 949.75
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Date,Type,Amount\n2001-03-01,Deposit,500\n2001-05-02,Withdrawal,50", "line 3.*called a withdrawal"),
+        ("Date,Withdrawals\n2001-03-01,500\n2001-05-02,50", "line 2.*called a withdrawal"),
+        ("Date,Deposit,Withdrawal\n2001-03-01,500,\n2001-05-02,,50", "one column of dates and one of amounts"),
+        ("Date,Amount\n2001-03-01,n/a\n2001-05-02,50", "is no amount"),
+        ("Amount\n500\n50", "one column of dates"),
+    ],
+)
+def test_a_file_that_may_mean_other_amounts_is_refused(tmp_path, text, message):
+    (file := tmp_path / "in.csv").write_text(text)
+    with pytest.raises(ll.InputError, match=message):
+        ll.allocate(market(), deposit=file)
+
+
 def test_the_figures_against_a_benchmark_are_empyricals():
     closes = market(4)
     index = closes.pop("A3")

@@ -8,7 +8,7 @@ from leaderlab.cli import file_options, game_options, output_options, rule_optio
 from leaderlab.core.specs import share
 
 _TERMS: tuple[str, ...] = ("capital", "fees", "slippage", "periods_per_year", "leverage", "borrow", "rate_unit", "fill")
-_TERMS += ("same_bar", "allow_lookahead", "fee_per_share", "min_fee", "lot", "min_order", "benchmark")
+_TERMS += ("same_bar", "allow_lookahead", "fee_per_share", "min_fee", "lot", "min_order", "deposit", "benchmark")
 
 
 def rates(text: str) -> float | dict[str, float]:
@@ -68,15 +68,14 @@ def run(options: argparse.Namespace, name: str, learner: str, inputs: list[str],
     if rate is not None and options.rate.endswith("%"):
         options.rate_unit = options.rate_unit and options.rate_unit.replace("percent", "fraction")
     try:
-        deposit: float | None = float(options.deposit)
+        options.deposit = float(options.deposit)
     except ValueError:
-        deposit, inputs = None, [*inputs, options.deposit]
+        inputs = [*inputs, options.deposit]
 
     def play(first: object) -> Any:
         terms = {name: getattr(options, name) for name in _TERMS} | file_options.checks(options)
         terms |= {"prior": game_options.prior(options), "extra": rule_options.extra(options)}
         terms["rate"] = rule_options.read_series(options.rate, options) if rate is None else rate
-        terms["deposit"] = rule_options.read_series(options.deposit, options) if deposit is None else deposit
         return keep(options.prices, learner=first, **terms | file_options.chosen(options))
 
     inputs = [*options.prices, *inputs, *rule_options.files(options).values()]

@@ -1,5 +1,6 @@
 """Money that is paid into an account or out of it, and the bars on which it is booked."""
 
+import re
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -10,19 +11,27 @@ import pandas as pd
 from leaderlab.core import checks
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
-from leaderlab.markets.extras import as_series
+from leaderlab.core.text import listed
+from leaderlab.markets import provenance
+from leaderlab.markets.intake import rows
+from leaderlab.markets.intake.files import is_file
+from leaderlab.markets.intake.numbers import read_numbers, refuse_infinite
+from leaderlab.markets.intake.options import Options
+from leaderlab.markets.intake.schema import table_schema
+from leaderlab.markets.intake.sources import opened
 from leaderlab.markets.suspect import time_text
 from leaderlab.stats.calendar import bars_per_month
 
 _GIVE = "Give one number for each month, or a Series or a file of dated amounts"
+_PAID_OUT = re.compile(r"(?i)^(?!.*(?:deposit|credit|\bin\b)).*(?:withdr|debit|outflow|redemp|\bout\b)")
 
 
 def as_deposits(deposit: Any) -> "float | pd.Series[float]":
     """An amount a month, or amounts by their dates or, without dates, by their rows' labels."""
     if deposit is None or isinstance(deposit, Real):
         return checks.number("deposit", deposit or 0.0)
-    found = pd.Series(deposit) if isinstance(deposit, Mapping) else as_series(deposit)
-    found = found.iloc[:, 0] if isinstance(found, pd.DataFrame) else found
+    is_table = is_file(deposit) or len(getattr(deposit, "shape", ())) == 2
+    found = pd.Series(deposit) if isinstance(deposit, Mapping) else _read(deposit) if is_table else deposit
     if not isinstance(found, pd.Series) or (len(found) and found.dtype.kind not in "iuf"):
         raise InputError(f"deposit cannot be read as amounts of money. {_GIVE}.")
     if isinstance(found.index, pd.PeriodIndex):
@@ -35,6 +44,30 @@ def as_deposits(deposit: Any) -> "float | pd.Series[float]":
     if found.index.hasnans or np.isinf(found.to_numpy(np.float64, na_value=0.0)).any():
         raise InputError(f"A deposit has no date, or is infinite. {_GIVE}.")
     return found
+
+
+def _read(source: Any) -> "pd.Series[float]":
+    """Unlike prices, every row counts, even one that repeats another."""
+    with opened(source, Options(), "The deposits", has_own_options=True) as table:
+        columns = table.columns
+        schema, places = table_schema(columns, [])
+        places = places if (told := columns.options.column) is None else [columns.find(told, "column")]
+        if schema.times is None or len(places) > 1:
+            raise InputError(
+                f"it must have one column of dates and one of amounts, and has {listed(columns.names)}. Write "
+                "withdrawals as negative amounts in that same column. If others do not count, name it: FILE:COLUMN."
+            )
+        refuse_infinite(columns, places, values := read_numbers(columns, places))
+        index, kept = rows.labelled(columns, schema.times, values)
+        words = [columns.text(at).to_pylist() for at in schema.ignored if columns.kind(at) == "text"]
+        for row, size in zip(kept.tolist(), amounts := values[0, kept], strict=True):
+            if np.isnan(size) and table.is_file:
+                raise columns.refuse(row, places[0], "is no amount. Write 0, or delete the row.")
+            if size > 0 and any(
+                _PAID_OUT.search(each or "") for each in [columns.name(places[0]), *(own[row] for own in words)]
+            ):
+                raise columns.refuse(row, places[0], "is called a withdrawal, but is positive. Give it a minus sign.")
+    return provenance.stamp(pd.Series(amounts, index, name="deposit"), *table.origin)
 
 
 def require_within(deposit: Any, times: pd.Index) -> None:
