@@ -188,7 +188,7 @@ def test_a_benchmark_meets_the_close_of_its_own_date_whatever_its_stamps():
         (market(1).iloc[5:], "has prices from 2001-01-08 to 2002-07-12, and the account runs from 2001-01-01"),
         (market(1).iloc[:-30], "Give it prices for all that time"),
         (market(1).iloc[::3], "same kind of bars"),
-        (market(1).pct_change().dropna(), "The benchmark: "),
+        (market(1).pct_change().dropna(), "The benchmark: These look like returns.*FILE:values=returns"),
     ],
 )
 def test_a_benchmark_that_does_not_fit_is_refused(benchmark, message):

@@ -1,5 +1,6 @@
 """The user's own benchmark: one of the assets, or other prices on the account's calendar."""
 
+import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,7 +14,9 @@ from leaderlab.core.text import listed
 from leaderlab.markets.alignment import aligned_closes
 from leaderlab.markets.bars import Bars
 from leaderlab.markets.building import as_universe
+from leaderlab.markets.intake.gather import take_in
 from leaderlab.markets.intake.options import Options
+from leaderlab.markets.intake.prices import Wanted
 from leaderlab.markets.provenance import word_of
 from leaderlab.markets.suspect import time_text
 from leaderlab.markets.universe import IDLE_BARS, Universe, naming
@@ -57,10 +60,14 @@ def as_benchmark(given: Any, universe: Universe, start: int, jumps: str) -> Benc
 
 
 def _on_calendar(given: Any, universe: Universe, jumps: str) -> tuple[Benchmark, Any]:
-    own = as_universe(given, Options(jumps=jumps), for_account=False)
+    options = Options(jumps=jumps)
+    try:
+        own = as_universe(take_in(given, options, Wanted(is_aside=True)), options, for_account=False)
+    except InputError as error:  # --values would speak to the assets' prices
+        raise InputError(re.sub(r"--values (\w+)( \(in Python.*?\))?", r"FILE:values=\1", str(error))) from None
     table = own.table()
     if table.values.min() <= 0:
-        raise InputError("Its prices must be positive. If they are returns, read them with values='returns'.")
+        raise InputError("Its prices must be positive. If they are returns, give FILE:values=returns.")
     closes, rows = aligned_closes(table, own.closing_dates, universe.closing_dates)
     name = "benchmark" if table.names[0] in ("0", "asset") else table.names[0]
     notes = [f"The benchmark: {note}" for note in table.origin.facts["notes"]]
