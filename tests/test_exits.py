@@ -13,7 +13,9 @@ from pypdf import PdfReader
 
 import leaderlab as ll
 from account_reference import market, ragged
+from leaderlab.analysis.run_luck import _expert_ratios
 from leaderlab.engine.replays import Replays
+from leaderlab.engine.targets import spliced
 
 OHLC = ["open", "high", "low", "close"]
 FLAT = (100, 100, 100, 100)
@@ -229,6 +231,19 @@ def test_a_luck_copy_plays_the_exits_as_a_backtest_of_that_copy_would(fill):
     assert 0 < run.luck(19)["p_value"] <= 1
 
 
+def test_the_experts_tests_on_copies_count_the_exits_prices():
+    run = ll.backtest(wide_bars(market(1)["A0"]), "trend with stop=1%,3%")
+    ratios = _expert_ratios(run.traded, Replays.of(run.traded).on_the_same_prices())[0, :2]
+    assert_allclose(ratios, run.gains.sum() / (run.gains**2).sum() ** 0.5)
+
+
+def test_the_walk_forward_choice_takes_the_exits_of_the_learner_that_it_follows():
+    first = ll.invest(wide_bars(market(1)["A0"]), POOL)
+    second = first.with_learner("ftl")
+    targets = spliced([first.plan.targets, second.plan.targets], np.ones(len(first.returns), int))
+    assert_allclose(first.review.beside(targets).books.equity, second.equity)
+
+
 def test_when_one_of_two_rules_stops_out_the_account_trades_its_half_at_that_price():
     bars = worked(FLAT, (100, 100, 92, 96), (96, 96, 85, 88), FLAT)
     account = ll.invest(bars, ll.with_exits("hold", stop=[0.05, 0.1]), "uniform", fees=0, risk=None)
@@ -292,7 +307,8 @@ def test_an_assets_learner_is_told_each_rules_true_gain():
     own = account.summary()["assets"]["asset"]
     assert own["best_gain"] == pytest.approx(run.summary()["best_gain"])
     assert own["next_weights"] == pytest.approx(run.summary()["next_weights"])
-    free = ll.invest(bars, POOL, fees=0, risk=None, band=False).summary()
+    both = {name: wide_bars(close) for name, close in market(2).items()}
+    free = ll.invest(both, POOL, fees=0, risk=None, band=False, leverage=2).summary()
     assert free["unattributed_gain"] == pytest.approx(0, abs=1e-6)
 
 

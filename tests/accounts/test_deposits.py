@@ -101,6 +101,13 @@ def test_a_withdrawal_that_cannot_be_met_ends_the_account(fill, tmp_path):
     account.report(tmp_path / "out.pdf")
 
 
+def test_a_deposit_during_a_halt_is_not_taken_for_what_the_proceeds_earned():
+    closes = pd.DataFrame(10.0, pd.bdate_range("2020", periods=40), ["a", "b"]) + np.arange(40)[:, None] * 1e-9
+    closes.iloc[5:30, 1] = np.nan
+    account = ll.allocate(closes, fees=0, capital=100, deposit={closes.index[20]: 900})
+    assert account.equity.iloc[-1] == pytest.approx(1000)
+
+
 def test_parts_add_up_and_their_benchmarks_start_from_the_same_equity():
     account = ll.invest(market(), RULES, deposit=5_000, benchmark="A0", fees=0)
     early, late = account.between(None, "2001-10-01"), account.between("2001-10-02")
@@ -188,7 +195,7 @@ def test_a_benchmark_meets_the_close_of_its_own_date_whatever_its_stamps():
         (market(1).iloc[5:], "has prices from 2001-01-08 to 2002-07-12, and the account runs from 2001-01-01"),
         (market(1).iloc[:-30], "Give it prices for all that time"),
         (market(1).iloc[::3], "same kind of bars"),
-        (market(1).pct_change().dropna(), "The benchmark: These look like returns.*FILE:values=returns"),
+        (market(1).pct_change().dropna(), "The benchmark: .*look like returns.*FILE:values=returns"),
     ],
 )
 def test_a_benchmark_that_does_not_fit_is_refused(benchmark, message):

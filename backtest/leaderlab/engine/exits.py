@@ -226,5 +226,5 @@ def _note_exit(exits: Any, count: int, follows: bool, leaves: tuple[Any, ...], o
         return False
     new = exits[count]
     new["bar"], new["price"], new["reason"], new["touched_both"] = bar, price, reason, code == _BOTH
-    new["shares"], new["keep"], new["add"] = shares, keep, add
+    new["asset"], new["shares"], new["keep"], new["add"] = 0, shares, keep, add
     return True
