@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -211,6 +212,7 @@ def test_each_expert_earns_what_a_plain_loop_does_and_the_learner_holds_their_bl
 
     early, late = run.between(None, "2001-09-12"), run.between("2001-09-13")
     assert early.trades()["gain"].sum() + late.portfolio().total_profit() == pytest.approx(summary["gain"])
+    assert early.summary()["exits"]["stops"] + late.summary()["exits"]["stops"] == summary["exits"]["stops"]
     assert late.trades()["gain"].sum() == pytest.approx(late.summary()["gain"])
 
 
@@ -331,6 +333,45 @@ def test_the_orders_show_the_levels_of_a_lone_rule():
     assert account.exit_orders()["bars_left"].tolist() == [5]
 
 
+def test_rules_that_offset_each_other_still_have_exits_to_place_and_leave_no_sliver():
+    rules = ["hold with stop=5%", "opposite:hold"]
+    assert ll.invest(worked(FLAT, FLAT), rules, "uniform", risk=None).exit_orders()["shares"].tolist() == pytest.approx(
+        [-500]
+    )
+    account = ll.invest(worked(FLAT, (99, 99, 90, 92), FLAT), [*rules, "hold"], "uniform", risk=None)
+    assert account.trades()["reason"].tolist() == ["stop"]
+
+
+@pytest.mark.parametrize("play", [partial(ll.backtest, stake=1000), partial(ll.invest, band=False, risk=None)])
+def test_votes_that_cancel_are_flat(play):
+    prices, lookbacks = market(1, 2000)["A0"], [5, 10, 20, 60, 120, 250]
+    sides = np.sign(sum(np.sign(prices.diff(each)) for each in lookbacks)).iloc[250:-1]
+    result = play(prices, [f"trend:lookback={each}" for each in lookbacks], "uniform")
+    assert result.trades()["entry_time"].tolist() == sides.index[(sides.diff() != 0) & (sides != 0)].tolist()
+
+
+@pytest.mark.parametrize("play", [partial(ll.backtest, stake=1000), partial(ll.invest, fees=0)])
+def test_stops_that_earn_through_hidden_gaps_are_no_edge(play):
+    result = play(sp500.load(), "opposite:trend:lookback=1 with stop=0.2%")
+    assert result.luck(39)["doubts"][-1:] == ["exit_fills"] and "same_close" not in result.luck(39)["doubts"]
+    assert all(words in result._repr_html_() for words in ("40% of the bars open at exactly", "result is flattered"))
+    assert "exit_fills" not in play(nasdaq.load(), "crossover with stop=2atr").luck(39)["doubts"]
+
+
+def test_the_true_range_needs_no_open():
+    bars = wide_bars(market(1)["A0"])[:16]
+    levels = (ll.backtest(each, "hold with stop=2atr").exit_orders() for each in (bars, bars.drop(columns="open")))
+    assert next(levels).equals(next(levels))
+
+
+def test_a_file_may_name_a_grid_of_exits(tmp_path):
+    (file := tmp_path / "rules.py").write_text(
+        "import leaderlab as ll\ndef up(prices):\n    return prices * 0 + 1\ngrid = ll.with_exits(up, [0.01, 0.02])\n"
+    )
+    for spec in (str(file), f"{file}:grid"):
+        assert list(ll.backtest(market(1), spec).gains) == ["up with stop=1%", "up with stop=2%"]
+
+
 def test_an_entry_signal_that_looks_ahead_is_caught_although_it_changes_no_position():
     def rule(prices):
         return (prices.shift(-1) > prices) | (np.arange(len(prices)) == 0), prices < 0
@@ -350,6 +391,7 @@ def test_an_entry_signal_that_looks_ahead_is_caught_although_it_changes_no_posit
         ({"stop": "atr"}, 'such as "2atr"'),
         ({"stop": True}, "not True"),
         ({"max_bars": 0}, "whole number from 1"),
+        ({"rule": "trend:lookback=5,stop=0.05", "target": 0.1}, "Write exits after the rule"),
         ({}, "No exit is set"),
         ({"rule": "trend with stop=5%", "target": 0.1}, "has exits already"),
         ({"rule": "trend with stp=5%", "target": 0.1}, "Unknown exit 'stp'"),

@@ -97,6 +97,19 @@ def test_a_fee_that_leaves_the_cash_short_is_met_by_a_sale():
     assert account.shares.to_numpy().tolist() == [[990, 10], [989, 0], [989, 0]]
 
 
+def test_vectorbt_books_a_sale_that_brings_in_less_than_its_fee():
+    account = ll.invest(
+        [100.0, 0.01, 0.01], {"out": [0.1, 0, 0]}, fees=0, risk=None, capital=1000, min_fee=5, jumps="keep"
+    )
+    assert account.equity.iloc[-1] == pytest.approx(890.01)
+    assert len(account.portfolio().orders.values) == 2
+
+
+def test_a_rival_that_cannot_afford_a_lot_is_said_to_be_in_cash():
+    account = ll.allocate(market(2) * [1, 100], capital=1000, lot=1, benchmark="A1")
+    assert "which ended with 1,000 (lots left it 100% in cash)" in account._repr_html_()
+
+
 def test_the_learner_is_told_the_fees_of_each_asset_and_nothing_that_depends_on_size():
     closes = market(2)
     both = ll.invest(closes, RULES, fees={"A0": 0.0, "A1": 0.01}, lot=10, min_fee=5, deposit=500).summary()["assets"]
@@ -124,11 +137,11 @@ def test_benchmarks_and_luck_copies_pay_the_broker_too():
 @pytest.mark.parametrize(
     ("terms", "message"),
     [
-        ({"lot": 10_000}, "A lot of 10000 costs at least"),
+        ({"lot": 10_000}, "a lot of 10000 costs at least"),
         ({"lot": 0}, "lot must be a finite number above 0"),
         ({"min_order": 2e5}, "min_order is 200,000"),
         ({"min_fee": -1}, "min_fee must be"),
-        ({"min_fee": 1e5}, "could never trade"),
+        ({"min_fee": 1e5}, "could not trade"),
         ({"fee_per_share": 50}, "half a cent is 0.005"),
         ({"fees": {"A0": 0.001}}, "no rate for A1, A2"),
         ({"slippage": {"*": 0, "SPY": 0.001}}, "names SPY, which is not among the assets"),

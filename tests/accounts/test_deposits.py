@@ -1,5 +1,7 @@
 """Money that comes and goes, and the user's own benchmark."""
 
+from functools import partial
+
 import empyrical
 import numpy as np
 import pandas as pd
@@ -101,6 +103,39 @@ def test_a_withdrawal_that_cannot_be_met_ends_the_account(fill, tmp_path):
     account.report(tmp_path / "out.pdf")
 
 
+def test_with_a_least_fee_deposits_leave_the_band_as_it_is_and_parts_stay_true():
+    plain, paid = (ll.invest(market(), RULES, deposit=each, min_fee=1e-9) for each in (0, 1))
+    assert paid.summary()["turnover"] == pytest.approx(plain.summary()["turnover"], rel=0.01)
+    account = ll.invest(market(), RULES, capital=5_000, deposit=700, min_fee=1, lot=1)
+    assert_allclose(account.between("2001-10-02").equity, account.equity["2001-10-01":], rtol=1e-12)
+
+
+@pytest.mark.parametrize("keep", [partial(ll.allocate, every="year"), partial(ll.invest, experts="hold", risk=None)])
+def test_deposits_that_are_too_small_for_an_order_add_up_to_one(keep):
+    prices = pd.Series(10 + np.arange(120) * 1e-6, pd.bdate_range("2020", periods=120))
+    account = keep(prices, fees=0, capital=20_000, deposit=400, min_order=500, lot=1)
+    assert account.fills()["time"].dt.month.tolist() == [1, 3, 5]
+    assert account.fills()["shares"].tolist() == pytest.approx([2000, 80, 80], abs=1)
+
+
+@pytest.mark.parametrize("fill", ["close", "next-open"])
+def test_taking_nearly_everything_out_borrows_nothing_and_leaves_the_returns(fill):
+    bars = with_opens(market(2))
+    plain = ll.allocate(bars, "uniform", every="year", fill=fill)
+    account = ll.allocate(
+        bars, "uniform", every="year", fill=fill, deposit={"2001-06-13": -0.999 * plain.equity["2001-06-13"]}
+    )
+    assert_allclose(account.returns, plain.returns, atol=0.0006)
+    assert account.steps["long"].max() <= 1 + 1e-9
+    account.portfolio()
+
+
+@pytest.mark.parametrize("year", [1, 4, 52, 252])
+def test_without_dates_a_year_has_twelve_deposits(year):
+    prices = market(1, 2 * year + 1)["A0"].to_numpy()
+    assert ll.allocate(prices, deposit=1, periods_per_year=year).summary()["deposited"] == 24
+
+
 def test_a_deposit_during_a_halt_is_not_taken_for_what_the_proceeds_earned():
     closes = pd.DataFrame(10.0, pd.bdate_range("2020", periods=40), ["a", "b"]) + np.arange(40)[:, None] * 1e-9
     closes.iloc[5:30, 1] = np.nan
@@ -191,11 +226,15 @@ def test_a_benchmark_meets_the_close_of_its_own_date_whatever_its_stamps():
 @pytest.mark.parametrize(
     ("benchmark", "message"),
     [
+        ({"A0": 0.6, "A1": 0.4}, "Name one of them"),
         ("SPY", "not among the assets: A0, A1, A2"),
         (market(1).iloc[5:], "has prices from 2001-01-08 to 2002-07-12, and the account runs from 2001-01-01"),
         (market(1).iloc[:-30], "Give it prices for all that time"),
         (market(1).iloc[::3], "same kind of bars"),
-        (market(1).pct_change().dropna(), "The benchmark: .*look like returns.*FILE:values=returns"),
+        (
+            market(1).pct_change().dropna(),
+            "The benchmark: .*look like returns.*FILE:values=returns .in Python, ll.read_prices",
+        ),
     ],
 )
 def test_a_benchmark_that_does_not_fit_is_refused(benchmark, message):

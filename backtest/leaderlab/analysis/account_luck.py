@@ -14,7 +14,6 @@ from leaderlab.analysis.performance import History
 from leaderlab.analysis.review import Review
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.account import keep_books
-from leaderlab.engine.terms import NEXT_CLOSE
 from leaderlab.kernels.lanes import LANES
 from leaderlab.stats import significance
 
@@ -59,6 +58,7 @@ def _score(review: Review[Any]) -> Score:
         timing_tie=luck.timing_tie(len(steps), review.year.bars),
         late_sharpe=_late_sharpe(review),
         own_doubts=review.own_doubts() | ({Doubt.NO_GAIN} if has_no_gain else set()),
+        exits=figures.investing.exits if figures.investing else None,
     )
 
 
@@ -67,7 +67,8 @@ def _late_sharpe(review: Review[Any]) -> float | None:
     is_later = plan.terms.at_open and not any(luck.fill_at_same_close(bars.close, bars.open[1:]) for bars in assets)
     if is_later or review.figures.is_simulated or review.history.sharpe is None:
         return None
-    return review.beside(plan.targets, fill=NEXT_CLOSE).sharpe or 0.0
+    targets, fill = plan.one_bar_late()
+    return review.beside(targets, fill=fill).sharpe or 0.0
 
 
 def _in_sharpe(history: History) -> Floats:

@@ -28,6 +28,8 @@ class ExitFigures:
     bars: int
     bars_without_range: int
     """Those that lack an open, a high or a low, so that stops and targets were tested on the close alone."""
+    bars_without_gap: int
+    """Those that open at exactly the close before, as when a vendor has no real opens."""
     gain_without: float
     """Of the same rules and learner with no exits."""
 
@@ -37,22 +39,30 @@ class ExitFigures:
         cells = exits["bar"].astype(np.int64) << 32 | exits["asset"]
         kinds = [*(exits["reason"] == reason for reason in (STOP, TARGET, TIME)), exits["touched_both"]]
         stops, targets, time_limits, both = (len(pd.unique(cells[kind])) for kind in kinds)
-        lacking = np.concatenate([bars_without_range(bars)[len(bars) - count :] for bars, count in scored])
-        return cls(stops, targets, time_limits, both, len(lacking), int(lacking.sum()) * needs_range(pool), without)
+        flaws = sum(_flaws(*each) for each in scored) * np.array([1, *[needs_range(pool)] * 2])
+        bars, lacking, gapless = flaws.tolist()
+        return cls(stops, targets, time_limits, both, bars, lacking, gapless, without)
+
+
+def _flaws(bars: Bars, count: int) -> Any:
+    """Of the last `count` bars: all, those without a range, and those without a gap."""
+    lacking, last = bars_without_range(bars)[1:], slice(max(len(bars) - 1 - count, 0), None)
+    gapless = ~lacking & (bars.open is not None and np.isclose(bars.open[1:], bars.close[:-1], 1e-7, 0))
+    return np.array([len(lacking[last]), lacking[last].sum(), gapless[last].sum()])
 
 
 def waiting(
     asset: str, experts: Sequence[str], parts: Floats, levels: Floats, held: float, lot: float | None
 ) -> list[Any]:
     """A row for each rule with exits that has a part in what is `held`, with the order that would take it out."""
-    if not (held and (gross := np.abs(parts).sum())):
+    if not (gross := np.abs(parts).sum()):
         return []
     shares = -(parts + (held - parts.sum()) * np.abs(parts) / gross)
     if np.count_nonzero(parts) == 1:
         shares = -held * (parts != 0)
     elif lot:
         shares = np.round(lot * np.round(shares / lot), 12)
-    places = np.flatnonzero((shares != 0) & ~np.isnan(levels).all(axis=1)).tolist()
+    places = np.flatnonzero((np.abs(shares) > 1e-9 * gross) & ~np.isnan(levels).all(axis=1)).tolist()
     return [(asset, experts[place], shares[place], *levels[place]) for place in places]
 
 

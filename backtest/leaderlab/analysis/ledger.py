@@ -18,7 +18,7 @@ from leaderlab.analysis.performance import History
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError, LedgerError
 from leaderlab.core.text import amount
-from leaderlab.engine.books import AT_CLOSE, IN_BAR, WITHDRAWAL, Books, holdings_after
+from leaderlab.engine.books import AT_CLOSE, IN_BAR, Books, holdings_after
 from leaderlab.engine.broker import Broker
 from leaderlab.engine.terms import Terms
 from leaderlab.engine.trading import Trades
@@ -72,7 +72,7 @@ class _Statement:
         """Each fill's row, and each row's bar. A close's fills come last in it."""
         fills, depths = self.blotter.fills, np.ones(len(self.bar_closes), np.int64)
         bars = fills["bar"].astype(np.int64)
-        if not ((fills["when"] == IN_BAR) | (fills["reason"] == WITHDRAWAL)).any():
+        if not (fills["when"] == IN_BAR).any():
             return bars, np.arange(len(depths))
         turns = pd.Series(bars).groupby(bars * len(self.blotter.names) + fills["asset"]).cumcount().to_numpy()
         np.maximum.at(depths, bars, turns + 1)
@@ -113,12 +113,23 @@ class _Statement:
             spent[row] += sum(rider)
         return float(self.blotter.opening @ self.bar_closes[0] + max(spent.cumsum().max(), 0.0))
 
-    def charges(self, changes: Any, prices: Any, asset: Any = slice(None)) -> tuple[Any, Any]:
+    def charges(self, changes: Any, prices: Any, asset: Any) -> tuple[Any, Any]:
         """For such orders: the fees and slippage that vectorbt works out itself, and the rest of the commission."""
         costs, size = self.broker.costs(self.blotter.names), np.abs(changes)
         fees = costs.fees[asset] * size * prices * (1 + np.sign(changes) * costs.slippage[asset])
         commission = np.maximum(fees + self.broker.fee_per_share * size, self.broker.min_fee)
         return fees + costs.slippage[asset] * size * prices, commission - fees
+
+    @cached_property
+    def _commissions(self) -> tuple[Floats, Floats]:
+        """By fill, the rest of the commission: what vectorbt is told, and what it is not.
+
+        It turns down a sale that brings in less than its fees, as closing a tiny position may.
+        """
+        fills = self.blotter.fills
+        own, rest = self.charges(fills["shares"], fills["price"], fills["asset"])
+        told = np.where(fills["shares"] < 0, np.minimum(rest, 0.999 * (-fills["shares"] * fills["price"] - own)), rest)
+        return told, rest - told
 
     def portfolio(self, cash: float) -> Any:
         """vectorbt starts flat, so shares that are carried in are bought at no cost, on an opening row."""
@@ -127,7 +138,7 @@ class _Statement:
         is_charged = np.ones(prices.shape if self.riders or broker != broker.proportional else (len(prices), 1))
         is_charged[0], fixed_fees = 0.0, np.zeros(is_charged.shape)
         if broker != broker.proportional:
-            fixed_fees[1:] = self.charges(self.changes, self.prices)[1]
+            fixed_fees[self._layout[0] + 1, self.blotter.fills["asset"]] = self._commissions[0]
         for (row, asset), rider in self.riders.items():
             order, change = (row + 1, asset), self.changes[row, asset]
             is_charged[order], fixed_fees[order] = 0.0, rider.fee + sum(self.charges(change, prices[order], asset))
@@ -153,6 +164,8 @@ class _Statement:
         portfolio, rows, last, fills = self.portfolio(cash), len(self.bars), self.last_rows, self.blotter.fills
         held = portfolio.assets().to_numpy()[-rows:].reshape(rows, -1)[last]
         theirs = portfolio.value().to_numpy()[-rows:][last] - cash
+        if self.broker != self.broker.proportional:
+            theirs = theirs - np.bincount(fills["bar"], self._commissions[1], len(gain)).cumsum()
         at_close = np.bincount(fills["bar"], fills["cost"] * (fills["when"] == AT_CLOSE), len(gain))
         gap = (np.abs(held - self.holdings[1:][last]) * self.bar_closes).sum(axis=1)
         self.require_near("holdings", gap, on_holdings)
@@ -253,15 +266,13 @@ def book_account(universe: Universe, history: History, terms: Terms) -> Any:
     ever spent, and the check works out the interest from its books.
     """
     books, bars = history.books, history.books.booked
-    equity, first = books.equity[:bars].copy(), len(universe.times) - len(history.times)
+    equity, first = books.equity[:bars], len(universe.times) - len(history.times)
     closes = universe.last_closes[first : first + bars]
     blotter = Blotter.of_account(universe, history.times, books)
     statement = _Statement(
         blotter, closes := np.where(closes > 0, closes, 1.0), terms.broker, history.bars_a_year, True
     )
     of_halts, undone_fees = _carry_halts(statement, books)
-    last_sales = blotter.fills[(blotter.fills["bar"] == books.ruin) & (blotter.fills["when"] == AT_CLOSE)]
-    equity[-1] += last_sales["cost"].sum()  # like any other, it is then taken before the close's trades
     unbooked = np.cumsum(books.financing + of_halts + np.append(0.0, books.flows[1:]))[:bars]
     gain = equity - undone_fees - unbooked - equity[0]
     size = np.maximum.accumulate(equity * np.maximum(books.long + books.short, 1)[:bars])
@@ -302,7 +313,7 @@ def _order_to_carry(statement: _Statement, first_row: int, rider: _Rider) -> tup
     for row in chain(range(first_row, len(statement.bars)), reversed(range(first_row))):
         values = statement.changes[row] * statement.prices[row]
         held = np.abs(statement.holdings[row + 1]) * statement.prices[row]
-        is_large = np.abs(values) > np.maximum(2 * rider.fee, 100 * _RELATIVE * held)
+        is_large = np.abs(values) > np.maximum(2 * (rider.fee + 2 * statement.broker.min_fee), 100 * _RELATIVE * held)
         suitable = np.flatnonzero((values * rider.in_price >= 0) & is_large)
         if free := [asset for asset in suitable.tolist() if (row, asset) not in statement.riders]:
             return row, max(free, key=lambda asset: abs(values[asset]))

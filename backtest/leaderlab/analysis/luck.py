@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from tqdm import tqdm
 
+from leaderlab.analysis.exit_orders import ExitFigures
 from leaderlab.analysis.summary import Figures
 from leaderlab.core import outputs
 from leaderlab.core.arrays import Floats
@@ -39,6 +40,7 @@ class Doubt(StrEnum):
     NO_MEMORY = "no_memory"
     LATE_CLOSES = "late_closes"
     SAME_CLOSE = "same_close"
+    EXIT_FILLS = "exit_fills"
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Score:
     late_sharpe: float | None
     """With every decision one bar late, where that is tested."""
     own_doubts: set[Doubt]
+    exits: ExitFigures | None
 
     @property
     def needs_same_close(self) -> bool:
@@ -98,8 +101,16 @@ class Luck:
             Doubt.LOOKAHEAD: figures.unchecked,
             Doubt.NO_MEMORY: figures.memoryless,
             Doubt.SAME_CLOSE: score.needs_same_close,
+            Doubt.EXIT_FILLS: self.is_flattered,
         }
         return [doubt for doubt in Doubt if failed.get(doubt) or doubt in score.own_doubts]
+
+    @property
+    def is_flattered(self) -> bool:
+        """Whether exits earn even on the no-edge copies, and enough to matter. Real fills could not."""
+        exits, mean = self.score.exits, self.copy_sharpes.mean()
+        least = max(3 * self.copy_sharpes.std() / np.sqrt(self.trials), self.score.sharpe / 4, 0.1)
+        return bool(exits and exits.stops + exits.targets and self.trials > 2 and mean > least)
 
     @property
     def figure(self) -> str:

@@ -77,7 +77,7 @@ def next_orders(plan: Plan, books: Books, holdings: Any, lot: float | None, equi
     table = pd.DataFrame(columns, pd.Index(universe.names, name="asset"))
     exits = None
     if isinstance(plan, Investment) and has_exits(plan.pool):
-        table = _with_levels(table, exits := _waiting_exits(plan, target * (books.ruin is None), worth, lot))
+        table = _with_levels(table, exits := _waiting_exits(plan, target, worth * (books.ruin is None), lot))
     return NextOrders(table, worth, basis, holdings is None, universe.is_compounded, reading, exits)
 
 
@@ -91,8 +91,9 @@ def _worth(books: Books, equity: float | None, cash: float | None, invested: flo
 
 def _waiting_exits(plan: Investment, holdings: Floats, equity: float, lot: float | None) -> pd.DataFrame:
     rows, scale = [], plan.sized.scales[-1] * equity
-    for name, held, game in zip(plan.universe.names, holdings, Sizer(plan).games(), strict=True):
-        if game and game.levels is not None:
+    assets = zip(plan.universe.names, plan.universe.listed[-1], holdings, Sizer(plan).games(), strict=True)
+    for name, is_listed, held, game in assets:
+        if is_listed and game and game.levels is not None:
             rows += exit_orders.waiting(name, plan.experts, scale * game.parts, game.levels, held, lot)
     return exit_orders.as_table(rows)
 

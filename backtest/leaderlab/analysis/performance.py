@@ -339,6 +339,10 @@ class AccountSummary(Figures):
     _groups = ("performance", "broker", "relative", "investing", "allocating", "choosing")
 
     @property
+    def ran_out(self) -> bool:
+        return self.performance.ran_out
+
+    @property
     def has_flows(self) -> bool:
         return bool(self.paid_in or self.paid_out)
 

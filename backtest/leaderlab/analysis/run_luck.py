@@ -65,6 +65,7 @@ def _score(summary: Summary, trades: Trades, year: float) -> Score:
         timing_tie=np.inf if only_holds else luck.timing_tie(len(gains), year),
         late_sharpe=None if only_holds or summary.is_simulated or is_later else _late_sharpe(trades, year),
         own_doubts={Doubt.NO_GAIN} if gain <= 0 else set(),
+        exits=summary.trading.exits if summary.trading else None,
     )
 
 

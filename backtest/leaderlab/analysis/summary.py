@@ -292,6 +292,11 @@ class Figures:
         return bool(self.data["source"] == "simulated")
 
     @property
+    def ran_out(self) -> bool:
+        """Whether it was a withdrawal that ended the account."""
+        return False
+
+    @property
     def memoryless(self) -> bool:
         """Whether the prices are known to have no memory."""
         return self.is_simulated and self.data.get("hurst") == 0.5

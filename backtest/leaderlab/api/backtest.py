@@ -218,7 +218,7 @@ class Backtest(OnPrices, Game):
         if (exited := self.orders.exited) is None:
             return None
         step, is_ruined = len(self.index), self._on_capital and self._on_capital.ruined_on
-        parts, held = self.run.followed[step] * self.orders.shares[step], 0 if is_ruined else self.traded.position[step]
+        parts, held = self.run.followed[step] * self.orders.shares[step] * (not is_ruined), self.traded.position[step]
         return exit_orders.as_table(
             exit_orders.waiting(self.source.names[0], self.names, parts, exited.levels, held, None)
         )

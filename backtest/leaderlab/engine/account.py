@@ -17,7 +17,7 @@ from leaderlab.engine.loop import NO_ROWS
 from leaderlab.engine.ordering import Limits, decide, limits_of
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import NEXT_CLOSE, Carry, Terms
-from leaderlab.kernels import extremes, inlined, larger, step_kernel, where
+from leaderlab.kernels import inlined, larger, step_kernel, where
 from leaderlab.kernels.rows import copy
 from leaderlab.markets.universe import IDLE_BARS, Universe
 
@@ -26,7 +26,7 @@ _OWN_ROWS = 8
 _NO_BAND = np.empty((1, 0, 2))
 _Desk = Any
 """By asset: the shares, their value, the gain, and the reason for a next order of that sign. Then the tariff, the
-journal, and the numbers of fills and of undone sales."""
+journal, and the numbers of fills and of undone sales, with `Books.is_behind`."""
 
 
 @step_kernel
@@ -174,20 +174,26 @@ def _reopen(
 
 @step_kernel
 def _book_flow(
-    flow: float, equity: float, bar: int, lags: Floats, closed: Floats, figures: Floats, desk: _Desk
-) -> float:
-    """Returns the equity after it. To a withdrawal that it cannot meet, the account pays all that it has."""
-    held, left = desk[1], equity
+    t: int, flow: float, plan: tuple[Any, ...], closed: Floats, equity: float, cash: float, at: tuple[Any, ...]
+) -> tuple[float, float]:
+    """Returns the cash and the equity after it. To a withdrawal that it cannot meet, the account pays all it has."""
+    lags, (_, figures, desk, bar, at_close) = plan[3], at
+    held, left, paid = desk[1], equity, figures[_COSTS]
     for i in range(len(held) * (flow < 0)):
         left -= order_cost(-held[i], i, desk[4])
     runs_out = left + flow <= 1e-9 * equity
     for i in range(len(held)):
         if runs_out and held[i]:
-            _fill_one(i, 0.0, bar, AT_CLOSE, WITHDRAWAL, figures, desk)
+            _fill_one(i, 0.0, bar, IN_BAR, WITHDRAWAL, figures, desk)
         lags[i] *= (equity + flow) / equity
         closed[i, halts.PART] *= equity / (equity + flow)
     figures[_FLOW] = -max(left, 0.0) if runs_out else flow
-    return 0.0 if runs_out else equity + flow
+    if runs_out:
+        return 0.0, 0.0
+    # Otherwise it would be borrowed overnight, or the sale's costs would count against the little that is left.
+    if flow < (-equity / 2 if at_close else 0.0):
+        return _trade(t, -1, IN_BAR, plan, equity + flow, cash + flow, at)[0], equity + flow - (figures[_COSTS] - paid)
+    return cash + flow, equity + flow
 
 
 @step_kernel
@@ -205,7 +211,7 @@ def _begin_part(factor: float, ordered: Floats, closed: Floats, opening: Floats,
 @step_kernel
 def _trade_at_open(opens: Floats, was_listed: Any, plan: tuple[Any, ...], cash: float, at: tuple[Any, ...]) -> float:
     """Returns the cash after it. An order that a gap has cut is rounded again."""
-    (space, wanted, ordered), (limits, figures, desk, bar) = plan[4:], at
+    (space, wanted, ordered), (limits, figures, desk, bar, _) = plan[4:], at
     shares, held, gains, _, tariff = desk[:5]
     equity = cash + _mark(opens, shares, tariff[0], held, gains)
     if _take_due_orders(ordered, opens, was_listed, held, wanted) & (equity > 0):
@@ -219,25 +225,28 @@ def _trade_at_open(opens: Floats, was_listed: Any, plan: tuple[Any, ...], cash: 
 
 
 @step_kernel
-def _trade_at_close(
-    t: int, due: int, plan: tuple[Any, ...], is_behind: bool, equity: float, cash: float, at: tuple[Any, ...]
+def _trade(
+    t: int, due: int, when: int, plan: tuple[Any, ...], equity: float, cash: float, at: tuple[Any, ...]
 ) -> tuple[float, bool]:
-    """Or order for the next open. No trade is `due` if that is -1. Returns the cash, and whether a holding lags."""
-    (closes, weights, bands, lags, space, wanted, ordered), (limits, figures, desk, bar, at_once) = plan, at
+    """At this close's prices, or order for the next open. With `due` at -1, it is only for deposits and withdrawals.
+
+    Returns the cash, and whether a holding still lags for want of a price.
+    """
+    (closes, weights, bands, lags, space, wanted, ordered), (limits, figures, desk, bar, _) = plan, at
     held, reasons, count = desk[1], desk[3], len(wanted) * (due >= 0)
-    for i in range(len(held) * (due < 0)):
-        reasons[i] = DEPOSIT if lags[i] > 1 else -WITHDRAWAL if lags[i] < 1 else reasons[i]
-    asked = closes[t], weights[due][:count], bands[min(due, len(bands) - 1)][:count], lags[: len(lags) * is_behind]
-    decide(held, asked, figures[_FLOW] != 0, equity, limits, space, wanted)
-    for i in range(len(held) * is_behind):
-        reasons[i] *= wanted[i] != held[i]
-    if at_once:
-        traded = figures[_TRADED]
-        cash -= _fill(wanted, bar, AT_CLOSE, SIGNAL, figures, desk)
-        figures[_PEAK] = _exposure(held, cash) if figures[_TRADED] > traded else 0.0
-    else:
+    asked = closes[t], weights[due][:count], bands[min(due, len(bands) - 1)][:count], lags
+    waits = decide(held, asked, equity, limits, space, wanted)
+    why = DEPOSIT if due < 0 and sum(_sides(wanted)) > sum(_sides(held)) else WITHDRAWAL
+    for i in range(len(lags)):
+        reasons[i] = why * np.sign(wanted[i] - held[i]) if due < 0 else reasons[i] * (wanted[i] != held[i])
+    if when == AT_OPEN:
         _place_orders(space[0], wanted, desk, ordered)
-    return cash, is_behind and extremes(lags) != (1.0, 1.0)
+        return cash, waits
+    traded = figures[_TRADED]
+    cash -= _fill(wanted, bar, when, SIGNAL, figures, desk)
+    if figures[_TRADED] > traded:
+        figures[_PEAK] = _exposure(held, cash)
+    return cash, waits
 
 
 @inlined
@@ -263,40 +272,40 @@ def _keep(
     targets: tuple[Ints, Floats, Floats, Any, int],
     cash: float,
     limits: Limits,
-    part: tuple[int, float],
+    part: tuple[int, float, bool],
     memory: tuple[Floats, Floats, Floats],
     out: tuple[Floats, Any, Floats, Ints],
 ) -> float:
     """Returns the debt. Bars are numbered from the first that is not skipped, whose equity the `part` may give."""
     closes, opens, listed, interest, borrowing, flows = market
-    (due_bars, weights, bands, exits, first_row), (skipped, rebased) = targets, part
+    (due_bars, weights, bands, exits, first_row), (skipped, rebased, can_lag) = targets, part
     (rows, closed, now), (figures, fills, undone, counts) = memory, out
     gains, opening, shares, lags, held, wanted, ordered = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
-    leverage, marks, bars = limits[0], limits[3][0], len(closes)
+    leverage, marks, bars, when = limits[0], limits[3][0], len(closes), AT_OPEN if len(opens) else AT_CLOSE
     desk = shares, held, gains, rows[7], limits[3], fills, counts
-    plan = closes, weights, bands, lags, rows[_OWN_ROWS:], wanted, ordered
+    plan = closes, weights, bands, lags[: len(lags) * can_lag], rows[_OWN_ROWS:], wanted, ordered
     lags[:], ordered[:] = 1.0, np.nan
     short, equity, has_closed, is_behind, due, done = 0.0, cash, False, False, 0, 0
     for t in range(bars):
         now[:], bar, first, done = 0.0, t - skipped, done, _exits_until(exits, done, first_row + t)
+        at = limits, now, desk, bar, when == AT_CLOSE
         if t:
             now[_FINANCING] = cash * interest[t - 1] - short * borrowing[t - 1]
             cash += now[_FINANCING]
         if len(opens):
-            cash = _trade_at_open(opens[t], listed[t - 1], plan, cash, (limits, now, desk, bar))
+            cash = _trade_at_open(opens[t], listed[t - 1], plan, cash, at)
         if done > first:
             cash -= _take_exits(exits[first:done], bar, cash, equity, leverage, now, desk)
-            _note_exits(exits[first:done], equity, lags, desk)
-            is_behind = True
         equity = cash + _mark(closes[t], shares, marks, held, gains)
         if has_closed:
             cash, equity = _reopen(closes[t], closed, bar, cash, equity, desk, undone)
         if (flows[t] != 0) & (equity > 0):
-            equity, cash, is_behind = _book_flow(flows[t], equity, bar, lags, closed, now, desk), cash + flows[t], True
+            (cash, equity), is_behind = _book_flow(t, flows[t], plan, closed, equity, cash, at), True
         if equity <= 0:
             copy(now, figures[:, max(bar, 0)])
             shares[:] = 0.0
             return abs(equity)
+        _note_exits(exits[first:done], equity, lags, desk)
         if (bar == 0) & (t > 0):
             factor = (rebased or equity) / equity
             _begin_part(factor, ordered, closed, opening, now, desk)
@@ -307,11 +316,11 @@ def _keep(
             cash -= _close_unlisted(listed[t], closed, bar, cash, leverage, now, desk)
             equity -= now[_COSTS] - paid
         if is_open & (is_due | is_behind):
-            at = limits, now, desk, bar, not len(opens)
-            cash, is_behind = _trade_at_close(t, (due + 1) * is_due - 1, plan, is_behind, equity, cash, at)
+            cash, is_behind = _trade(t, (due + 1) * is_due - 1, when, plan, equity, cash, at)
             due += is_due
         short = _note_exposure(held, cash, now)
         copy(now, figures[:, max(bar, 0)])
+    counts[2] = is_behind
     return 0.0
 
 
@@ -339,10 +348,11 @@ def keep_books(
     first, assets = carry.start_in(universe.times), len(universe.names)
     closes, due = universe.closes[first:], slice(np.searchsorted(targets.rows, first), None)
     opens = NO_ROWS if terms.fill == "close" else closes if terms.fill == NEXT_CLOSE else universe.opens[first:]
-    exits = targets.exits[: len(targets.exits) * (terms.fill != NEXT_CLOSE)]
+    exits = targets.exits
     figures, rows = np.zeros((_FIGURES, len(closes) - skipped)), np.zeros((_OWN_ROWS + WORKING_ROWS, assets))
-    orders = min(len(targets.rows) + IDLE_BARS * int(np.count_nonzero(carry.flows)), len(closes)) + 1
-    most_halts, counts = closes.size // IDLE_BARS, np.zeros(2, np.int64)
+    flows = int(np.count_nonzero(carry.flows))
+    orders = min(len(targets.rows) + IDLE_BARS * flows, len(closes)) + flows + 1
+    most_halts, counts = closes.size // IDLE_BARS, np.zeros(3, np.int64)
     fills, undone = np.empty((orders * assets + most_halts + len(exits)) * with_fills, FILL), np.empty((most_halts, 5))
     debt = _keep(
         (closes, opens, universe.listed[first:], carry.interest, terms.borrow * carry.years, carry.flows),
@@ -355,7 +365,7 @@ def keep_books(
         ),
         terms.capital,
         limits_of(targets, terms, universe, np.zeros(assets)),
-        (skipped, rebased),
+        (skipped, rebased, flows + len(exits) > 0),
         (rows, np.zeros((assets, halts.CLOSED_FIELDS)), np.zeros(_FIGURES)),
         (figures, fills, undone, counts),
     )
@@ -365,4 +375,4 @@ def keep_books(
         halts.Halt(int(asset), int(closed), int(reopened), *rest)
         for asset, closed, reopened, *rest in undone[: counts[1]].tolist()
     ]
-    return Books(debt, fills[: counts[0]], sales, *figures, *rows[:4])
+    return Books(debt, bool(counts[2]), fills[: counts[0]], sales, *figures, *rows[:4])

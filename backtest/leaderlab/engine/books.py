@@ -32,12 +32,14 @@ class Books:
 
     debt: float
     """What was owed beyond the capital at ruin."""
+    is_behind: bool
+    """Whether `lags` call for orders at the last close, even if no trade is due."""
     journal: Any
     """Every FILL in turn, if they were asked for. That includes the sales that were undone later."""
     halts: list[Halt]
     """Those sales. In a later part, one may have come before its first bar."""
     equity: Floats
-    """At the close, before that close's trades and after its deposit. 0 from ruin on."""
+    """At the close, after its deposit and before its trades. 0 from ruin on."""
     costs: Floats
     financing: Floats
     """Interest earned on the step to this bar, less interest and borrowing fees paid."""

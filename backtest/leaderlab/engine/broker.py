@@ -71,12 +71,12 @@ class Broker:
         return prices, rows[0], rows[1], rows[2], self.fee_per_share, self.min_fee, self.lot or 0.0, least
 
     def for_an_index(self) -> Self:
-        """For a series that is none of the assets. It has no lots, and the rates of the others or else the lowest."""
+        """For a series that is none of the assets. It has no shares, and the rates of the others or else the lowest."""
         fees, slippage = (
             each.get(OTHERS, min(each.values())) if isinstance(each, dict) else each
             for each in (self.fees, self.slippage)
         )
-        return replace(self, fees=fees, slippage=slippage, lot=None)
+        return replace(self, fees=fees, slippage=slippage, fee_per_share=0.0, lot=None)
 
     def require_to_suit(self, universe: Universe, means: float) -> None:
         """`means` are the most that the account could buy with all that is paid in."""
@@ -89,16 +89,16 @@ class Broker:
                 "These prices were compounded from returns, so they have no real shares to size a lot or to charge "
                 "for. Give real prices, or leave out lot and fee_per_share."
             )
-        cheapest = min(bars.close.min() for bars in universe.assets)
+        cheapest = min(bars.close[0] for bars in universe.assets)
         least = {
-            f"A lot of {self.lot or 0:g} costs at least": (self.lot or 0) * cheapest,
+            f"At the first prices, a lot of {self.lot or 0:g} costs at least": (self.lot or 0) * cheapest,
             "min_order is": self.min_order,
             "With min_fee, the least order takes": 2 * self.min_fee,
         }
         for what, needed in least.items():
             if needed > means:
                 raise InputError(
-                    f"{what} {amount(needed)}, and the account has only {amount(means)} to spend, so it could never "
+                    f"{what} {amount(needed)}, and the account has only {amount(means)} to spend, so it could not "
                     "trade. Give more capital, or make that setting smaller."
                 )
         if self.fee_per_share >= (usual := np.median([np.median(bars.close) for bars in universe.assets])) / 4:

@@ -102,8 +102,8 @@ def _note_ranges(opens: Row, highs: Row, lows: Row, firsts: Row, atrs: Row, clos
     for t in range(len(closes)):
         close, before = closes[t], closes[max(t - 1, 0)]
         firsts[t] = first = opens[t] + 0.0 * (highs[t] + lows[t])
-        high = highs[t] = where(first == first, larger(highs[t], larger(first, close)), close)
-        low = lows[t] = where(first == first, smaller(lows[t], smaller(first, close)), close)
+        high, low = larger(highs[t], larger(first, close)), smaller(lows[t], smaller(first, close))
+        highs[t], lows[t] = where(first == first, high, close), where(first == first, low, close)
         atrs[t] = atr = atr + (larger(high, before) - smaller(low, before) - atr) / min(max(t, 1), ATR_BARS)
 
 
@@ -205,8 +205,9 @@ def _blend(
         for place in range(found):
             i, live = int(leaving[place]), live - 1
             rest = max(gross - abs(parts[i]), 0.0) * (live > 0)
-            keep = rest / gross if rest else 0.0
-            order = -parts[i], keep, (net - parts[i] - keep * net) * (rest > 0)
+            is_left = rest > 0 and abs(net - parts[i]) > _TOUCH * gross  # the others' votes may cancel
+            keep = rest / gross if is_left else 0.0
+            order = -parts[i], keep, (net - parts[i] - keep * net) * is_left
             net, gross, leaves = net - parts[i], rest, (step + 1, prices[i, bar, lane], reasons[i, bar, lane])
             ends[lane] += _note_exit(exits, ends[lane], place > 0, leaves, order)
 

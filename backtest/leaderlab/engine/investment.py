@@ -23,7 +23,7 @@ from leaderlab.engine.sizing import VOLATILITY_WARM_UP, note_unscaled, scale_boo
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.trading import warm_up_of
 from leaderlab.experts import Expert
-from leaderlab.experts.exits import bare
+from leaderlab.experts.exits import Late, bare
 from leaderlab.experts.own import Shortened
 from leaderlab.kernels.lanes import LANES, in_lanes, table_of_lanes
 from leaderlab.learners import Learner, as_learner
@@ -73,6 +73,13 @@ class Investment(Plan):
         """With each rule as it is without them."""
         plain = {name: bare(rule) for name, rule in self.pool.items()}
         return replace(self, pool=plain, earliest=self.targets.joined).targets
+
+    def one_bar_late(self) -> tuple[Targets, str]:
+        """Exits count from the late entry, and still act at once."""
+        if not has_exits(self.pool):
+            return super().one_bar_late()
+        late: dict[str, Expert] = {name: Late(rule) for name, rule in self.pool.items()}
+        return replace(self, pool=late, earliest=self.targets.joined).targets, self.terms.fill
 
     def alone(self) -> Iterator[tuple[Universe, Targets]]:
         return ((self.universe, self.only({name: rule})) for name, rule in self.pool.items())

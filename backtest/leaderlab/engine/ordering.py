@@ -53,32 +53,47 @@ def _rebalance(held: Floats, goals: Floats, equity: float, limits: Limits, out: 
 
 
 @step_kernel
-def _catch_up(held: Floats, closes: Floats, lags: Floats, equity: float, weights: Floats, scaled: Floats) -> None:
-    """Scale each holding by its lag, as soon as it has a price. So money that is paid in or out changes no return."""
+def _catch_up(held: Floats, bar: tuple[Any, ...], equity: float, weights: Floats, scaled: Floats) -> bool:
+    """Scale each holding by its lag, so that money which comes or goes changes no return.
+
+    Returns whether one has no price, and must wait.
+    """
+    (closes, due, _, lags), waits = bar, False
     for i in range(len(held)):
         scaled[i] = held[i]
-        if not (np.isnan(closes[i]) and held[i]):
-            scaled[i], lags[i] = held[i] * lags[i], 1.0
-        if np.isnan(weights[i]) and not np.isnan(closes[i]):
+        if np.isnan(closes[i]) and held[i]:
+            waits |= lags[i] != 1
+            continue
+        scaled[i], lags[i] = held[i] * lags[i], 1.0
+        if np.isnan(weights[i]) and not np.isnan(closes[i]) and (scaled[i] != held[i] or not len(due)):
             weights[i] = scaled[i] / equity
+    return waits
 
 
 @step_kernel
-def decide(
-    held: Floats, bar: tuple[Any, ...], has_flow: bool, equity: float, limits: Limits, space: Floats, wanted: Floats
-) -> None:
+def _round(held: Floats, lags: Floats, equity: float, limits: Limits, space: Floats, wanted: Floats) -> None:
+    """What the rounding leaves of a lag stays for the next orders, or deposits that are too small would pile up."""
+    exact = space[1]
+    for i in range(len(lags)):
+        exact[i] = where(exact[i] != held[i], wanted[i], 0.0)
+    round_orders(held, held, True, equity, limits[0], limits[3], space, wanted)
+    for i in range(len(lags)):
+        lags[i] = where(exact[i] * wanted[i] > 0, exact[i] / wanted[i], lags[i])
+
+
+@step_kernel
+def decide(held: Floats, bar: tuple[Any, ...], equity: float, limits: Limits, space: Floats, wanted: Floats) -> bool:
     """The values to hold after a close. Of the WORKING_ROWS in `space`, the first is NaN for what cannot be traded.
 
-    The `bar` has the closes, the weights and their bands if a trade is due, and `Books.lags` if any is not 1.
+    The `bar` has the closes, the weights and their bands if a trade is due, and `Books.lags` if there can be any.
+    Returns whether a holding that lags must wait for a price.
     """
     (closes, weights, bands, lags), (leverage, long_only, _, tariff) = bar, limits
     tradable, scaled, goals = space[0], space[1], space[2]
     for i in range(len(held)):
         tradable[i] = where(np.isnan(closes[i]), np.nan, weights[i]) if len(weights) else np.nan
-    if len(lags):
-        _catch_up(held, closes, lags, equity, tradable, scaled)
-    # Deposits that are too small for an order would otherwise pile up inside the band.
-    if not len(bands) or (has_flow and is_lumpy(tariff)):
+    waits = len(lags) > 0 and _catch_up(held, bar, equity, tradable, scaled)
+    if not len(bands):
         _rebalance(held, tradable, equity, limits, wanted)
     else:
         band_orders(scaled if len(lags) else held, tradable, bands, equity, leverage, long_only, wanted)
@@ -87,10 +102,11 @@ def decide(
             goals[i] = where(wanted[i] == held[i], np.nan, wanted[i] / equity)
             has_orders |= wanted[i] != held[i]
         if not has_orders:
-            return
+            return waits
         _rebalance(held, goals, equity, limits, wanted)
-    if is_lumpy(tariff):
-        round_orders(held, held, True, equity, leverage, tariff, space, wanted)
+    if is_lumpy(tariff):  # weights with no band leave no lag
+        _round(held, lags[: len(lags) * (len(bands) > 0 or not len(weights))], equity, limits, space, wanted)
+    return waits
 
 
 def next_shares(
@@ -105,10 +121,9 @@ def next_shares(
     equity -= sum(order_cost(-shares[i] * prices[i], i, limits[3]) for i in np.flatnonzero(shares * ~listed).tolist())
     shares, bands = shares * listed, targets.bands[-1] if len(targets.bands) else NO_ROWS
     weights = targets.weights[-1] if targets.ends_due or own is None else np.empty(0)
-    lags = own.lags.copy() if own and (own.lags != 1).any() else np.empty(0)
-    if len(weights) or len(lags):
-        bar = universe.closes[-1], weights, bands, lags
-        decide(held := shares * prices, bar, bool(own and own.flows[-1]), equity, limits, space, wanted)
+    if len(weights) or (own and own.is_behind):
+        bar = universe.closes[-1], weights, bands, own.lags.copy() if own else np.empty(0)
+        decide(held := shares * prices, bar, equity, limits, space, wanted)
         for i in np.flatnonzero(wanted != held):
             shares[i] = shares_after(shares[i], wanted[i], prices[i], terms.broker.lot or 0.0)
     return np.asarray(shares)

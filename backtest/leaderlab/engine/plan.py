@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, Self
 import pandas as pd
 
 from leaderlab.engine.targets import Targets
-from leaderlab.engine.terms import Carry, Terms
+from leaderlab.engine.terms import NEXT_CLOSE, Carry, Terms
 from leaderlab.learners import Learner
 from leaderlab.learners.prior import prior_of, with_prior
 from leaderlab.markets.universe import Universe
@@ -72,6 +72,10 @@ class Plan(ABC):
     @cached_property
     def carry(self) -> Carry:
         return self.terms.carry(self.times)
+
+    def one_bar_late(self) -> tuple[Targets, str]:
+        """The targets and the fill with which every decision comes a bar later."""
+        return self.targets, NEXT_CLOSE
 
     def played_by(self, learner: Learner) -> Self:
         return replace(self, learner=learner)

@@ -29,7 +29,7 @@ from leaderlab.learners import Learner
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.panel import Panel
 from leaderlab.markets.universe import Universe
-from leaderlab.stats.calendar import bars_per_month
+from leaderlab.stats.calendar import bars_per_year
 
 _ROUNDING = 1e-12
 _OVER_THE_CAP = 1e-6  # weights in single precision add up to 1 no better
@@ -40,7 +40,7 @@ def regular_period(times: pd.Index, every: str | int | None, terms: Terms) -> st
     """By default a month, which without dates is a twelfth of the year's bars."""
     if every or isinstance(times, pd.DatetimeIndex):
         return every or "month"
-    return bars_per_month(times, terms.periods_per_year)
+    return max(round(bars_per_year(times, terms.periods_per_year).bars / 12), 1)
 
 
 def panel_for(universe: Universe, every: str | int | None, terms: Terms, strategies: int) -> Panel:

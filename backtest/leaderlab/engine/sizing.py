@@ -93,7 +93,8 @@ def note_unscaled(
 ) -> None:
     closes, units, widths, positions, variances = own
     for step, row in enumerate(rows):
-        weight = weights[row, place] = positions[step] * closes[step]
+        is_held = abs(positions[step]) > 1e-13 * units[step]  # votes that cancel leave some dust
+        weight = weights[row, place] = positions[step] * closes[step] * is_held
         wholes[row, place] = units[step] * closes[step]
         bands[row, place, HALF_WIDTH] = widths[step] * np.sqrt(variances[step])
         bands[row, place, LEAST_ORDER] = _LEAST_ORDER * np.sqrt(variances[step] + weight * weight)

@@ -92,7 +92,13 @@ class Terms:
             with naming(name, len(universe.names)):
                 require_opens(bars)
         require_within(self.deposit, universe.times)
-        paid_in = flows_at(self.deposit, universe.times, self.periods_per_year).clip(0).sum()
+        flows = flows_at(self.deposit, universe.times, self.periods_per_year)
+        if isinstance(self.deposit, float) and self.deposit and not flows.any():
+            raise InputError(
+                "No month begins within these prices, so nothing would be deposited. If they have no dates and are not "
+                "daily, give periods_per_year."
+            )
+        paid_in = flows.clip(0).sum()
         self.broker.require_to_suit(universe, (self.capital + paid_in) * self.leverage)
         return universe
 

@@ -28,6 +28,7 @@ from leaderlab.markets.bars import Bars
 from leaderlab.markets.inputs import bar_text, time_text
 
 FILLS = ("close", "next-open")
+_DUST = 1e-13  # of the largest position
 
 
 @dataclass(frozen=True)
@@ -219,7 +220,7 @@ class Orders:
         return self.by_expert[:, self.warm_up :].T
 
     def until(self, bar: int, strategy: Strategy) -> Self:
-        asked = None if self.asked is None else self.asked[..., : bar + 1]
+        asked = None if self.asked is None else self.asked[..., : bar + 1].copy()
         cut = replace(self, bars=self.bars.until(bar), by_expert=self.by_expert[:, : bar + 1].copy(), asked=asked)
         return cut.under(strategy)
 
@@ -342,7 +343,7 @@ class Trades:
     @cached_property
     def _journal(self) -> tuple[Any, Floats]:
         journal, left = np.empty(len(self.fills) + len(self.exits), FILL), np.empty(len(self.fills))
-        steps = self.position, np.array(self.fills), left
+        steps = self.position, np.array(self.fills), left, _DUST * np.abs(self.position).max()
         journal = journal[: _note_fills(steps, self.carried, self.strategy.at_open, self.exits, journal)]
         journal["cost"] = self.strategy.costs.of_trades(journal["price"], journal["shares"])
         return journal, left
@@ -374,10 +375,12 @@ def _note_fill(fill: Any, bar: int, when: int, price: float, before: float, afte
 
 
 @kernel
-def _note_fills(steps: tuple[Floats, Floats, Floats], held: float, at_open: bool, exits: Any, journal: Any) -> int:
-    (positions, prices, left), count, done, label = steps, 0, 0, 0
+def _note_fills(steps: tuple[Any, ...], held: float, at_open: bool, exits: Any, journal: Any) -> int:
+    """Votes that cancel leave some dust, which is no position and no trade."""
+    (positions, prices, left, dust), count, done, label = steps, 0, 0, 0
     for step in range(len(prices)):
-        wanted, reason = positions[step], SIGNAL
+        wanted, reason = positions[step] * (abs(positions[step]) > dust), SIGNAL
+        wanted = held if wanted and abs(wanted - held) <= dust else wanted
         while label < len(exits) and exits[label]["bar"] <= step:
             each, label = exits[label], label + 1
             if np.isnan(each["price"]) and each["shares"] * (wanted - held) > 0:

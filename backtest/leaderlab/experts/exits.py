@@ -87,12 +87,18 @@ def _checked(kind: str, value: Any) -> Any:
         return None
     if kind != "max_bars":
         return Distance.checked(kind, value)
-    return checks.whole(kind, int(value) if isinstance(value, str) and value.isdecimal() else value, 1, MAX_STEPS)
+    return checks.whole(
+        kind, int(value) if isinstance(value, str) and value.strip().isdecimal() else value, 1, MAX_STEPS
+    )
 
 
 def split_exits(spec: str) -> tuple[str, list[Exits]]:
     """`trend with stop=2%,5%,max_bars=20` as the rule and its grid of exits, which is empty if there are none."""
-    if not (found := re.fullmatch(rf"(.*){WITH}(\w+=[^/\\]*)", spec)):
+    if not (found := re.fullmatch(rf"(.*){WITH}(\w+=[^/\\]*)", spec.replace("max-bars=", "max_bars="))):
+        if re.search(rf"(?:{WITH}|[:,])(?:{'|'.join(_KINDS)})[ =]", spec):
+            raise InputError(
+                f'Cannot read {spec!r}. Write exits after the rule, as in "trend:lookback=5 with stop=5%".'
+            )
         return spec, []
     settings: dict[str, list[str]] = {}
     for kind, values in re.findall(r"(\w+)=(.*?)(?=,\s*\w+=|$)", found[2]):
@@ -128,7 +134,7 @@ class WithExits(Wrapper):
     def positions(self, bars: Bars) -> Floats:
         """For the look-ahead check, which must also see the entry signals that change no position."""
         positions, entries = self.signals(bars)
-        return np.asarray(positions * (1 + entries))
+        return np.asarray(positions * (1 + entries * (np.diff(positions, prepend=np.nan) == 0)))
 
     def fill(self, bars: Bars, closes: Floats, paths: int, out: Floats) -> None:
         self.inner.fill(bars, closes, paths, out)
@@ -139,6 +145,24 @@ class WithExits(Wrapper):
 
     def untouched(self) -> Self:
         return type(self)(self.inner.untouched(), self.exits)
+
+
+class Late(Wrapper):
+    """Gives another rule's signals one bar later."""
+
+    def signals(self, bars: Bars) -> Signals:
+        positions, entries = self.inner.signals(bars)
+        return np.append(np.nan, positions[:-1]), np.roll(entries, 1)
+
+    def positions(self, bars: Bars) -> Floats:
+        return np.append(np.nan, self.inner.positions(bars)[:-1])
+
+    def fill(self, bars: Bars, closes: Floats, paths: int, out: Floats) -> None:
+        self.inner.fill(bars, closes, paths, out)
+        out[1:], out[0] = out[:-1].copy(), np.nan
+
+    def as_signal(self) -> Expert:
+        return Late(self.inner.as_signal())
 
 
 def bare(expert: Expert) -> Expert:

@@ -17,7 +17,7 @@ def rules_in_file(path: Path, name: str | None, noun: str = "expert", listing: s
     if listed is not None and not isinstance(listed, dict):
         raise InputError(f"{listing} in {path} must be a dict from names to functions.")
     rules = {str(key): rule for key, rule in (listed or {}).items()} or _offered(members)
-    if name is not None and (name in rules or callable(members.get(name)) or isinstance(members.get(name), Expert)):
+    if name is not None and (name in rules or callable(members.get(name)) or _experts(members.get(name))):
         return {name: rules[name] if name in rules else members[name]}
     if name is not None:
         raise InputError(f"{path} has no {noun} {name!r}. It has: {', '.join(rules) or 'none'}.")
@@ -29,12 +29,18 @@ def rules_in_file(path: Path, name: str | None, noun: str = "expert", listing: s
     return rules
 
 
+def _experts(value: Any) -> list[Expert]:
+    """One, or a grid of exits."""
+    several = value if isinstance(value, list) else [value]
+    return several if all(isinstance(each, Expert) for each in several) else []
+
+
 def _offered(members: dict[str, Any]) -> dict[str, Any]:
     """A function that was given to `stepwise` or `with_exits` is offered only in that form."""
     made = [
-        value for value in members.values() if isinstance(value, Expert) and (value.sees_only_the_past or value.exits)
+        value for value in members.values() if any(each.sees_only_the_past or each.exits for each in _experts(value))
     ]
-    taken = {id(each.source) for each in made}
+    taken = {id(each.source) for value in made for each in _experts(value)}
 
     def is_offered(value: Any) -> bool:
         is_own_function = _takes_prices(value) and value.__module__ == members["__name__"]
@@ -46,7 +52,7 @@ def _offered(members: dict[str, Any]) -> dict[str, Any]:
 def _refuse_helpers(path: Path, rules: dict[str, Any], listing: str) -> None:
     """A moving average that another function uses would otherwise be traded as a number of shares."""
     for user, rule in rules.items():
-        used = user_code.values_used(rule.source if isinstance(rule, Expert) else rule)
+        used = user_code.values_used([*(each.source for each in _experts(rule)), rule][0])
         for name, other in rules.items():
             if other is not rule and any(other is value for value in used):
                 raise InputError(

@@ -20,7 +20,7 @@ from leaderlab.markets.intake.options import Options
 from leaderlab.markets.intake.schema import table_schema
 from leaderlab.markets.intake.sources import opened
 from leaderlab.markets.suspect import time_text
-from leaderlab.stats.calendar import bars_per_month
+from leaderlab.stats.calendar import bars_per_year
 
 _GIVE = "Give one number for each month, or a Series or a file of dated amounts"
 _PAID_OUT = re.compile(r"(?i)^(?!.*(?:deposit|credit|\bin\b)).*(?:withdr|debit|outflow|redemp|\bout\b)")
@@ -96,7 +96,7 @@ def flows_at(deposit: Any, times: pd.Index, periods_per_year: float | None) -> F
         months = times.tz_localize(None).to_numpy().astype("M8[M]").view(np.int64)
         flows[1:] = deposit * np.diff(months)  # a quarter's bar gets three
     elif deposit:
-        flows[(month := bars_per_month(times, periods_per_year)) :: month] = deposit
+        flows[1:] = deposit * np.diff(12 * np.arange(len(times)) // bars_per_year(times, periods_per_year).bars)
     return flows
 
 

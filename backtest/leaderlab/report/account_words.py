@@ -6,6 +6,7 @@ from functools import partial
 from leaderlab.analysis.orders import NextOrders
 from leaderlab.analysis.performance import AccountSummary, Allocating, AssetFigures, Investing, Performance
 from leaderlab.core.text import amount, counted, listed, shorten
+from leaderlab.markets.benchmark import UNNAMED
 from leaderlab.markets.universe import IDLE_BARS
 from leaderlab.report import broker_words, phrases, strategy_words
 from leaderlab.report.document import Lines, Table, Verdict
@@ -27,7 +28,7 @@ _LABELS = {
 
 def label(summary: AccountSummary, benchmark: str) -> str:
     if benchmark == "benchmark" and summary.relative:
-        return f"Benchmark: {summary.relative.benchmark}"
+        return "Your benchmark" if (name := summary.relative.benchmark) == UNNAMED else f"Benchmark: {name}"
     if benchmark == "equal_weights" and summary.investing:
         return "Equal weights on the rules"
     if summary.choosing and benchmark in ("equal_weights", "best_mix"):
@@ -123,7 +124,7 @@ def sentences(contest: Accounts) -> list[str]:
         how and on_exits(how.exits, summary.performance.final_equity - summary.stake),
         broker_words.untold_costs(summary),
         summary.choosing and strategy_words.against_best(summary, summary.choosing),
-        mixing and not summary.choosing and against_best_mix(summary, mixing),
+        mixing and not (summary.choosing or summary.ran_out) and against_best_mix(summary, mixing),
         summary.choosing and strategy_words.what_was_left_out(summary, summary.choosing),
         _what_was_held(summary),
         _luck(contest, 0),
@@ -228,12 +229,14 @@ def _against(summary: AccountSummary, key: str, name: str) -> str:
     own, other = summary.performance, summary.benchmarks[key]
     lead, end = own.final_equity - other.final_equity, f"ended with {amount(other.final_equity)}"
     end = f"ran out on {moment(other.ruined_on or '')}" if other.ran_out else end
+    if summary.broker.lot and key in ("benchmark", "buy_and_hold") and other.mean_leverage < 0.9:
+        end += f" (lots left it {rate(1 - other.mean_leverage, 0)} in cash)"
     if own.ran_out:
         return f"With the same withdrawals, {name} {end}."
     if abs(lead) <= 1e-9 * own.final_equity:
         return f"It matched {name}, which also {end}."
     text = f"It {'beat' if lead > 0 else 'trailed'} {name}, which {end}"
-    if own.sharpe is None or other.sharpe is None:
+    if own.sharpe is None or other.sharpe is None or other.ran_out:
         return f"{text}."
     if (mine := ratio(own.sharpe)) == (theirs := ratio(other.sharpe)):
         return f"{text}, with the same Sharpe ratio."
@@ -313,7 +316,8 @@ def _under_target(summary: AccountSummary, how: Investing) -> str | None:
     own, free = summary.performance.volatility, how.without_cap.volatility
     if not (how.risk and own and free) or summary.ruined_on or own > 0.8 * min(how.risk, free):
         return None
-    return f"The cap on exposure held the volatility to {rate(own)}, below its target of {100 * how.risk:.4g}%."
+    cause = "The cap on exposure" + " and the size of a lot" * bool(summary.broker.lot)
+    return f"{cause} held the volatility to {rate(own)}, below its target of {100 * how.risk:.4g}%."
 
 
 def assets_bounds(summary: AccountSummary) -> str:

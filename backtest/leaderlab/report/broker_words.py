@@ -68,7 +68,8 @@ def untold_costs(summary: AccountSummary) -> str | None:
     terms = {"the fee a share": broker.fee_per_share, "the least fee": broker.min_fee, "lots": broker.lot}
     *first, last = [name for name, size in (terms | {"the least order": broker.min_order}).items() if size]
     named = f"{', '.join(first)} and {last}" if first else last
-    said = [f"Without {named}, it would have ended with {amount(plain)}."]
+    end = f"ended with {amount(plain)}" if plain or own.final_equity else "come to an end too"
+    said = [f"Without {named}, it would have {end}."]
     if not summary.has_one_strategy:
         told = "no costs" if summary.allocating and not summary.choosing else "only the fees and slippage in percent"
         said.append(f"The learner was told of {told}, so no regret bound covers that difference.")

@@ -24,9 +24,17 @@ def on_luck(summary: Figures, evidence: Evidence, gain: float) -> str | None:
 
 
 def tested(luck: Luck) -> str:
+    if Doubt.RUIN in luck.doubts:
+        ended = "an account that ran out" if luck.score.figures.ran_out else "a ruined account"
+        return f"No edge is claimed for {ended}."
+    return _on_copies(luck) + luck.is_flattered * (
+        f" These exits earn even on the no-edge copies, whose mean Sharpe ratio is {luck.copy_sharpes.mean():.2f}. "
+        "Real stops could not: they fill past their levels, so this result is flattered."
+    )
+
+
+def _on_copies(luck: Luck) -> str:
     doubts, several, figure, interval = luck.doubts, luck.learners_compared, luck.figure, luck.score.interval
-    if Doubt.RUIN in doubts:
-        return "No edge is claimed for a ruined account."
     did = "did as well" if several == 1 else f"did as well with one of the {several} learners"
     chance, timing = (
         f"{luck.copies_as_good(p):,} of {luck.trials:,} {copies} (p = {p_text(p)})"

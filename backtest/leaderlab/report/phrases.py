@@ -41,7 +41,7 @@ def figures_of(summary: AccountSummary, own: Performance) -> list[str]:
     """Under `headings`."""
     growth = own.total_return_pct / 100 if summary.years < SHORTEST_YEARS else own.cagr
     return [
-        amount(own.final_equity),
+        f"0 from {moment(own.ruined_on or '')[:10]}" if own.ran_out else amount(own.final_equity),
         rate(growth),
         rate(own.volatility),
         ratio(own.sharpe),

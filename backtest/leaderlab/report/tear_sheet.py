@@ -145,7 +145,7 @@ def _risk_page(data: Data) -> doc.Section:
         for each in words.accounts(data.figures).values()
     ]
     names = [
-        re.sub(r"^Hold, at (the )?| on .*|, (no |by |in hi).*|: .*|(?<=^Without) the", "", name).capitalize()
+        re.sub(r"^Hold, at (the )?| on .*|, (no |by |in hi).*|: .*|^Your |(?<=^Without) the", "", name).capitalize()
         for name in words.accounts(data.figures)
     ]
     return doc.Section(
@@ -293,13 +293,13 @@ def _allocation_page(data: AllocationReview) -> doc.Section | None:
     columns |= {} if summary.choosing else {"In the best mix": how.best_mix}
     names = sorted(summary.assets, key=lambda name: -max(abs(column[name]) for column in columns.values()))
     rows = [[shorten(name, 50), *(rate(column[name]) for column in columns.values())] for name in names[:30]]
-    said = [words.against_best_mix(summary, how), words.mix_bound(summary, how)]
-    if summary.choosing:
+    said = [words.against_best_mix(summary, how) * (not summary.ran_out), words.mix_bound(summary, how)]
+    if summary.choosing and not summary.ran_out:
         mix = sorted(((weight, name) for name, weight in how.best_mix.items() if weight >= 0.005), reverse=True)
         said.insert(1, f"It holds {listed([f'{rate(weight, 0)} in {name}' for weight, name in mix], 6, 70)}.")
     return doc.Section(
         "Weights" if summary.has_one_strategy else "Weights and guarantee",
-        None if summary.has_one_strategy else doc.Paragraph(" ".join(said)),
+        None if summary.has_one_strategy else doc.Paragraph(" ".join(said).strip()),
         figure,
         doc.Table(rows, ["Asset", *columns], size=6.8),
         doc.Note(f"The largest {len(rows)} of {len(names):,}. summary.json has them all.") if names[30:] else None,

@@ -36,10 +36,15 @@ def on_exits(exits: ExitFigures | None, gain: float) -> str | None:
     if exits.both_touched:
         said.append(f"{counted(exits.both_touched, 'bar')} touched both a stop and a target: the stop was assumed.")
     if lacking := exits.bars_without_range:
-        which = "The prices have only closes" if lacking == exits.bars else f"{lacking:,} bars have only a close"
+        which = "The prices" if lacking == exits.bars else f"{lacking:,} of the {exits.bars:,} bars"
         said.append(
-            f"{which}, with no open, high and low. There, stops and targets were tested at the close and filled like "
-            "any other order, not at their levels."
+            f"{which} lack an open, a high or a low. With only closes to go by, stops and targets were tested at the "
+            "close and filled like any other order, not at their levels."
+        )
+    if exits.stops and 5 * exits.bars_without_gap > exits.bars:
+        said.append(
+            f"{percent(exits.bars_without_gap / exits.bars)} of the bars open at exactly the close before. Unless this "
+            "market never shuts, they hide its gaps, and real stops would have filled worse."
         )
     return " ".join(said)
 

@@ -70,10 +70,6 @@ def bars_per_year(times: pd.Index, given: float | None = None) -> Year:
     return Year(len(gaps) * _YEAR_DAYS / span, f"from {len(gaps):,} steps in {span:,.0f} days")
 
 
-def bars_per_month(times: pd.Index, given: float | None) -> int:
-    return max(round(bars_per_year(times, given).bars / 12), 1)
-
-
 def bars_per_year_of_part(times: pd.Index, steps: int, given: float | None) -> Year:
     """Of the last `steps`, or of a few more if they are too few to tell."""
     return bars_per_year(times[-max(steps, _FEWEST_STEPS) - 1 :], given)
