@@ -66,6 +66,15 @@ def test_vectorbt_agrees_with_holidays_halts_and_delistings(seed):
     assert len(account.portfolio().orders.values) == pytest.approx(len(account.fills()), abs=2)
 
 
+@pytest.mark.parametrize("terms", [{}, {"min_fee": 20}])
+def test_vectorbt_agrees_where_halts_overlap(terms):
+    closes = market(3, 100)
+    closes.iloc[20:45, 1] = closes.iloc[25:60, 2] = np.nan
+    account = ll.allocate(closes, fees=0.01, **terms)
+    assert "delisted" in {*account.fills()["reason"]}
+    assert account.portfolio().total_profit() == pytest.approx(account.equity.iloc[-1] - 100_000)
+
+
 @pytest.mark.parametrize("seed", range(0, 24, 2))
 def test_the_evenings_orders_are_those_that_the_backtest_goes_on_to_make(seed):
     account, _ = drawn_account(seed, market(4, seed=seed), deposit=300)

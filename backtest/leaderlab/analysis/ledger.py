@@ -18,7 +18,7 @@ from leaderlab.analysis.performance import History
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError, LedgerError
 from leaderlab.core.text import amount
-from leaderlab.engine.books import AT_CLOSE, IN_BAR, Books, holdings_after
+from leaderlab.engine.books import AT_CLOSE, DELISTED, IN_BAR, Books, holdings_after
 from leaderlab.engine.broker import Broker
 from leaderlab.engine.terms import Terms
 from leaderlab.engine.trading import Trades
@@ -294,12 +294,18 @@ def book_account(universe: Universe, history: History, terms: Terms) -> Any:
 def _carry_halts(statement: _Statement, books: Books) -> tuple[Floats, Floats]:
     """vectorbt never sells a halted asset, so give it riders. By bar: the money not yet booked, and the sales' fees."""
     unbooked, fees = np.zeros(len(books.equity)), np.zeros(len(statement.bar_closes))
+    sales = books.fills[books.fills["reason"] == DELISTED] if books.halts else books.fills
     for halt in books.halts:
         fee = 0.0
         if halt.closed >= 0:
-            fee = float(sum(statement.charges(-halt.shares, statement.bar_closes[halt.closed, halt.asset], halt.asset)))
-            unbooked[halt.closed] -= fee
-            fees[halt.closed] += fee
+            # Where halts overlap, a part of the sale may stand. That fill has the cost of all of it.
+            stands = sales["shares"][(sales["bar"] == halt.closed) & (sales["asset"] == halt.asset)].sum()
+            whole, of_rest = (
+                sum(statement.charges(sold, statement.bar_closes[halt.closed, halt.asset], halt.asset)) * (sold != 0)
+                for sold in (stands - halt.shares, stands)
+            )
+            unbooked[halt.closed] -= (fee := float(whole - of_rest))
+            fees[halt.closed] += fee * (stands == 0)
         unbooked[halt.reopened] -= halt.earned
         first_row = int(np.searchsorted(statement.bars, halt.reopened))
         if order := _order_to_carry(statement, first_row, rider := _Rider(fee, halt.earned)):
