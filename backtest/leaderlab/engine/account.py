@@ -14,7 +14,7 @@ from leaderlab.engine.band import fill_within_cap
 from leaderlab.engine.books import AT_CLOSE, AT_OPEN, DELISTED, DEPOSIT, FILL, IN_BAR, SIGNAL, WITHDRAWAL, Books
 from leaderlab.engine.broker import WORKING_ROWS, allowed, is_lumpy, kept, order_cost, round_orders, shares_after
 from leaderlab.engine.loop import NO_ROWS
-from leaderlab.engine.ordering import Limits, decide, limits_of
+from leaderlab.engine.ordering import DUST, Limits, decide, limits_of
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import NEXT_CLOSE, Carry, Terms
 from leaderlab.kernels import inlined, larger, step_kernel, where
@@ -123,7 +123,7 @@ def _take_exits(exits: Any, bar: int, cash: float, sized_for: float, cap: float,
         wanted = np.sign(wanted) * min(abs(wanted), max(room, abs(base)))
         if is_lumpy(tariff):
             wanted = allowed(before, wanted, i, tariff, wanted != base)
-        if wanted != before:
+        if abs(wanted - before) > DUST * equity * (wanted != 0):
             taken = _fill_one(i, wanted, bar, IN_BAR, each["reason"], figures, desk)
             spent, equity = spent + taken, equity - (taken - (wanted - before))
         gross = others + abs(held[i])

@@ -14,7 +14,7 @@ from leaderlab.engine.terms import Terms
 from leaderlab.kernels import step_kernel, where
 from leaderlab.markets.universe import Universe
 
-_DUST = 1e-13  # of the equity: a smaller trade is rounding
+DUST = 1e-13  # of the equity: a smaller trade is rounding
 Limits = tuple[float, bool, bool, Tariff]
 """The leverage, long_only, is_full and the tariff."""
 
@@ -41,7 +41,7 @@ def _rebalance(held: Floats, goals: Floats, equity: float, limits: Limits, out: 
         room = max(leverage * after - fixed, 0.0)
         scale = room / free if free > (0.0 if is_full else room) else 1.0
         for i in range(len(held)):
-            is_dust = (abs(scale * out[i] - held[i]) <= _DUST * equity) & (out[i] != 0)
+            is_dust = (abs(scale * out[i] - held[i]) <= DUST * equity) & (out[i] != 0)
             out[i] = where(np.isnan(goals[i]) | is_dust, held[i], scale * out[i])
             cost += linear_cost(out[i] - held[i], i, tariff)
         miss = equity - cost - after

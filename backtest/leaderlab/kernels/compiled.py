@@ -132,7 +132,11 @@ class Kernel:
 
     @cached_property
     def _merged(self) -> Any:
-        return self._jit(self.py_func.__name__, _PartLibrary, forceinline=True, no_cpython_wrapper=True)
+        dispatcher = self._jit(self.py_func.__name__, _PartLibrary, forceinline=True, no_cpython_wrapper=True)
+        # numba would compile it anew for each constant that it is passed, which merging folds in anyway.
+        template = dispatcher.get_call_template
+        dispatcher.get_call_template = lambda given, named: template(tuple(map(types.unliteral, given)), named)
+        return dispatcher
 
     @property
     def _numba_type_(self) -> Any:
