@@ -9,7 +9,7 @@ import pandas as pd
 
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.books import REASONS, STILL_OPEN, Books
-from leaderlab.engine.trading import Trades
+from leaderlab.engine.trades import Trades
 from leaderlab.kernels import inlined
 from leaderlab.kernels.compiled import kernel
 from leaderlab.markets.universe import Universe

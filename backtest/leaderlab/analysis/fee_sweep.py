@@ -8,7 +8,8 @@ import numpy as np
 
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.replays import Replays
-from leaderlab.engine.trading import Costs, Strategy, Trades
+from leaderlab.engine.trades import Trades
+from leaderlab.engine.trading import Costs, Strategy
 
 _DOUBLING_FEES = np.append(0.0, 0.5 / 2.0 ** np.arange(14, -1, -1))  # from 0.3 basis points
 _POINTS = 13

@@ -21,7 +21,7 @@ from leaderlab.core.text import amount
 from leaderlab.engine.books import AT_CLOSE, DELISTED, IN_BAR, Books, holdings_after
 from leaderlab.engine.broker import Broker
 from leaderlab.engine.terms import Terms
-from leaderlab.engine.trading import Trades
+from leaderlab.engine.trades import Trades
 from leaderlab.kernels.compiled import import_cached
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.universe import Universe

@@ -10,7 +10,7 @@ from leaderlab.analysis.luck import Doubt, ExpertTests, Luck, Score
 from leaderlab.analysis.summary import Summary
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.replays import Replays
-from leaderlab.engine.trading import Trades, trade, typical_holding
+from leaderlab.engine.trades import Trades, trade, typical_holding
 from leaderlab.kernels import sqrt, step_kernel, where
 from leaderlab.kernels.lanes import Row, Table, in_lanes
 from leaderlab.stats import risk, significance

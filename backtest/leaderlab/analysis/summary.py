@@ -12,7 +12,8 @@ from leaderlab.core import outputs
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.books import IN_BAR, Books
 from leaderlab.engine.run import Run
-from leaderlab.engine.trading import Costs, Trades
+from leaderlab.engine.trades import Trades
+from leaderlab.engine.trading import Costs
 from leaderlab.experts.lookahead import LookAheadCheck
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.periods import Part

@@ -27,7 +27,8 @@ from leaderlab.core.limits import MAX_STEPS
 from leaderlab.engine.books import EXIT, NO_EXITS
 from leaderlab.engine.exits import needs_range
 from leaderlab.engine.run import Player
-from leaderlab.engine.trading import FILLS, Costs, Orders, Strategy, place_orders, trade
+from leaderlab.engine.trades import Orders, place_orders, trade
+from leaderlab.engine.trading import FILLS, Costs, Strategy
 from leaderlab.experts import as_pool
 from leaderlab.experts.lookahead import LookAheadCheck, check_pool
 from leaderlab.experts.own import Shortened

@@ -92,7 +92,7 @@ def run(
         from leaderlab.analysis.orders import next_orders
         from leaderlab.api.comparison import compare
         from leaderlab.learners import distinct_learners
-        from leaderlab.report import account_words, document, trade_words, verdict
+        from leaderlab.report import document, order_words, verdict
 
         first, *others = distinct_learners(options.learner or [learner])
         result = play(first)
@@ -106,14 +106,14 @@ def run(
         if has_orders:
             summary["orders"] = {"equity": result.evening.equity, "assets": result.evening.table.to_dict("index")}
             tables["orders.csv"] = [result.evening.table.reset_index()]
-            blocks += account_words.next_orders(result.figures, result.evening, _ORDERS_SHOWN)
+            blocks += order_words.next_orders(result.figures, result.evening, _ORDERS_SHOWN)
         if on_prices:
             tables |= {"fills.csv": [result.fills()], "trades.csv": [result.trades()]}
             if len(exits := result.exit_orders()):
                 summary["exit_orders"], tables["exits.csv"] = exits.to_dict("records"), [exits]
-                blocks += trade_words.waiting_exits(exits, options.fill, _ORDERS_SHOWN)
+                blocks += order_words.waiting_exits(exits, options.fill, _ORDERS_SHOWN)
         outputs.write_result(folder, summary, tables, None if options.no_report else compared.pdf())
-    if has_orders and options.json and (stale := account_words.stale(result.figures)):
+    if has_orders and options.json and (stale := order_words.stale(result.figures)):
         print(wrapped([stale]), file=sys.stderr)
     last_line = None if has_orders else verdict.next_step(result.figures)
     output_options.show(options, folder, summary, document.as_text(blocks), last_line)

@@ -348,7 +348,7 @@ def keep_books(
     first, assets = carry.start_in(universe.times), len(universe.names)
     closes, due = universe.closes[first:], slice(np.searchsorted(targets.rows, first), None)
     opens = NO_ROWS if terms.fill == "close" else closes if terms.fill == NEXT_CLOSE else universe.opens[first:]
-    exits = targets.exits
+    exits = targets.exits[np.searchsorted(targets.exits["bar"], first, "right") :]
     figures, rows = np.zeros((_FIGURES, len(closes) - skipped)), np.zeros((_OWN_ROWS + WORKING_ROWS, assets))
     flows = int(np.count_nonzero(carry.flows))
     orders = min(len(targets.rows) + IDLE_BARS * flows, len(closes)) + flows + 1

@@ -21,7 +21,7 @@ from leaderlab.engine.plan import Plan, Rerun, Work
 from leaderlab.engine.replays import MOST_CELLS_IN_LANES
 from leaderlab.engine.sizing import VOLATILITY_WARM_UP, note_unscaled, scale_book, size_by_volatility, sizing_game
 from leaderlab.engine.targets import Targets
-from leaderlab.engine.trading import warm_up_of
+from leaderlab.engine.trades import warm_up_of
 from leaderlab.experts import Expert
 from leaderlab.experts.exits import Late, bare
 from leaderlab.experts.own import Shortened

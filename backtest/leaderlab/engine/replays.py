@@ -8,7 +8,8 @@ import numpy as np
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine.exits import ExitPlayer
 from leaderlab.engine.loop import STEP_GAIN, Loop, is_compiled
-from leaderlab.engine.trading import Orders, Strategy, Trades, from_momentum, looked_up, trading_game, warm_up_of
+from leaderlab.engine.trades import Orders, Trades, warm_up_of
+from leaderlab.engine.trading import Strategy, from_momentum, looked_up, trading_game
 from leaderlab.experts.built_in import Momentum
 from leaderlab.kernels.compiled import COMPILES
 from leaderlab.kernels.lanes import LANES, in_lanes, table_of_lanes

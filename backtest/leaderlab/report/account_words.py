@@ -3,17 +3,17 @@
 import math
 from functools import partial
 
-from leaderlab.analysis.orders import NextOrders
 from leaderlab.analysis.performance import AccountSummary, Allocating, AssetFigures, Investing, Performance
 from leaderlab.core.text import amount, counted, listed, shorten
 from leaderlab.markets.benchmark import UNNAMED
 from leaderlab.markets.universe import IDLE_BARS
 from leaderlab.report import broker_words, phrases, strategy_words
-from leaderlab.report.document import Lines, Table, Verdict
+from leaderlab.report.document import Table
 from leaderlab.report.luck_words import on_luck
+from leaderlab.report.order_words import stale
 from leaderlab.report.phrases import every_phrase, figures_of, headings, moment, prior_phrase, rate, ratio
 from leaderlab.report.run_data import Contest
-from leaderlab.report.trade_words import on_exits, shares_text
+from leaderlab.report.trade_words import on_exits
 
 Accounts = Contest[AccountSummary]
 _LABELS = {
@@ -161,17 +161,6 @@ def walk_forward(contest: Accounts) -> str | None:
     *ends, followed = (history.books.equity[-1] for history in contest.histories)
     own, best = (f"ended with {amount(end)}" if end > 0 else "was ruined" for end in (followed, max(ends)))
     return phrases.walked(contest.walk, own, best)
-
-
-def stale(summary: AccountSummary) -> str | None:
-    if summary.unpriced_end:
-        return (
-            f"NO NEW ORDERS: the last row, {moment(summary.unpriced_end)}, has no price. The last one is from "
-            f"{moment(summary.end)}. Fill in the row, or remove it to get the orders of that earlier close."
-        )
-    if (names := summary.unpriced_assets) and not summary.ends_early:
-        return f"NO PRICE on the last row, {moment(summary.end)}, and so no new target, for {listed(names, 4, 60)}."
-    return None
 
 
 def _ending(summary: AccountSummary, when: str) -> str:
@@ -387,52 +376,3 @@ def _closed(summary: AccountSummary) -> str | None:
             "and what the proceeds had earned was taken back."
         )
     return " ".join(said + [f"Never traded, for want of enough prices: {listed(late, 3, 60)}."] * bool(late)) or None
-
-
-def _orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
-    if summary.ruined_on:
-        ended = "ran out" if summary.performance.ran_out else "was ruined"
-        return f"There is no next target: the account {ended} on {moment(summary.ruined_on)}."
-    if summary.unpriced_end:
-        return stale(summary) or ""
-    count = int((orders.table["order"] != 0).sum())
-    when = "at" if summary.fill == "close" else "for the open after"
-    text = (
-        f"{counted(count, 'order') if count else 'No orders'} {when} "
-        f"the close of {moment(summary.end)}, for {orders.basis} of {amount(orders.equity)}"
-    )
-    if summary.ends_early:
-        return f"{phrases.OUT_OF_DATE} {text}."
-    if orders.are_indices:
-        text += " and the backtest's holdings" * orders.are_simulated
-        text += ". The prices are returns compounded from 100, not real ones: hold the money that each target is worth"
-    elif orders.are_simulated:
-        text += " and the backtest's holdings. Give yours with --holdings"
-    elif "backtest" in orders.basis:
-        text += ". If yours differs, give --equity, or list your cash among the holdings"
-    idle = None
-    if summary.choosing and (mixing := summary.allocating) and mixing.last_decision != summary.end:
-        then = moment(mixing.last_decision)
-        idle = f"No rebalancing is due at this close, so the targets are the weights of {then}, as they have drifted."
-    return " ".join(filter(None, [phrases.old_series(summary.data), orders.reading, f"{text}.", idle]))
-
-
-def next_orders(summary: AccountSummary, orders: NextOrders, most: int) -> list[Lines | Table]:
-    """The largest orders come first, and then the other holdings."""
-    table = orders.table[(orders.table["held"] != 0) | (orders.table["target"] != 0)]
-    table = table.iloc[(-(table["order"] * table["price"]).abs()).argsort(kind="stable")]
-
-    rows = [
-        [
-            shorten(str(name), 30),
-            note or ("buy" if order > 0 else "sell" if order < 0 else "keep"),
-            shares_text(held),
-            shares_text(target),
-            "+" * (order > 0) + shares_text(order),
-            f"{price:,.6g}",
-        ]
-        for name, held, target, order, price, note, *_ in table.head(most).itertuples()
-    ]
-    rows += [[f"and {len(table) - most:,} more", "see orders.csv", "", "", "", ""]] * (len(table) > most)
-    shown = Table(rows, ["Asset", "", "Held", "Target", "Order", "Last price"], left=2, stretch=1)
-    return [Verdict([_orders_heading(summary, orders)]), *([shown] if rows and not summary.unpriced_end else [])]

@@ -6,9 +6,9 @@ from leaderlab.report import document as doc
 from leaderlab.report import pages, plots, trading_pages, verdict
 from leaderlab.report.bound_words import paper_floor
 from leaderlab.report.charts import chart
+from leaderlab.report.order_words import waiting_exits
 from leaderlab.report.phrases import NONE_FOR_A_PART, moment
 from leaderlab.report.run_data import RunData, TradingData
-from leaderlab.report.trade_words import waiting_exits
 
 _RANKED = 100
 _MODES = {

@@ -16,7 +16,7 @@ from leaderlab.markets.universe import IDLE_BARS
 from leaderlab.report import account_plots as plots
 from leaderlab.report import account_words as words
 from leaderlab.report import document as doc
-from leaderlab.report import pages, strategy_words, trade_words
+from leaderlab.report import order_words, pages, strategy_words, trade_words
 from leaderlab.report.account_plots import Data
 from leaderlab.report.account_words import Accounts
 from leaderlab.report.charts import chart
@@ -31,7 +31,7 @@ def tear_sheet(data: Data, contest: Accounts, orders: NextOrders) -> bytes:
     summary, how = data.figures, data.figures.investing
     turnovers = [{"Turnover, a year": rate(each.performance.turnover, 0)} for each in contest.summaries]
     no_sharpe = Untested("The account has no Sharpe ratio to test, so no edge is claimed.")
-    exits = trade_words.waiting_exits(orders.exits, summary.fill, _MOST_ROWS)
+    exits = order_words.waiting_exits(orders.exits, summary.fill, _MOST_ROWS)
     sections = [
         _verdict_page(data, contest),
         pages.learners_compared(contest, turnovers) if contest.histories else None,
@@ -41,7 +41,7 @@ def tear_sheet(data: Data, contest: Accounts, orders: NextOrders) -> bytes:
         pages.luck_page(no_sharpe if summary.performance.sharpe is None else contest.evidence[0], {}),
         _guarantee_page(data, how) if how else None,
         _allocation_page(data) if isinstance(data, AllocationReview) else None,
-        doc.Section("Next orders", *words.next_orders(summary, orders, _MOST_ROWS), *exits),
+        doc.Section("Next orders", *order_words.next_orders(summary, orders, _MOST_ROWS), *exits),
         pages.audit(contest, _method(data)),
     ]
     return doc.as_pdf("Tear sheet", words.subject(summary), sections, flow=True)

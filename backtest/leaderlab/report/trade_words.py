@@ -1,11 +1,9 @@
 """What is said of trades and exits, in runs and accounts alike."""
 
-import pandas as pd
 
 from leaderlab.analysis.blotter import TradeFigures
 from leaderlab.analysis.exit_orders import ExitFigures
-from leaderlab.core.text import amount, counted, percent, shorten, told_apart
-from leaderlab.report.document import Lines, Table, Verdict
+from leaderlab.core.text import amount, counted, percent
 
 
 def trade_rows(trades: TradeFigures) -> list[tuple[str, str]]:
@@ -47,28 +45,3 @@ def on_exits(exits: ExitFigures | None, gain: float) -> str | None:
             "market never shuts, they hide its gaps, and real stops would have filled worse."
         )
     return " ".join(said)
-
-
-def shares_text(count: float) -> str:
-    return f"{count:z,.0f}" if count == round(count) else f"{count:z,.2f}" if abs(count) >= 1 else f"{count:.4g}"
-
-
-def waiting_exits(table: pd.DataFrame | None, fill: str, most: int) -> list[Lines | Table]:
-    """The largest first."""
-    if table is None or table.empty:
-        return []
-    table = table.iloc[(-table["shares"].abs() * table["stop"].fillna(table["target"]).abs()).fillna(0).argsort()]
-    table = table.assign(expert=told_apart(table["expert"].tolist(), 44))
-    rows = [
-        [
-            shorten(asset, 16),
-            expert,
-            f"{'buy' if shares > 0 else 'sell'} {shares_text(abs(shares))}",
-            *("" if pd.isna(level) else f"{level:,.6g}" for level in levels),
-        ]
-        for asset, expert, shares, *levels in table.head(most).itertuples(index=False)
-    ]
-    rows += [[f"and {len(table) - most:,} more", "see exits.csv", "", "", "", ""]] * (len(table) > most)
-    text = "Exits to place for the next bar. In each row, the first that is met cancels the others."
-    text += " For an entry at the next open they count from the last close: move them to your fill." * (fill != "close")
-    return [Verdict([text]), Table(rows, ["Asset", "Rule", "Order", "Stop", "Target", "Bars left"], left=2, stretch=1)]

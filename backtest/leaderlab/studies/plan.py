@@ -20,7 +20,8 @@ from leaderlab.core.limits import MAX_STUDY_CELLS, MAX_STUDY_ROWS, MAX_STUDY_STE
 from leaderlab.core.specs import Specified, expand
 from leaderlab.engine.run import Player
 from leaderlab.engine.tables import play_table
-from leaderlab.engine.trading import Costs, Orders, Strategy, place_orders
+from leaderlab.engine.trades import Orders, place_orders
+from leaderlab.engine.trading import Costs, Strategy
 from leaderlab.experts import PREFIX, Expert, as_pool
 from leaderlab.experts.built_in import Momentum
 from leaderlab.experts.exits import bare

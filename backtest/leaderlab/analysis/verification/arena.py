@@ -12,7 +12,8 @@ from leaderlab.core.errors import InputError
 from leaderlab.engine.forecasts import Absolute, Scoring, play_forecasts
 from leaderlab.engine.run import Player, Run
 from leaderlab.engine.tables import play_table
-from leaderlab.engine.trading import Costs, Strategy, place_orders, trade
+from leaderlab.engine.trades import place_orders, trade
+from leaderlab.engine.trading import Costs, Strategy
 from leaderlab.experts import as_pool
 from leaderlab.learners import Learner
 from leaderlab.markets.bars import Bars
