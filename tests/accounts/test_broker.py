@@ -183,5 +183,6 @@ def test_the_command_takes_all_of_it_and_records_it(command):
     for key in ("final_equity", "deposited", "beta", "order_count"):
         assert summary[key] == pytest.approx(account.summary()[key])
     assert_allclose(pd.read_csv("out/fills.csv")["shares"], account.fills()["shares"])
+    assert pd.read_csv("out/fills.csv", parse_dates=["time"])["time"].tolist() == account.fills()["time"].tolist()
     assert_allclose(pd.read_csv("out/trades.csv")["gain"], account.trades()["gain"])
     assert json.loads(command(*shlex.split(summary["command"])[1:], "--json", "--no-report")[1]) == summary

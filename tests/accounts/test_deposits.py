@@ -168,6 +168,7 @@ def test_the_walk_forward_choice_counts_no_deposit_as_a_gain():
         ({"01/02/2001": 5}, "not dates such as"),
         (pd.Series([5.0, 5.0]), "but not both"),
         ([5, 5], "cannot be read as amounts"),
+        ("1,000", "as a plain number"),
         (np.inf, "must be a finite number"),
         ({"2001-01-05": -100_000}, "take all its capital"),
     ],

@@ -91,6 +91,8 @@ def csv_content(table: "Parts") -> Content:
 
 def _time_texts(times: "pd.Series") -> "pd.Series":
     """As `astype(str)`, which takes times with a zone one by one. Here only each distinct ending is taken so."""
+    if not (is_new := times != times.shift()).all():  # the fills of many assets share their times
+        return _time_texts(times[is_new]).take(is_new.cumsum().to_numpy() - 1)
     if times.dt.tz is None or times.hasnans:
         return times.astype(str)
     import numpy as np

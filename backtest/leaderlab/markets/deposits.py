@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,10 @@ def as_deposits(deposit: Any) -> "float | pd.Series[float]":
     """An amount a month, or amounts by their dates or, without dates, by their rows' labels."""
     if deposit is None or isinstance(deposit, Real):
         return checks.number("deposit", deposit or 0.0)
+    if isinstance(deposit, str) and re.fullmatch(r"\W*[\d., ]+[k%]?", deposit) and not Path(deposit).exists():
+        raise InputError(
+            f"The deposit {deposit!r} is no file. Write an amount as a plain number, such as 1000 or -1000."
+        )
     is_table = is_file(deposit) or len(getattr(deposit, "shape", ())) == 2
     found = pd.Series(deposit) if isinstance(deposit, Mapping) else _read(deposit) if is_table else deposit
     if not isinstance(found, pd.Series) or (len(found) and found.dtype.kind not in "iuf"):

@@ -50,7 +50,7 @@ def mark_trades(trades: Any, x: Floats, ax: Axes) -> bool:
         "short from": (sides < 0, "entry", "v", ORANGE),
         "stop": (reasons == STOP, "exit", "x", RED),
         "target": (reasons == TARGET, "exit", "+", GREEN),
-        "other exit": (~np.isin(reasons, [STOP, TARGET, STILL_OPEN]), "exit", ".", GREY),
+        "other exit": (~np.isin(reasons, [STOP, TARGET, STILL_OPEN]), "exit", "o", GREY),
     }
     entries = []
     for name, (which, end, marker, colour) in kinds.items():

@@ -9,6 +9,7 @@ from leaderlab.report.charts import chart
 from leaderlab.report.order_words import waiting_exits
 from leaderlab.report.phrases import NONE_FOR_A_PART, moment
 from leaderlab.report.run_data import RunData, TradingData
+from leaderlab.report.trade_words import EXITS_METHOD
 
 _RANKED = 100
 _MODES = {
@@ -221,6 +222,7 @@ def _trading_method(summary: Summary, trading: Trading, details: TradingData) ->
     return [
         ("Start", f"{start}."),
         ("Fills", f"An order uses prices up to a bar's close, and fills at {fill}. The last position stays open."),
+        *[EXITS_METHOD] * bool(trading.exits),
         ("Positions", f"Sized {size}. Gains do not compound. Shorts and cash pay and earn no interest."),
         ("Costs", costs),
         pages.lookahead_row(summary, how_far),

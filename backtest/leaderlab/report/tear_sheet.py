@@ -336,6 +336,7 @@ def _method(data: Data) -> list[tuple[str, str]]:
     if closed := [f"{name} ({listed(each.closed, 2)})" for name, each in summary.assets.items() if each.closed]:
         rows.append(("Closed", listed(closed, 15, 80)))
     if how := summary.investing:
+        rows[3:3] = [trade_words.EXITS_METHOD] * bool(how.exits)
         full = how.lookahead_checked_in_full
         how_far = f" on {listed(full, 4, 60)}, and cut off on the others" * (len(full) < len(summary.assets))
         rows.append(pages.lookahead_row(summary, how_far))

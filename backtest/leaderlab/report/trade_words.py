@@ -1,9 +1,14 @@
 """What is said of trades and exits, in runs and accounts alike."""
 
-
 from leaderlab.analysis.blotter import TradeFigures
 from leaderlab.analysis.exit_orders import ExitFigures
 from leaderlab.core.text import amount, counted, percent
+
+EXITS_METHOD = (
+    "Exits",
+    "A bar is taken as its open, the stop, the target and its close. An exit fills at its level, or at the open after "
+    "a gap, and pays the usual costs. Levels count from the entry's fill.",
+)
 
 
 def trade_rows(trades: TradeFigures) -> list[tuple[str, str]]:
