@@ -358,6 +358,17 @@ def test_stops_that_earn_through_hidden_gaps_are_no_edge(play):
     assert "exit_fills" not in play(nasdaq.load(), "crossover with stop=2atr").luck(39)["doubts"]
 
 
+@pytest.mark.parametrize("rule", [crossing(3, 9), lambda prices: np.sign(prices.diff(5))])
+def test_an_accounts_test_of_being_late_delays_the_signals_and_not_the_exits(rule):
+    def late(prices):
+        given = rule(prices)
+        return tuple(each.shift(fill_value=False) for each in given) if isinstance(given, tuple) else given.shift()
+
+    bars = wide_bars(market(1)["A0"])
+    account, delayed = (ll.invest(bars, ll.with_exits(each, stop=0.02)) for each in (rule, late))
+    assert account.evidence(trials=1)[0].score.late_sharpe == pytest.approx(delayed.summary()["sharpe"])
+
+
 def test_the_true_range_needs_no_open():
     bars = wide_bars(market(1)["A0"])[:16]
     levels = (ll.backtest(each, "hold with stop=2atr").exit_orders() for each in (bars, bars.drop(columns="open")))
