@@ -51,7 +51,7 @@ class Blotter:
 
     @classmethod
     def of_account(cls, universe: Universe, times: pd.Index, books: Books) -> Self:
-        closes, last = universe.last_closes[-len(times) :], len(times) - 1 if books.ruin is None else books.ruin
+        closes, last = universe.last_closes[-len(times) :], books.last_bar
         return cls(times, universe.names, books.fills, books.carried, closes[0], closes[last], last)
 
     @classmethod

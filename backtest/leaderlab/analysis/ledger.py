@@ -135,9 +135,9 @@ class _Statement:
         """vectorbt starts flat, so shares that are carried in are bought at no cost, on an opening row."""
         first, names, broker = 0 if self.holdings[0].any() else 1, self.blotter.names, self.broker
         bars, prices = np.append(0, self.bars), np.vstack([self.bar_closes[:1], self.prices])
-        is_charged = np.ones(prices.shape if self.riders or broker != broker.proportional else (len(prices), 1))
+        is_charged = np.ones(prices.shape if self.riders or not broker.is_proportional else (len(prices), 1))
         is_charged[0], fixed_fees = 0.0, np.zeros(is_charged.shape)
-        if broker != broker.proportional:
+        if not broker.is_proportional:
             fixed_fees[self._layout[0] + 1, self.blotter.fills["asset"]] = self._commissions[0]
         for (row, asset), rider in self.riders.items():
             order, change = (row + 1, asset), self.changes[row, asset]
@@ -164,7 +164,7 @@ class _Statement:
         portfolio, rows, last, fills = self.portfolio(cash), len(self.bars), self.last_rows, self.blotter.fills
         held = portfolio.assets().to_numpy()[-rows:].reshape(rows, -1)[last]
         theirs = portfolio.value().to_numpy()[-rows:][last] - cash
-        if self.broker != self.broker.proportional:
+        if not self.broker.is_proportional:
             theirs = theirs - np.bincount(fills["bar"], self._commissions[1], len(gain)).cumsum()
         at_close = np.bincount(fills["bar"], fills["cost"] * (fills["when"] == AT_CLOSE), len(gain))
         gap = (np.abs(held - self.holdings[1:][last]) * self.bar_closes).sum(axis=1)

@@ -48,6 +48,10 @@ class Performance:
     ran_out: bool
     """Whether what ended it then was a withdrawal that it could not meet."""
 
+    @property
+    def lost_all(self) -> bool:
+        return self.ruined_on is not None and not self.ran_out
+
 
 @dataclass(frozen=True)
 class Relative:
@@ -122,7 +126,7 @@ class History:
 
     def _internal_rate(self) -> float | None:
         """The steady rate at which all that was paid in and out comes to the final equity. A year has 365 days."""
-        books, last = self.books, len(self.times) - 1 if self.books.ruin is None else self.books.ruin
+        books, last = self.books, self.books.last_bar
         bars = np.concatenate([[0], books.flow_bars])
         amounts = np.concatenate([books.equity[:1], books.flows[books.flow_bars]])
         if isinstance(self.times, pd.DatetimeIndex):

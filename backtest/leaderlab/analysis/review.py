@@ -220,7 +220,7 @@ class Review(ABC, Generic[_Plan]):
             lookahead=self.lookahead,
             trades=self.blotter.figures(),
             broker=terms.broker,
-            equity_at_plain_costs=None if plain == terms.broker else self._final_equity(broker=plain),
+            equity_at_plain_costs=None if terms.broker.is_proportional else self._final_equity(broker=plain),
             deposit=None if isinstance(terms.deposit, pd.Series) else terms.deposit,
             paid_in=float(books.flows.clip(0).sum()),
             paid_out=float(-books.flows.clip(None, 0).sum()),

@@ -24,7 +24,7 @@ from leaderlab.core import checks
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_STEPS
-from leaderlab.engine.books import EXIT, NO_EXITS
+from leaderlab.engine.books import NO_EXITS
 from leaderlab.engine.exits import needs_range
 from leaderlab.engine.run import Player
 from leaderlab.engine.trades import Orders, place_orders, trade
@@ -225,11 +225,9 @@ class Backtest(OnPrices, Game):
         )
 
     def _exit_figures(self) -> ExitFigures | None:
-        if (asked := (whole := self.traded.whole or self.traded).orders.asked) is None:
+        if (without := self.traded.gain_without_exits()) is None:
             return None
-        plain = trade(replace(whole.orders, by_expert=asked[0], asked=None, exited=None), self.strategy)
-        without, scored = float(plain.run.step_gains[self._skipped :].sum()), [(self.orders.bars, len(self.index))]
-        return ExitFigures.of(self.traded.exits, self.strategy.pool, scored, without)
+        return ExitFigures.of(self.traded.exits, self.strategy.pool, [(self.orders.bars, len(self.index))], without)
 
     def _net_gains(self, shares: Floats, before: float = 0.0, exits: Any = NO_EXITS) -> Floats:
         """The step gains of these shares, one number for each price."""
@@ -263,16 +261,8 @@ class Backtest(OnPrices, Game):
         return gains
 
     def _gains_following(self, picks: Ints) -> Floats:
-        steps, exits = np.arange(len(picks)), NO_EXITS
-        shares = self.orders.shares[steps, picks]
-        if exited := self.orders.exited:
-            exits = np.zeros(len(steps), EXIT)
-            exits["bar"], exits["shares"], exits["price"] = (
-                steps + 1,
-                -shares,
-                exited.prices[picks, self.orders.warm_up + steps],
-            )
-        return self._net_gains(np.append(shares, 0.0), self.traded.carried, exits)
+        shares = np.append(self.orders.shares[np.arange(len(picks)), picks], 0.0)
+        return self._net_gains(shares, self.traded.carried, self.traded.exits_following(picks))
 
     def _ends(self) -> Timeline:
         return Timeline(self.times[1:], "bar", self.orders.first_fill + 1)

@@ -11,10 +11,20 @@ from numpy.typing import NDArray
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine import halts
 from leaderlab.engine.band import fill_within_cap
-from leaderlab.engine.books import AT_CLOSE, AT_OPEN, DELISTED, DEPOSIT, FILL, IN_BAR, SIGNAL, WITHDRAWAL, Books
-from leaderlab.engine.broker import WORKING_ROWS, allowed, is_lumpy, kept, order_cost, round_orders, shares_after
+from leaderlab.engine.books import AT_CLOSE, AT_OPEN, DELISTED, DEPOSIT, DUST, FILL, IN_BAR, SIGNAL, WITHDRAWAL, Books
+from leaderlab.engine.broker import (
+    LOT,
+    PRICES,
+    WORKING_ROWS,
+    allowed,
+    is_lumpy,
+    kept,
+    order_cost,
+    round_orders,
+    shares_after,
+)
 from leaderlab.engine.loop import NO_ROWS
-from leaderlab.engine.ordering import DUST, Limits, decide, limits_of
+from leaderlab.engine.ordering import Limits, decide, limits_of
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import NEXT_CLOSE, Carry, Terms
 from leaderlab.kernels import inlined, larger, step_kernel, where
@@ -45,8 +55,8 @@ def _mark(prices: Floats, shares: Floats, marks: Floats, held: Floats, gains: Fl
 def _fill_one(i: int, wanted: float, bar: int, when: int, reason: int, figures: Floats, desk: _Desk) -> float:
     """Trade to the `wanted` value. Returns the cash that it takes."""
     shares, held, gains, reasons, tariff, fills, filled = desk
-    price, change = tariff[0][i], wanted - held[i]
-    after, cost = shares_after(shares[i], wanted, price, tariff[6]), order_cost(change, i, tariff)
+    price, change = tariff[PRICES][i], wanted - held[i]
+    after, cost = shares_after(shares[i], wanted, price, tariff[LOT]), order_cost(change, i, tariff)
     figures[_COSTS] += cost
     figures[_TRADED] += abs(change)
     gains[i] -= cost
@@ -61,11 +71,11 @@ def _fill_one(i: int, wanted: float, bar: int, when: int, reason: int, figures: 
 
 
 @step_kernel
-def _fill(wanted: Floats, bar: int, when: int, reason: int, figures: Floats, desk: _Desk) -> float:
+def _fill(wanted: Floats, bar: int, when: int, figures: Floats, desk: _Desk) -> float:
     held, spent = desk[1], 0.0
     for i in range(len(held)):
         if wanted[i] != held[i]:
-            spent += _fill_one(i, wanted[i], bar, when, reason, figures, desk)
+            spent += _fill_one(i, wanted[i], bar, when, SIGNAL, figures, desk)
     return spent
 
 
@@ -87,7 +97,7 @@ def _exposure(held: Floats, cash: float) -> float:
 @step_kernel
 def _place_orders(tradable: Floats, wanted: Floats, desk: _Desk, ordered: Floats) -> None:
     """In shares, for each asset's next open."""
-    shares, held, marks = desk[0], desk[1], desk[4][0]
+    shares, held, marks = desk[0], desk[1], desk[4][PRICES]
     for i in range(len(held)):
         if not np.isnan(tradable[i]):
             ordered[i] = shares[i] if wanted[i] == held[i] else wanted[i] / marks[i]
@@ -110,7 +120,7 @@ def _take_exits(exits: Any, bar: int, cash: float, sized_for: float, cap: float,
     """Trade the parts of the rules that leave inside this bar. Returns the cash that it takes."""
     shares, held, gains, _, tariff = desk[:5]
     long, short = _sides(held)
-    equity, gross, marks, spent = cash + long - short, long + short, tariff[0], 0.0
+    equity, gross, marks, spent = cash + long - short, long + short, tariff[PRICES], 0.0
     for each in exits:
         i, price = each["asset"], each["price"]
         if np.isnan(price) or equity <= 0:
@@ -146,7 +156,7 @@ def _close_unlisted(
     listed: Any, closed: Floats, bar: int, cash: float, cap: float, figures: Floats, desk: _Desk
 ) -> float:
     """Sell at their last prices the assets that are no longer `listed`. Returns the cash that it takes."""
-    shares, held, marks, spent = desk[0], desk[1], desk[4][0], 0.0
+    shares, held, marks, spent = desk[0], desk[1], desk[4][PRICES], 0.0
     at_work = figures[_EQUITY] * max(_exposure(held, cash), min(cap, 1.0))
     for i in range(len(held)):
         if held[i] and not listed[i]:
@@ -213,13 +223,13 @@ def _trade_at_open(opens: Floats, was_listed: Any, plan: tuple[Any, ...], cash: 
     """Returns the cash after it. An order that a gap has cut is rounded again."""
     (space, wanted, ordered), (limits, figures, desk, bar, _) = plan[4:], at
     shares, held, gains, _, tariff = desk[:5]
-    equity = cash + _mark(opens, shares, tariff[0], held, gains)
+    equity = cash + _mark(opens, shares, tariff[PRICES], held, gains)
     if _take_due_orders(ordered, opens, was_listed, held, wanted) & (equity > 0):
         copy(wanted, space[1][: len(held) * is_lumpy(tariff)])
         adds_exposure = fill_within_cap(held, equity, limits[0], tariff, wanted)
         if is_lumpy(tariff):
             round_orders(held, space[1], False, equity, limits[0], tariff, space, wanted)
-        cash -= _fill(wanted, bar, AT_OPEN, SIGNAL, figures, desk)
+        cash -= _fill(wanted, bar, AT_OPEN, figures, desk)
         figures[_PEAK] = _exposure(held, cash) * adds_exposure
     return cash
 
@@ -243,7 +253,7 @@ def _trade(
         _place_orders(space[0], wanted, desk, ordered)
         return cash, waits
     traded = figures[_TRADED]
-    cash -= _fill(wanted, bar, when, SIGNAL, figures, desk)
+    cash -= _fill(wanted, bar, when, figures, desk)
     if figures[_TRADED] > traded:
         figures[_PEAK] = _exposure(held, cash)
     return cash, waits
@@ -281,7 +291,7 @@ def _keep(
     (due_bars, weights, bands, exits, first_row), (skipped, rebased, can_lag) = targets, part
     (rows, closed, now), (figures, fills, undone, counts) = memory, out
     gains, opening, shares, lags, held, wanted, ordered = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
-    leverage, marks, bars, when = limits[0], limits[3][0], len(closes), AT_OPEN if len(opens) else AT_CLOSE
+    leverage, marks, bars, when = limits[0], limits[3][PRICES], len(closes), AT_OPEN if len(opens) else AT_CLOSE
     desk = shares, held, gains, rows[7], limits[3], fills, counts
     plan = closes, weights, bands, lags[: len(lags) * can_lag], rows[_OWN_ROWS:], wanted, ordered
     lags[:], ordered[:] = 1.0, np.nan

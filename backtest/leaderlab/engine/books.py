@@ -11,6 +11,8 @@ from leaderlab.engine.halts import Halt
 from leaderlab.kernels.compiled import kernel
 from leaderlab.kernels.rows import copy
 
+DUST = 1e-13
+"""A holding or a trade that is this share of the usual one, or less, is only rounding."""
 AT_OPEN, IN_BAR, AT_CLOSE = range(3)
 REASONS = ("signal", "stop", "target", "time", "delisted", "deposit", "withdrawal", "open")
 SIGNAL, STOP, TARGET, TIME, DELISTED, DEPOSIT, WITHDRAWAL, STILL_OPEN = range(len(REASONS))
@@ -74,6 +76,10 @@ class Books:
         return self.ruin is not None and bool(self.flows[self.ruin] < 0)
 
     @property
+    def last_bar(self) -> int:
+        return len(self.equity) - 1 if self.ruin is None else self.ruin
+
+    @property
     def booked(self) -> int:
         """The number of bars whose fills stand."""
         return len(self.equity) if self.ruin is None else self.ruin + self.ran_out
@@ -90,7 +96,7 @@ class Books:
     @cached_property
     def returns(self) -> Floats:
         """On each step until ruin. They are time-weighted: money that is paid in is no gain."""
-        stop = len(self.equity) if self.ruin is None else self.ruin + 1
+        stop = self.last_bar + 1
         return np.asarray((self.equity[1:stop] - self.flows[1:stop]) / self.equity[: stop - 1] - 1)
 
     @cached_property

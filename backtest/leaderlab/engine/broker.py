@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Final, Self
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,15 @@ WORKING_ROWS = 5
 _ROUNDED_UP, _ADDING, _SELLING = range(3)
 ByAsset = float | dict[str, float]
 Tariff = tuple[Floats, Floats, Floats, Floats, float, float, float, float]
-"""By asset: the price, the two `Costs.rates` and the slippage. Then the fee a share, the least fee, the lot, and the
-least order."""
+"""Its fields follow. The first four are by asset."""
+PRICES: Final = 0
+_BUYING_RATE: Final = 1
+_SELLING_RATE: Final = 2
+_SLIPPAGE: Final = 3
+_PER_SHARE: Final = 4
+_MIN_FEE: Final = 5
+LOT: Final = 6
+_LEAST_ORDER: Final = 7
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,10 @@ class Broker:
     def proportional(self) -> Self:
         """With only the costs that are a share of the value traded. They alone are the same for any account."""
         return type(self)(self.fees, self.slippage)
+
+    @property
+    def is_proportional(self) -> bool:
+        return not (self.is_lumpy or self.fee_per_share)
 
     @property
     def is_lumpy(self) -> bool:
@@ -82,7 +93,7 @@ class Broker:
         """`means` are the most that the account could buy with all that is paid in."""
         for name in ("fees", "slippage"):
             _require_names(name, getattr(self, name), universe.names)
-        if not (self.is_lumpy or self.fee_per_share):
+        if self.is_proportional:
             return
         if universe.is_compounded and (self.lot or self.fee_per_share):
             raise InputError(
@@ -138,19 +149,19 @@ def _for_each(rates: ByAsset, assets: Sequence[str]) -> Floats:
 @inlined
 def linear_cost(change: float, i: int, tariff: Tariff) -> float:
     """What an order would cost with no least fee."""
-    cost: float = trading_cost(change, tariff[1][i], tariff[2][i])
-    return cost + tariff[4] * abs(change) / tariff[0][i] if tariff[4] and change else cost
+    cost: float = trading_cost(change, tariff[_BUYING_RATE][i], tariff[_SELLING_RATE][i])
+    return cost + tariff[_PER_SHARE] * abs(change) / tariff[PRICES][i] if tariff[_PER_SHARE] and change else cost
 
 
 @inlined
 def order_cost(change: float, i: int, tariff: Tariff) -> float:
     cost = linear_cost(change, i, tariff)
-    return max(cost, tariff[5] + abs(change) * tariff[3][i]) if tariff[5] and change else cost
+    return max(cost, tariff[_MIN_FEE] + abs(change) * tariff[_SLIPPAGE][i]) if tariff[_MIN_FEE] and change else cost
 
 
 @inlined
 def is_lumpy(tariff: Tariff) -> bool:
-    return tariff[6] + tariff[7] > 0
+    return tariff[LOT] + tariff[_LEAST_ORDER] > 0
 
 
 @inlined
@@ -168,7 +179,7 @@ def shares_after(shares: float, wanted: float, price: float, lot: float) -> floa
 @inlined
 def allowed(held: float, wanted: float, i: int, tariff: Tariff, at_most: bool) -> float:
     """The holding nearest to `wanted`, or `at_most` as large, that an order can reach. One can always close it."""
-    step, least, side = tariff[6] * tariff[0][i], tariff[7], np.sign(wanted)
+    step, least, side = tariff[LOT] * tariff[PRICES][i], tariff[_LEAST_ORDER], np.sign(wanted)
     if step:
         lots = side * (wanted - held) / step
         wanted = held + side * step * np.floor(lots + (1e-9 if at_most else 0.5))
@@ -183,7 +194,7 @@ def allowed(held: float, wanted: float, i: int, tariff: Tariff, at_most: bool) -
 def _cut(held: float, wanted: Floats, i: int, by: float, to: float, leverage: float, tariff: Tariff) -> float:
     """Make a holding smaller `by` at least so much, as far as `to`. Returns the room that it makes under the cap."""
     before: float = wanted[i]
-    by = max(by, 1e-6 * tariff[6] * tariff[0][i])  # less would pass for rounding
+    by = max(by, 1e-6 * tariff[LOT] * tariff[PRICES][i])  # less would pass for rounding
     wanted[i] = allowed(held, np.sign(before) * max(abs(before) - by, abs(to)), i, tariff, True)
     saved = order_cost(before - held, i, tariff) - order_cost(wanted[i] - held, i, tariff)
     return abs(before) - abs(float(wanted[i])) + leverage * saved
@@ -247,7 +258,7 @@ def round_orders(
                 by = surplus[i] if stage == _ROUNDED_UP else excess + ROUNDING * equity
                 excess -= _cut(held[i], wanted, i, by, kept(held[i], wanted[i]), cap, tariff)
             while stage == _SELLING and excess > 0 and abs(wanted[i]) > cap * order_cost(-held[i], i, tariff):
-                least = tariff[7] - abs(wanted[i] - held[i])
+                least = tariff[_LEAST_ORDER] - abs(wanted[i] - held[i])
                 excess -= _cut(held[i], wanted, i, max(1.01 * excess + ROUNDING * equity, least), 0.0, cap, tariff)
             if excess <= 0:
                 return

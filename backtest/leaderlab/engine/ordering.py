@@ -6,7 +6,7 @@ import numpy as np
 
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.band import band_orders
-from leaderlab.engine.books import Books
+from leaderlab.engine.books import DUST, Books
 from leaderlab.engine.broker import WORKING_ROWS, Tariff, is_lumpy, linear_cost, order_cost, round_orders, shares_after
 from leaderlab.engine.loop import NO_ROWS
 from leaderlab.engine.targets import Targets
@@ -14,7 +14,6 @@ from leaderlab.engine.terms import Terms
 from leaderlab.kernels import step_kernel, where
 from leaderlab.markets.universe import Universe
 
-DUST = 1e-13  # of the equity: a smaller trade is rounding
 Limits = tuple[float, bool, bool, Tariff]
 """The leverage, long_only, is_full and the tariff."""
 

@@ -11,6 +11,7 @@ import numpy as np
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine import loop
 from leaderlab.engine.band import HALF_WIDTH, LEAST_ORDER
+from leaderlab.engine.books import DUST
 from leaderlab.engine.loop import Game
 from leaderlab.engine.trading import trading_game
 from leaderlab.kernels import exp, inlined, larger, log, smaller, sqrt, step_kernel, where
@@ -93,7 +94,7 @@ def note_unscaled(
 ) -> None:
     closes, units, widths, positions, variances = own
     for step, row in enumerate(rows):
-        is_held = abs(positions[step]) > 1e-13 * units[step]  # votes that cancel leave some dust
+        is_held = abs(positions[step]) > DUST * units[step]  # votes that cancel leave some dust
         weight = weights[row, place] = positions[step] * closes[step] * is_held
         wholes[row, place] = units[step] * closes[step]
         bands[row, place, HALF_WIDTH] = widths[step] * np.sqrt(variances[step])

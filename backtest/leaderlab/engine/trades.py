@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from leaderlab.core.arrays import Floats
+from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
-from leaderlab.engine.books import AT_CLOSE, AT_OPEN, FILL, IN_BAR, NO_EXITS, SIGNAL
+from leaderlab.engine.books import AT_CLOSE, AT_OPEN, DUST, EXIT, FILL, IN_BAR, NO_EXITS, SIGNAL
 from leaderlab.engine.exits import Exited, ExitPlayer, exits_of_blend, has_exits
 from leaderlab.engine.run import Run, mix_each_row, play_game
 from leaderlab.engine.trading import Costs, Strategy, looked_up, require_opens, trading_game
@@ -17,8 +17,6 @@ from leaderlab.kernels.compiled import kernel
 from leaderlab.kernels.lanes import Row, Table, in_lanes
 from leaderlab.markets.bars import Bars
 from leaderlab.markets.inputs import bar_text, time_text
-
-_DUST = 1e-13  # of the largest position
 
 
 @dataclass(frozen=True)
@@ -158,6 +156,22 @@ class Trades:
     def exits(self) -> Any:
         return self.exits_under(self.run.followed)
 
+    def exits_following(self, picks: Ints) -> Any:
+        """Those of one who holds the picked expert on each step, with just what `Costs.of_holding` reads."""
+        if (exited := self.orders.exited) is None:
+            return NO_EXITS
+        exits, steps = np.zeros(len(picks), EXIT), np.arange(len(picks))
+        exits["bar"], exits["shares"] = steps + 1, -self.orders.shares[steps, picks]
+        exits["price"] = exited.prices[picks, self.orders.warm_up + steps]
+        return exits
+
+    def gain_without_exits(self) -> float | None:
+        """On these steps, of the learner played again from the first. None if there are no exits."""
+        if (orders := (self.whole or self).orders).asked is None:
+            return None
+        plain = trade(replace(orders, by_expert=orders.asked[0], asked=None, exited=None), self.strategy)
+        return float(plain.run.step_gains[self.skipped :].sum())
+
     def net_gains(self, costs: Costs) -> tuple[Floats, Floats]:
         """What the same trades gain and cost on each step, at other `costs`."""
         return costs.of_holding(self.prices, self.position, self.fills, self.carried, self.exits)
@@ -165,7 +179,7 @@ class Trades:
     @cached_property
     def _journal(self) -> tuple[Any, Floats]:
         journal, left = np.empty(len(self.fills) + len(self.exits), FILL), np.empty(len(self.fills))
-        steps = self.position, np.array(self.fills), left, _DUST * np.abs(self.position).max()
+        steps = self.position, np.array(self.fills), left, DUST * np.abs(self.position).max()
         journal = journal[: _note_fills(steps, self.carried, self.strategy.at_open, self.exits, journal)]
         journal["cost"] = self.strategy.costs.of_trades(journal["price"], journal["shares"])
         return journal, left

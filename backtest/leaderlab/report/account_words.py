@@ -235,7 +235,7 @@ def _against(summary: AccountSummary, key: str, name: str) -> str:
 
 
 def _against_own(summary: AccountSummary) -> str | None:
-    if not summary.relative or (summary.ruined_on and not summary.performance.ran_out):
+    if not summary.relative or summary.performance.lost_all:
         return None
     said = _against(summary, "benchmark", f"holding {shorten(summary.relative.benchmark, 30)}")
     return " ".join(filter(None, [said, broker_words.against_benchmark(summary)]))
@@ -243,7 +243,7 @@ def _against_own(summary: AccountSummary) -> str | None:
 
 def _benchmarks(summary: AccountSummary) -> str | None:
     own, against = summary.performance, partial(_against, summary)
-    if own.ruined_on and not own.ran_out:
+    if own.lost_all:
         return None
     # Strategies may leave out assets that this benchmark holds.
     which = " all the assets" * bool(summary.choosing and len(summary.assets) > 1)

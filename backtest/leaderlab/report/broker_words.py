@@ -40,7 +40,7 @@ def with_flows(summary: AccountSummary) -> str:
 
 def two_returns(summary: AccountSummary) -> str | None:
     own = summary.performance
-    if not summary.has_flows or (own.ruined_on and not own.ran_out):
+    if not summary.has_flows or own.lost_all:
         return None
     if summary.years < SHORTEST_YEARS:
         return f"Its return was {own.total_return_pct:+,.1f}%. That is time-weighted, so a deposit is never a gain."

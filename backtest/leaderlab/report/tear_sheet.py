@@ -32,12 +32,12 @@ def tear_sheet(data: Data, contest: Accounts, orders: NextOrders) -> bytes:
     turnovers = [{"Turnover, a year": rate(each.performance.turnover, 0)} for each in contest.summaries]
     no_sharpe = Untested("The account has no Sharpe ratio to test, so no edge is claimed.")
     exits = order_words.waiting_exits(orders.exits, summary.fill, _MOST_ROWS)
+    on_results = _experts_page, _returns_page, _risk_page, _trading_page, _trades_page, _contribution_page
     sections = [
         _verdict_page(data, contest),
         pages.learners_compared(contest, turnovers) if contest.histories else None,
         pages.walk_forward(contest, words.walk_forward(contest)),
-        *(page(data) for page in (_experts_page, _returns_page, _risk_page, _trading_page)),
-        *(page(data) for page in (_trades_page, _contribution_page)),
+        *(page(data) for page in on_results),
         pages.luck_page(no_sharpe if summary.performance.sharpe is None else contest.evidence[0], {}),
         _guarantee_page(data, how) if how else None,
         _allocation_page(data) if isinstance(data, AllocationReview) else None,
