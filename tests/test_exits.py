@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from arch.data import nasdaq, sp500
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from pypdf import PdfReader
 
@@ -239,6 +240,11 @@ def test_the_experts_tests_on_copies_count_the_exits_prices():
     assert_allclose(ratios, run.gains.sum() / (run.gains**2).sum() ** 0.5)
 
 
+def test_a_sampled_run_that_follows_one_expert_gains_what_that_expert_does():
+    run = ll.backtest(wide_bars(market(1)["A0"]), "trend with stop=1%,3%", fees=0.001)
+    assert_allclose(run._gains_following(np.ones(len(run.gains), int)), run.gains.iloc[:, 1], atol=1e-12)
+
+
 def test_the_walk_forward_choice_takes_the_exits_of_the_learner_that_it_follows():
     first = ll.invest(wide_bars(market(1)["A0"]), POOL)
     second = first.with_learner("ftl")
@@ -451,5 +457,5 @@ def test_a_stakes_daily_resets_are_no_trades_and_a_change_of_side_is_two():
     assert_allclose(trades["gain"], theirs["pnl"])
     assert trades["reason"].tolist() == ["signal"] * (len(trades) - 1) + ["open"]
     assert run.summary()["trades"]["win_rate"] == pytest.approx((theirs["pnl"][:-1] > 0).mean())
-    marks = [each for each in run.plot("price").lines if each.get_marker() in "^v"]
+    marks = [each for each in run.plot("price", Figure().subplots()).lines if each.get_marker() in "^v"]
     assert sorted(price for each in marks for price in each.get_ydata()) == sorted(trades["entry_price"])

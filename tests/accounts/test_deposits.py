@@ -6,6 +6,7 @@ import empyrical
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import leaderlab as ll
@@ -212,7 +213,9 @@ def test_the_figures_against_a_benchmark_are_empyricals():
     assert (summary["alpha"], summary["beta"]) == pytest.approx((alpha, beta), rel=1e-9)
     assert summary["tracking_error"] == pytest.approx(empyrical.annual_volatility(own - theirs), rel=1e-9)
     assert summary["information_ratio"] == pytest.approx(empyrical.excess_sharpe(own, theirs) * 252**0.5, rel=1e-9)
-    assert "Benchmark: A3" in [text.get_text() for text in account.plot("drawdown").get_legend().get_texts()]
+    assert "Benchmark: A3" in [
+        text.get_text() for text in account.plot("drawdown", Figure().subplots()).get_legend().get_texts()
+    ]
 
 
 def test_a_benchmark_meets_the_close_of_its_own_date_whatever_its_stamps():
