@@ -10,17 +10,21 @@ import numpy as np
 
 from leaderlab.analysis import copies, luck
 from leaderlab.analysis.luck import Doubt, Luck, Score
-from leaderlab.analysis.performance import History
+from leaderlab.analysis.performance import AccountSummary, History
 from leaderlab.analysis.review import Review
+from leaderlab.analysis.walk_forward import WalkForward
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.account import keep_books
+from leaderlab.engine.targets import spliced
 from leaderlab.kernels.lanes import LANES
 from leaderlab.stats import significance
 
 _PRICES_AT_ONCE = 2_000_000
 
 
-def judge_accounts(reviews: Sequence[Review[Any]], trials: int, seed: int, progress: bool) -> list[Luck]:
+def judge_accounts(
+    reviews: Sequence[Review[Any]], walk: WalkForward | None, trials: int, seed: int, progress: bool
+) -> list[Luck]:
     """They differ only in their learners."""
     first, plan, own = reviews[0], reviews[0].plan, threading.local()
     whole_bars = plan.work.reads_bars or plan.terms.at_open
@@ -32,33 +36,45 @@ def judge_accounts(reviews: Sequence[Review[Any]], trials: int, seed: int, progr
             own.reruns = [each.plan.rerun() for each in reviews]
         draws = (np.random.default_rng([seed, copies.SEED, keep_drift, number]) for number in numbers)
         made = [copies.copy_of(plan.universe, keep_drift, each, whole_bars, first.since) for each in draws]
-        carry, sharpes = plan.carry if keep_drift else idle, np.empty((len(made), len(reviews)))
-        for learner, rerun in enumerate(own.reruns):
-            for place, targets in enumerate(rerun(made, carry)):
-                books = keep_books(made[place], targets, plan.terms, carry, skipped=first.skipped)
-                history = replace(first.history, books=books, carry=carry.since(first.skipped))
-                sharpes[place, learner] = _in_sharpe(history).sum()
-        return sharpes
+        carry, sharpes = plan.carry if keep_drift else idle, []
+        for copy, *targets in zip(made, *(rerun(made, carry) for rerun in own.reruns), strict=True):
+            books = [keep_books(copy, each, plan.terms, carry, skipped=first.skipped) for each in targets]
+            if walk:
+                places = walk.picks.anew(np.diff([each.gains_so_far for each in books])).places
+                targets[0] = targets[0]._replace(joined=plan.targets.joined)  # a copy's warm-up may differ
+                books.append(first.beside(spliced(targets, places), copy, carry).books)
+            history = replace(first.history, carry=carry.since(first.skipped))
+            sharpes.append([_in_sharpe(replace(history, books=each)).sum() for each in books])
+        return np.array(sharpes)
 
     whole_lanes = LANES // math.gcd(len(plan.universe.names), LANES)
     at_once = max(1, min(whole_lanes, _PRICES_AT_ONCE // plan.universe.listed.size))
     is_compiled = all(each.plan.work.is_compiled for each in reviews)
-    no_edge, drifting = luck.null_test(statistic, trials, at_once, progress, is_compiled)
-    return luck.judge_learners(list(map(_score, reviews)), no_edge, drifting, seed)
+    found = luck.null_test(statistic, trials, at_once, progress, is_compiled)
+    scores = [_score(each.figures, each.history, _late_sharpe(each), each.own_doubts()) for each in reviews]
+    lucks = luck.judge_learners(scores, found, seed)
+    if walk:
+        history = first.beside(spliced([each.plan.targets for each in reviews], walk.picks.places))
+        ended = history.performance()
+        figures = replace(reviews[walk.followed[0]].figures, performance=ended, ruined_on=ended.ruined_on)
+        lucks += luck.judge_choice(
+            _score(figures, history, None, set()), [lucks[i] for i in walk.followed], found, seed
+        )
+    return lucks
 
 
-def _score(review: Review[Any]) -> Score:
-    figures, steps, end = review.figures, _in_sharpe(review.history), review.history.books.equity[-1]
-    has_no_gain = end <= figures.equity_in_cash or steps.sum() <= 0
+def _score(figures: AccountSummary, history: History, late: float | None, doubts: set[Doubt]) -> Score:
+    steps, exits = _in_sharpe(history), figures.investing and figures.investing.exits
+    has_no_gain = history.books.equity[-1] <= history.equity_in_cash or steps.sum() <= 0
     return Score(
         figures=figures,
-        gain=float(end - figures.stake),
+        gain=float(history.books.gains_so_far[-1]),
         sharpe=float(steps.sum()),
         interval=significance.learners_interval(steps),
-        timing_tie=luck.timing_tie(len(steps), review.year.bars),
-        late_sharpe=_late_sharpe(review),
-        own_doubts=review.own_doubts() | ({Doubt.NO_GAIN} if has_no_gain else set()),
-        exits=figures.investing.exits if figures.investing else None,
+        timing_tie=luck.timing_tie(len(steps), history.bars_a_year),
+        late_sharpe=late,
+        own_doubts=doubts | ({Doubt.NO_GAIN} if has_no_gain else set()),
+        has_stops=bool(exits and exits.stops + exits.targets),
     )
 
 

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
 
 import numpy as np
 from tqdm import tqdm
 
-from leaderlab.analysis.exit_orders import ExitFigures
 from leaderlab.analysis.summary import Figures
 from leaderlab.core import outputs
 from leaderlab.core.arrays import Floats
@@ -66,7 +65,8 @@ class Score:
     late_sharpe: float | None
     """With every decision one bar late, where that is tested."""
     own_doubts: set[Doubt]
-    exits: ExitFigures | None
+    has_stops: bool
+    """Whether a stop or a target filled."""
 
     @property
     def needs_same_close(self) -> bool:
@@ -108,9 +108,8 @@ class Luck:
     @property
     def is_flattered(self) -> bool:
         """Whether exits earn even on the no-edge copies, and enough to matter. Real fills could not."""
-        exits, mean = self.score.exits, self.copy_sharpes.mean()
         least = max(3 * self.copy_sharpes.std() / np.sqrt(self.trials), self.score.sharpe / 4, 0.1)
-        return bool(exits and exits.stops + exits.targets and self.trials > 2 and mean > least)
+        return bool(self.score.has_stops and self.trials > 2 and self.copy_sharpes.mean() > least)
 
     @property
     def figure(self) -> str:
@@ -154,10 +153,12 @@ class TableLuck:
 
     gain_interval: tuple[float, float] | None
     learners_compared: int
+    few_rows: bool
 
     @classmethod
     def of(cls, gains: Floats, learners_compared: int) -> Self:
-        return cls(significance.learners_interval(gains, LEVEL / learners_compared), learners_compared)
+        interval = significance.learners_interval(gains, LEVEL / learners_compared)
+        return cls(interval, learners_compared, bool(significance.decisive_steps(gains)))
 
 
 @dataclass(frozen=True)
@@ -216,8 +217,9 @@ def null_test(
     return np.concatenate(found).reshape(2, trials, -1)
 
 
-def judge_learners(scores: Sequence[Score], no_edge: Floats, drifting: Floats, seed: int) -> list[Luck]:
-    """Each learner's tests, from its Sharpe ratios on the two kinds of copies: copies × learners."""
+def judge_learners(scores: Sequence[Score], on_copies: Floats, seed: int) -> list[Luck]:
+    """Each learner's tests, from its Sharpe ratios: 2 × copies × learners."""
+    no_edge, drifting = on_copies[..., : len(scores)]
     sharpes, ties = np.array([each.sharpe for each in scores]), np.array([each.timing_tie for each in scores])
     chance = significance.p_values_of_several(no_edge, sharpes, np.full(len(scores), _ROUNDING))
     with np.errstate(invalid="ignore"):  # a Sharpe ratio and its tie may both be infinite, and then every copy counts
@@ -226,3 +228,10 @@ def judge_learners(scores: Sequence[Score], no_edge: Floats, drifting: Floats, s
         Luck(score, chance[i], timing[i], seed, len(scores), no_edge[:, i], drifting[:, i])
         for i, score in enumerate(scores)
     ]
+
+
+def judge_choice(score: Score, followed: Sequence[Luck], on_copies: Floats, seed: int) -> list[Luck]:
+    """The walk-forward choice is one procedure, so nothing is allowed for. Its Sharpe ratios are the last column."""
+    doubts = {Doubt.FEW_BARS, Doubt.LATE_CLOSES, Doubt.SAME_CLOSE} & {one for each in followed for one in each.doubts}
+    score = replace(score, own_doubts=score.own_doubts | doubts, has_stops=any(x.score.has_stops for x in followed))
+    return judge_learners([score], on_copies[..., -1:], seed)

@@ -93,6 +93,10 @@ class History:
     def years(self) -> float:
         return float(self.carry.years.sum())
 
+    @property
+    def equity_in_cash(self) -> float:
+        return self.books.final_equity_at(self.carry.interest[: len(self.excess) if self.books.ran_out else None])
+
     @cached_property
     def sharpe(self) -> float | None:
         # Cash differs from its own rate by rounding, which is no risk to be paid for.

@@ -20,6 +20,7 @@ from leaderlab.engine.plan import Plan
 from leaderlab.engine.portfolios import regular_period
 from leaderlab.engine.rebalancing import Holding, is_due
 from leaderlab.engine.targets import Targets, buy_and_hold
+from leaderlab.engine.terms import Carry
 from leaderlab.experts.lookahead import LookAheadCheck
 from leaderlab.learners import as_learner
 from leaderlab.learners.prior import prior_weights
@@ -84,16 +85,18 @@ class Review(ABC, Generic[_Plan]):
         books = keep_books(plan.universe, plan.targets, plan.terms, plan.carry, True, self.skipped)
         return History(self.times, books, plan.carry.since(self.skipped), self.year.bars)
 
-    def beside(self, targets: Targets, universe: Universe | None = None, **changes: Any) -> History:
+    def beside(
+        self, targets: Targets, universe: Universe | None = None, carry: Carry | None = None, **changes: Any
+    ) -> History:
         """Another account on these steps, with some `changes` to the terms.
 
         In a later part it is scaled to this one's equity at the start. One that was ruined by then starts anew.
         """
         plan, terms, equity = self.plan, replace(self.plan.terms, **changes), self.history.books.equity[0]
-        universe = universe or plan.universe
-        books = keep_books(universe, targets, terms, plan.carry, skipped=self.skipped, rebased=equity)
+        universe, carry = universe or plan.universe, carry or plan.carry
+        books = keep_books(universe, targets, terms, carry, skipped=self.skipped, rebased=equity)
         if self.skipped and books.equity[0] <= 0:
-            books = keep_books(universe, targets, replace(terms, capital=equity), self.history.carry)
+            books = keep_books(universe, targets, replace(terms, capital=equity), carry.since(self.skipped))
         return replace(self.history, books=books)
 
     def _final_equity(self, **changes: Any) -> float:
@@ -205,7 +208,7 @@ class Review(ABC, Generic[_Plan]):
             performance=own,
             ruined_on=own.ruined_on,
             debt=books.debt,
-            equity_in_cash=books.final_equity_at(carry.interest[: len(books.returns) if books.ran_out else None]),
+            equity_in_cash=history.equity_in_cash,
             order_count=len(orders),
             median_order=float(np.median(orders)) if len(orders) else None,
             benchmarks={name: each.performance() for name, each in self.benchmarks.items()},

@@ -8,6 +8,7 @@ import numpy as np
 from leaderlab.analysis import copies, luck
 from leaderlab.analysis.luck import Doubt, ExpertTests, Luck, Score
 from leaderlab.analysis.summary import Summary
+from leaderlab.analysis.walk_forward import WalkForward
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.replays import Replays
 from leaderlab.engine.trades import Trades, trade, typical_holding
@@ -19,53 +20,74 @@ _PRICES_AT_ONCE = 1 << 16
 
 
 def judge_runs(
-    runs: Sequence[tuple[Summary, Trades]], held: Floats, trials: int, seed: int, progress: bool
+    runs: Sequence[tuple[Summary, Trades]],
+    walk: WalkForward | None,
+    held: Floats,
+    trials: int,
+    seed: int,
+    progress: bool,
 ) -> list[Luck]:
     """They differ only in their learners. `held` are the step gains of holding. A later part's past stays real."""
     (summary, trades), learners = runs[0], [each.strategy.player.learner for _, each in runs]
     year = summary.risk.periods_per_year or 1.0
     past, prices = np.split(trades.orders.bars.close, [trades.orders.first_fill if trades.skipped else 0])
     replays, generator = Replays.of(trades), np.random.default_rng([seed, copies.SEED])
+    count = len(runs) + bool(walk)
 
     def statistic(keep_drift: bool, numbers: range) -> Floats:
-        """The learners' Sharpe ratios, their gains, and on no-edge copies the experts' t-ratios."""
+        """The learners' and the choice's Sharpe ratios, their gains, and on no-edge copies the experts' t-ratios."""
         make = copies.drifting_copies if keep_drift else copies.no_edge_copies
         drawn = make(prices, generator.random((len(numbers), len(prices) - 1)))
         paths = np.hstack([np.tile(past, (len(drawn), 1)), drawn]) if len(past) else drawn
-        found = np.zeros((len(drawn), 2 * len(learners) + 2 * len(replays.shares)))
+        found = np.zeros((len(drawn), 2 * count + 2 * len(replays.shares)))
         for rows in replays.on_each(paths.T):
-            for place, learner in enumerate(learners):
-                gains = replays.step_gains(learner)
-                found[rows, place], found[rows, len(learners) + place] = risk.sharpes(gains, year), gains.sum(axis=1)
+            played = list(map(replays.step_gains, learners))
+            if walk:
+                played.append(np.array([walk.picks.anew(own).spliced(own) for own in np.stack(played, axis=1)]))
+            for place, gains in enumerate(played):
+                found[rows, place], found[rows, count + place] = risk.sharpes(gains, year), gains.sum(axis=1)
             if not keep_drift:
-                found[rows, 2 * len(learners) :] = _expert_ratios(trades, replays)
+                found[rows, 2 * count :] = _expert_ratios(trades, replays)
         return found
 
     at_once = replays.width * max(1, _PRICES_AT_ONCE // len(trades.orders.bars) // replays.width)
     found = luck.null_test(statistic, trials, at_once, progress)
-    sharpes, gains, ratios = np.split(found, [len(learners), 2 * len(learners)], axis=2)
+    sharpes, gains, ratios = np.split(found, [count, 2 * count], axis=2)
     experts = _judge_experts(trades.run.gains, held, ratios[0].reshape(trials, 2, -1), seed)
-    lucks = luck.judge_learners([_score(*run, year) for run in runs], sharpes[0], sharpes[1], seed)
+    lucks = luck.judge_learners([_of_learner(*run, year) for run in runs], sharpes, seed)
+    if walk:
+        followed = [lucks[place] for place in walk.followed]
+        worst = max((runs[place][0] for place in walk.followed), key=lambda each: bool(each.ruined_on))
+        score = _score(worst, walk.step_gains, year, all(np.isinf(each.score.timing_tie) for each in followed))
+        # As on the copies, its changes are free.
+        sharpe = float(risk.sharpes(walk.picks.spliced(walk.picks.gains)[trades.skipped :], year))
+        lucks += luck.judge_choice(replace(score, sharpe=sharpe), followed, sharpes, seed)
     return [
         replace(each, copy_gains=gains[0, :, i], timing_copy_gains=gains[1, :, i], experts=experts)
         for i, each in enumerate(lucks)
     ]
 
 
-def _score(summary: Summary, trades: Trades, year: float) -> Score:
-    gains, gain = trades.run.step_gains, summary.standing.gain
+def _of_learner(summary: Summary, trades: Trades, year: float) -> Score:
+    gains = trades.run.step_gains
     # Shares that are only held have no timing, yet their risk differs with the levels that a copy wanders to.
     only_holds = np.ptp(trades.position[: len(gains)]) == 0 and not len(trades.exits)
     is_later = trades.strategy.delay or not luck.fill_at_same_close(trades.prices, trades.fills)
+    late = None if only_holds or summary.is_simulated or is_later else _late_sharpe(trades, year)
+    return _score(summary, gains, year, only_holds, late)
+
+
+def _score(summary: Summary, gains: Floats, year: float, only_holds: bool, late: float | None = None) -> Score:
+    gain, exits = float(gains.cumsum()[-1]), summary.trading and summary.trading.exits
     return Score(
         figures=summary,
         gain=gain,
         sharpe=float(risk.sharpes(gains, year)),
         interval=significance.learners_interval(gains),
         timing_tie=np.inf if only_holds else luck.timing_tie(len(gains), year),
-        late_sharpe=None if only_holds or summary.is_simulated or is_later else _late_sharpe(trades, year),
+        late_sharpe=late,
         own_doubts={Doubt.NO_GAIN} if gain <= 0 else set(),
-        exits=summary.trading.exits if summary.trading else None,
+        has_stops=bool(exits and exits.stops + exits.targets),
     )
 
 

@@ -1,7 +1,8 @@
 """Choosing among learners without hindsight: each year, the one that had gained most until then."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -27,12 +28,15 @@ class WalkForward:
     changes: int
     cost_of_changing: float
     """What following the chosen learners cost beyond what they paid in their own runs."""
-    steps_a_year: int | None
-    """Where there are no dates."""
+    picks: "Picks"
 
     @property
     def gain(self) -> float:
         return float(self.step_gains.sum())
+
+    @property
+    def followed(self) -> list[int]:
+        return sorted(set(self.picks.places[-len(self.step_gains) :].tolist()))
 
     def as_dict(self) -> dict[str, Any]:
         figures = {"gain": self.gain, "cost_of_changing": self.cost_of_changing, "changes": self.changes}
@@ -41,11 +45,13 @@ class WalkForward:
 
 @dataclass(frozen=True)
 class Picks:
-    """For each step from a run's first: its year, and the place of the learner to follow."""
+    """For each step from a run's first: its year, each learner's gain, and the place of the one to follow."""
 
     years: Ints
-    places: Ints
+    gains: Floats
+    lag: int
     steps_a_year: int | None
+    """Where there are no dates."""
 
     @classmethod
     def of(cls, step_gains: Sequence[Floats], ends: pd.Index, bars_a_year: float, lag: int = 0) -> Self | None:
@@ -57,15 +63,22 @@ class Picks:
             years, length = np.asarray(ends.year, np.int64), None
         else:
             years = 1 + np.arange(len(ends)) // (length := max(round(bars_a_year), 1))
-        starts = np.flatnonzero(np.diff(years, prepend=years[0] - 1))
-        if starts[-1] <= lag:
-            return None
-        records = np.array([np.append(0.0, np.cumsum(gains))[np.maximum(starts - lag, 0)] for gains in step_gains])
-        return cls(years, np.repeat(records.argmax(axis=0), np.diff(starts, append=len(years))), length)
+        return cls(years, np.array(step_gains), lag, length) if _starts(years)[-1] > lag else None
 
-    def spliced(self, by_learner: Sequence[Floats]) -> Floats:
-        """Each step's figure of the learner that was picked for it."""
-        return np.select([self.places == place for place in range(len(by_learner))], by_learner)
+    @cached_property
+    def places(self) -> Ints:
+        starts = _starts(self.years)
+        records = np.array([np.append(0.0, np.cumsum(own))[np.maximum(starts - self.lag, 0)] for own in self.gains])
+        return np.repeat(records.argmax(axis=0), np.diff(starts, append=len(self.years)))
+
+    def anew(self, later: Floats) -> Self:
+        """With other gains on the last steps."""
+        return replace(self, gains=np.hstack([self.gains[:, : -later.shape[1]], later]))
+
+    def spliced(self, by_learner: Floats) -> Floats:
+        """On each of the last steps, the figure of the learner that was picked for it."""
+        steps = by_learner.shape[1]
+        return by_learner[self.places[-steps:], np.arange(steps)]
 
     def changes(self, skipped: int) -> Ints:
         return skipped + np.flatnonzero(np.diff(self.places, prepend=self.places[0])[skipped:])
@@ -73,7 +86,7 @@ class Picks:
     def extra_costs(self, accounts: Sequence[History], followed: History, at_open: bool) -> float:
         """What `followed` paid for trading, less what the picked accounts paid for as much equity."""
         paid = slice(1, None) if at_open else slice(-1)
-        theirs = self.spliced([each.of_equity(each.books.costs)[paid] for each in accounts])
+        theirs = self.spliced(np.array([each.of_equity(each.books.costs)[paid] for each in accounts]))
         costs, equity = followed.books.costs[paid], followed.books.equity[paid]
         return float(costs.sum() - theirs[-len(costs) :] @ equity)
 
@@ -81,7 +94,11 @@ class Picks:
         """`net` are the gains of following the picks, on the last steps. Those before count only for the choice."""
         skipped = len(self.years) - len(net)
         years, places, changes = self.years[skipped:], self.places[skipped:], len(self.changes(skipped))
-        starts = np.flatnonzero(np.diff(years, prepend=years[0] - 1))
+        starts = _starts(years)
         gains = zip(starts, np.add.reduceat(net, starts).tolist(), strict=True)
         choices = [Choice(int(years[step]), names[places[step]], gain) for step, gain in gains]
-        return WalkForward(choices, net, changes, cost_of_changing if changes else 0.0, self.steps_a_year)
+        return WalkForward(choices, net, changes, cost_of_changing if changes else 0.0, self)
+
+
+def _starts(years: Ints) -> Ints:
+    return np.flatnonzero(np.diff(years, prepend=years[0] - 1))

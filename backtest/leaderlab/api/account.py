@@ -224,7 +224,8 @@ class Account(OnPrices):
         return default_trials(self.plan.work.cells, self.plan.work.in_functions)
 
     def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]:
-        return judge_accounts([account.review for account in results], trials, seed, progress)
+        walk = self.contest(results[1:]).walk
+        return judge_accounts([account.review for account in results], walk, trials, seed, progress)
 
     def _words(self, learners: list[str]) -> recording.Words:
         terms, carry = self.plan.terms, self.plan.carry

@@ -164,8 +164,8 @@ class Backtest(OnPrices, Game):
         return default_trials((self._played or self).run.gains.size)
 
     def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]:
-        held = self._gains_holding(self.traded.holding[1])
-        return judge_runs([(run.figures, run.traded) for run in results], held, trials, seed, progress)
+        walk, held = self._walk_forward(results[1:]), self._gains_holding(self.traded.holding[1])
+        return judge_runs([(run.figures, run.traded) for run in results], walk, held, trials, seed, progress)
 
     def hurst(self) -> tuple[dict[str, Any], pd.DataFrame]:
         """The prices' estimated Hurst exponent, overall and on rolling windows.

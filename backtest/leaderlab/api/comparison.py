@@ -67,15 +67,16 @@ class Comparison(Plotted):
         ['ftl', 'uniform']
         """
         summaries = [each.summary() | {"command": self._command([each])} for each in self.results]
-        for summary, luck in zip(summaries, self._tested().evidence if self.with_luck else [], strict=False):
+        walk = self._contest.walk.as_dict() if self._contest.walk else {}
+        for summary, luck in zip([*summaries, walk], self._tested().evidence if self.with_luck else [], strict=False):
             if isinstance(luck, Untested):
                 raise InputError(luck.reason)
             if isinstance(luck, Luck):
                 summary["luck"] = luck.as_dict()
         if len(summaries) == 1:
             return dict(summaries[0])
-        walk = {"walk_forward": self._contest.walk.as_dict()} if self._contest.walk else {}
-        return {**summaries[0], "command": self._contest.command, "learners": summaries, **walk}
+        chosen = {"walk_forward": walk} if walk else {}
+        return {**summaries[0], "command": self._contest.command, "learners": summaries, **chosen}
 
     @property
     def steps(self) -> pd.DataFrame:

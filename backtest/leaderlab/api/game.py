@@ -158,7 +158,8 @@ class Game(Result):
         return np.asarray(self.run.gains[np.arange(len(picks)), picks])
 
     def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None, **how: Any) -> Sequence[Evidence]:
-        return [TableLuck.of(game.run.step_gains, 1 + len(rivals)) for game in (self, *rivals)]
+        choice = [TableLuck.of(walk.step_gains, 1)] if (walk := self._walk_forward(rivals)) else []
+        return [TableLuck.of(game.run.step_gains, 1 + len(rivals)) for game in (self, *rivals)] + choice
 
     @cached_property
     def figures(self) -> Summary:
@@ -225,7 +226,7 @@ class Game(Result):
         names, gains = [game.learner.spec for game in games], [game.run.step_gains for game in games]
         if (picks := Picks.of(gains, first._ends().times, self.year.bars, first._lag)) is None:
             return None
-        own, follow = picks.spliced(gains), first._following(games)
+        own, follow = picks.spliced(picks.gains), first._following(games)
         net = own if follow is None else follow(picks.places)
         return picks.scored(names, net[self._skipped :], float((own - net)[picks.changes(self._skipped)].sum()))
 

@@ -152,15 +152,16 @@ def _on_several(contest: Accounts) -> list[str | None]:
     if first.is_later_part:
         on_best.append("Each is scaled to the first one's equity at the start.")
     rest = f"The rest, and the orders, are about the first, {first.learner}."
-    return [" ".join(filter(None, on_best)), " ".join(filter(None, [walk_forward(contest), rest]))]
+    said = " ".join(filter(None, on_best))
+    return [said, " ".join(filter(None, [walk_forward(contest, f"{said} {_luck(contest, 0)}"), rest]))]
 
 
-def walk_forward(contest: Accounts) -> str | None:
+def walk_forward(contest: Accounts, said: str = "") -> str | None:
     if not contest.walk:
         return None
     *ends, followed = (history.books.equity[-1] for history in contest.histories)
     own, best = (f"ended with {amount(end)}" if end > 0 else "was ruined" for end in (followed, max(ends)))
-    return phrases.walked(contest.walk, own, best)
+    return phrases.walked(contest.walk, own, best, contest.evidence[-1], said)
 
 
 def _ending(summary: AccountSummary, when: str) -> str:
@@ -288,7 +289,7 @@ def _dividends(summary: AccountSummary) -> str | None:
 
 def _luck(contest: Accounts, place: int) -> str | None:
     summary = contest.summaries[place]
-    return on_luck(summary, contest.evidence[place], summary.performance.final_equity - summary.stake)
+    return on_luck(contest.evidence[place], summary.performance.final_equity - summary.stake, summary.ruined_on)
 
 
 def _default_prior(summaries: list[AccountSummary]) -> str | None:

@@ -1,7 +1,6 @@
 """What the luck tests found, in plain sentences."""
 
 from leaderlab.analysis.luck import Doubt, Evidence, Luck, NotAsked, TableLuck, Untested
-from leaderlab.analysis.summary import Figures
 from leaderlab.core.text import amount
 from leaderlab.stats.significance import FEWEST_STEPS, LEVEL
 
@@ -10,15 +9,15 @@ def p_text(p_value: float | None) -> str:
     return "n/a" if p_value is None else f"{p_value:.3f}" if p_value < 0.1 else f"{p_value:.2f}"
 
 
-def on_luck(summary: Figures, evidence: Evidence, gain: float) -> str | None:
+def on_luck(evidence: Evidence, gain: float, ruined_on: str | None = None) -> str | None:
     match evidence:
         case Luck():
             return tested(evidence)
         case TableLuck():
-            return _table_luck(summary, evidence)
+            return _table_luck(evidence)
         case Untested():
             return "No edge is claimed. This may be luck: the test for it could not be run."
-        case NotAsked() if gain > 0 and not summary.ruined_on:
+        case NotAsked() if gain > 0 and not ruined_on:
             return f"No edge is claimed: luck was not tested. {evidence.how_to_ask} to test it."
     return None
 
@@ -96,7 +95,7 @@ def _span(interval: tuple[float, float] | None, figure: str = "gain") -> str:
     return f"a 95% interval of the {figure} runs from {amount(low)} to {amount(high)}"
 
 
-def _table_luck(summary: Figures, luck: TableLuck) -> str:
+def _table_luck(luck: TableLuck) -> str:
     if luck.gain_interval is None:
         return "There are too few steps to tell this result from luck."
     span = _span(luck.gain_interval)
@@ -104,6 +103,6 @@ def _table_luck(summary: Figures, luck: TableLuck) -> str:
         span += f", allowing for the choice among {luck.learners_compared} learners"
     if luck.gain_interval[0] <= 0 <= luck.gain_interval[1]:
         return f"This may be luck: {span}."
-    if summary.concentration.decisive_steps:
+    if luck.few_rows:
         return f"No edge is claimed for a result that rests on a few rows, though {span}."
     return f"Its sign is unlikely to be luck: {span}."

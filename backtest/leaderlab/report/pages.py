@@ -35,7 +35,7 @@ def adding_up(rows: Sequence[tuple[str, float]]) -> doc.Table:
 def learners_compared(contest: Contest[Any], figures: Sequence[Mapping[str, str]], *more: doc.Block) -> doc.Section:
     """`figures` are each learner's, by their headings."""
     rows = []
-    for summary, own, luck in zip(contest.summaries, figures, contest.evidence, strict=True):
+    for summary, own, luck in zip(contest.summaries, figures, contest.evidence, strict=False):
         rows.append({"Learner": shorten(summary.learner, 40), **own})
         if any(each.guarantee.bound_held is not None for each in contest.summaries):
             rows[-1]["Bound held"] = doc.yes_or_no(summary.guarantee.bound_held)
@@ -61,7 +61,7 @@ def walk_forward(
         "The walk-forward choice",
         doc.Paragraph(
             f"{sentence} A record counts from the run's first step, and until there is one the choice is "
-            f"{contest.first.learner}. This result has had no luck test of its own."
+            f"{contest.first.learner}."
         ),
         figure,
         doc.Table(rows, header, left=2, stretch=1, size=7, marked=[len(shown)]),

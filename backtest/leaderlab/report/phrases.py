@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from leaderlab.analysis.luck import Evidence
 from leaderlab.analysis.performance import AccountSummary, Performance
 from leaderlab.analysis.summary import Figures
 from leaderlab.analysis.walk_forward import WalkForward
 from leaderlab.core.text import amount, counted, listed, percent, shorten
 from leaderlab.markets.periods import Part
+from leaderlab.report.luck_words import on_luck
 
 OUT_OF_DATE = "NOT FOR TODAY: this part ends before the data do."
 NONE_FOR_A_PART = "No regret bound is given for this part: the theorem counts from the run's first step."
@@ -82,14 +84,16 @@ def scope(part: Part | None, unit: str = "bar") -> str | None:
     return f"{text} The learner kept what it had learned in the {before} before." if part.steps_before else text
 
 
-def walked(walk: WalkForward, outcome: str, outcome_of_best: str) -> str:
-    each = "each year" if walk.steps_a_year is None else f"every {counted(walk.steps_a_year, 'step')}"
+def walked(walk: WalkForward, outcome: str, outcome_of_best: str, evidence: Evidence, said: str) -> str:
+    """What the verdict has `said` on luck elsewhere is left out."""
+    luck, steps = on_luck(evidence, walk.gain) or "", walk.picks.steps_a_year
+    each = f"every {counted(steps, 'step')}" if steps else "each year"
     changes = counted(walk.changes, "change") if walk.changes else "no change"
     if cost := walk.cost_of_changing:
         changes += f" that {'cost' if cost > 0 else 'saved'} {amount(abs(cost))}"
     return (
         f"The walk-forward choice, which takes {each} the learner that had done best until then, "
-        f"{outcome}, with {changes}. The best in hindsight {outcome_of_best}."
+        f"{outcome}, with {changes}.{f' {luck}' * (luck not in said)} The best in hindsight {outcome_of_best}."
     )
 
 

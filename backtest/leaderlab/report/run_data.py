@@ -92,6 +92,7 @@ class Contest(Generic[_Figures]):
     histories: Sequence[History] = ()
     """Of several accounts, and last of the walk-forward choice. In a later part, all start from the first's equity."""
     evidence: Sequence[Evidence] = ()
+    """On each learner. With a walk-forward choice, the last holds for that."""
     command: str | None = None
 
     @property

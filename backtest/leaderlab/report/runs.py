@@ -82,9 +82,7 @@ def _walk_forward_page(run: RunData) -> doc.Section | None:
         return None
     with chart("The walk-forward choice against each learner", [2.8]) as (figure, axes):
         plots.walk_forward(run.courses, walk, axes[0])
-    return pages.walk_forward(
-        run.contest, verdict.walk_forward(walk, run.contest.summaries), figure, bool(run.forecasts)
-    )
+    return pages.walk_forward(run.contest, verdict.walk_forward(run.contest), figure, bool(run.forecasts))
 
 
 def _guarantee_page(run: RunData) -> doc.Section:

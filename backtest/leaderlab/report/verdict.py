@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from leaderlab.analysis.luck import Evidence
 from leaderlab.analysis.summary import Forecasting, Summary, Trading, WhileAwake
-from leaderlab.analysis.walk_forward import WalkForward
 from leaderlab.core.text import amount, counted, percent, shorten
 from leaderlab.report import phrases
 from leaderlab.report.bound_words import bound_sentence
@@ -34,14 +33,17 @@ def subject(summary: Summary) -> str:
     return f"{what}. {experts}, {counted(summary.steps, 'step')}."
 
 
-def walk_forward(walk: WalkForward, summaries: Sequence[Summary]) -> str:
+def walk_forward(contest: Contest[Summary], said: str = "") -> str | None:
+    if not (walk := contest.walk):
+        return None
+    summaries = contest.summaries
     best, steps = max(summaries, key=lambda summary: summary.standing.gain), len(walk.step_gains)
 
     def outcome(gain: float) -> str:
         return f"had a mean loss of {-gain / steps:.5g}" if best.forecasting else _made(gain)
 
     ruin = " Both run on past any ruin, as if trading could have gone on." * any(each.ruined_on for each in summaries)
-    return phrases.walked(walk, outcome(walk.gain), outcome(best.standing.gain)) + ruin
+    return phrases.walked(walk, outcome(walk.gain), outcome(best.standing.gain), contest.evidence[-1], said) + ruin
 
 
 def notes(summary: Summary) -> list[str]:
@@ -98,13 +100,9 @@ def learner_table(summaries: Sequence[Summary]) -> Table:
 
 def on_several(contest: Contest[Summary]) -> list[str]:
     """The verdict on the first learner. With several, it opens with the best of them."""
-    summaries, walk = contest.summaries, contest.walk
+    said = _on_several(contest.summaries, contest.evidence)
     scored = phrases.scope(contest.first.part, "bar" if contest.first.trading else "row")
-    return list(
-        filter(
-            None, [scored, *_on_several(summaries, contest.evidence), walk_forward(walk, summaries) if walk else None]
-        )
-    )
+    return list(filter(None, [scored, *said, walk_forward(contest, " ".join(said))]))
 
 
 def _on_several(summaries: Sequence[Summary], evidence: Sequence[Evidence]) -> list[str]:
@@ -120,7 +118,7 @@ def _on_several(summaries: Sequence[Summary], evidence: Sequence[Evidence]) -> l
     on_best = [
         _result(summaries[best]),
         _few_steps(summaries[best]),
-        on_luck(summaries[best], evidence[best], summaries[best].standing.gain),
+        on_luck(evidence[best], summaries[best].standing.gain, summaries[best].ruined_on),
     ]
     return [
         " ".join([f"{opening}, {name} did best.", *filter(None, on_best)]),
@@ -137,7 +135,7 @@ def sentences(summary: Summary, evidence: Evidence = None) -> list[str]:
         _few_steps(summary),
         None if summary.ruined_on else _against_best(summary),
         bound_sentence(summary),
-        on_luck(summary, evidence, summary.standing.gain),
+        on_luck(evidence, summary.standing.gain, summary.ruined_on),
         phrases.unchecked(summary),
         trading and on_exits(trading.exits, summary.standing.gain),
         *_baselines(summary),
