@@ -75,11 +75,16 @@ def test_an_account_follows_the_choice_on_each_copy_and_pays_for_it(start, keep_
     assert luck.score.sharpe == pytest.approx(real)
 
 
+def test_the_choices_cash_earns_nothing_on_a_copy_with_no_edge():
+    with_rate, without = (choice(ll.invest(CLOSES, RULES, "uniform", rate=rate), trials=3) for rate in (0.1, 0))
+    assert_allclose(with_rate["luck"]["copy_sharpes"], without["luck"]["copy_sharpes"])
+
+
 def test_a_rule_may_be_ready_sooner_on_a_copy():
     def after_a_fall(closes):
-        return np.where(np.minimum.accumulate(np.asarray(closes)) < 0.97 * np.asarray(closes)[0], 1.0, np.nan)
+        return np.where(np.minimum.accumulate(np.asarray(closes)) < 0.8 * np.asarray(closes)[0], 1.0, np.nan)
 
-    closes = CLOSES["A0"] * np.exp(-0.0005 * np.arange(len(CLOSES)))
+    closes = CLOSES["A0"] * np.exp(-0.001 * np.arange(len(CLOSES)))
     account = ll.invest(closes, [after_a_fall, "cash"], "uniform", allow_lookahead=True)
     assert len(choice(account, trials=9)["luck"]["copy_sharpes"]) == 9
 
