@@ -4,6 +4,7 @@ An argument such as 0.1 runs that share of the paths.
 """
 
 import sys
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -122,6 +123,19 @@ for name, market in MARKETS.items():
         accounts = (ll.invest(prices, jumps="keep", **terms) for prices in markets)
         claims.append([account.luck(39, seed)["edge"] for seed, account in enumerate(accounts)])
     rows.append((name, *map(rate, claims)))
+print(columns(rows), end="\n\n", flush=True)
+
+paths = round(SHARE * 400)
+rows = [(f"The walk-forward choice, {paths:,} paths, 39 copies", "Edge claimed", *list(TESTS.values())[:2])]
+for kind, play in {"Run": partial(ll.backtest, **POOL), "Account": ll.invest}.items():
+    for drift in (0, 0.0005):
+        results = (play(compounded(np.random.default_rng(path).normal(drift, 0.01, 1500))) for path in range(paths))
+        compared = (ll.compare(each, "ftl", "adahedge", luck=True, trials=39) for each in results)
+        lucks = pd.DataFrame(
+            [replace(each, seed=i).summary()["walk_forward"]["luck"] for i, each in enumerate(compared)]
+        )
+        alarms = (rate(lucks[test] <= 0.05) for test in list(TESTS)[:2])
+        rows.append((f"{kind}, a drift of {drift}", rate(lucks["edge"]), *alarms))
 print(columns(rows), end="\n\n", flush=True)
 
 
