@@ -4,7 +4,8 @@ import numpy as np
 
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.broker import ROUNDING, Tariff, kept, linear_cost
-from leaderlab.kernels import inlined, larger, smaller, step_kernel, where
+from leaderlab.kernels import anywhere, inlined, larger, smaller, step_kernel, where
+from leaderlab.kernels.lanes import Mask, Row, Value
 
 HALF_WIDTH, LEAST_ORDER = range(2)
 """The columns of a bar's bands, in shares of the equity."""
@@ -78,17 +79,15 @@ def band_orders(
 
 
 @step_kernel
-def fill_within_cap(held: Floats, equity: float, leverage: float, tariff: Tariff, wanted: Floats) -> bool:
+def fill_within_cap(held: Row, equity: Value, leverage: float, tariff: Tariff, wanted: Row) -> Mask:
     """After a gap, orders that add exposure may fill only in part. Returns whether they fill at all."""
     room, needed = leverage * equity, 0.0
-    if np.isinf(room):
-        return True
-    for i in range(len(held)):
+    for i in range(len(held) * (leverage < np.inf)):
         base = kept(held[i], wanted[i])
         room -= abs(base) + leverage * linear_cost(base - held[i], i, tariff)
         needed += abs(wanted[i] - base) + leverage * linear_cost(wanted[i] - base, i, tariff)
-    if needed > room:
-        for i in range(len(held)):
-            base = kept(held[i], wanted[i])
-            wanted[i] = base + (wanted[i] - base) * (room / needed if room > ROUNDING * equity else 0.0)
-    return bool(needed > 0 and room > ROUNDING * equity)
+    has_room = room > ROUNDING * equity
+    for i in range(len(held) * anywhere(needed > room)):
+        base = kept(held[i], wanted[i])
+        wanted[i] = where(needed > room, base + (wanted[i] - base) * where(has_room, room / needed, 0.0), wanted[i])
+    return ((needed > 0) | (leverage == np.inf)) & has_room

@@ -12,8 +12,8 @@ from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import amount, listed
 from leaderlab.engine.trading import Costs
-from leaderlab.kernels import inlined, step_kernel
-from leaderlab.learners.base import trading_cost
+from leaderlab.kernels import inlined, larger, smaller, step_kernel, where
+from leaderlab.kernels.lanes import Mask, Value
 from leaderlab.markets.universe import Universe
 
 OTHERS = "*"
@@ -147,15 +147,21 @@ def _for_each(rates: ByAsset, assets: Sequence[str]) -> Floats:
 
 
 @inlined
-def linear_cost(change: float, i: int, tariff: Tariff) -> float:
+def cost_rate(is_buying: Mask, i: int, tariff: Tariff) -> Value:
+    """The cost of an order over its value, which is negative for a sale."""
+    per_share = tariff[_PER_SHARE] / tariff[PRICES][i] if tariff[_PER_SHARE] > 0 < tariff[PRICES][i] else 0.0
+    return where(is_buying, tariff[_BUYING_RATE][i] + per_share, -tariff[_SELLING_RATE][i] - per_share)
+
+
+@inlined
+def linear_cost(change: Value, i: int, tariff: Tariff) -> Value:
     """What an order would cost with no least fee."""
-    cost: float = trading_cost(change, tariff[_BUYING_RATE][i], tariff[_SELLING_RATE][i])
-    return cost + tariff[_PER_SHARE] * abs(change) / tariff[PRICES][i] if tariff[_PER_SHARE] and change else cost
+    return change * cost_rate(change >= 0, i, tariff)
 
 
 @inlined
 def order_cost(change: float, i: int, tariff: Tariff) -> float:
-    cost = linear_cost(change, i, tariff)
+    cost: float = linear_cost(change, i, tariff)
     return max(cost, tariff[_MIN_FEE] + abs(change) * tariff[_SLIPPAGE][i]) if tariff[_MIN_FEE] and change else cost
 
 
@@ -165,9 +171,9 @@ def is_lumpy(tariff: Tariff) -> bool:
 
 
 @inlined
-def kept(held: float, wanted: float) -> float:
+def kept(held: Value, wanted: Value) -> Value:
     """What is left of a holding before its order adds any exposure."""
-    return min(max(wanted, min(held, 0.0)), max(held, 0.0))
+    return smaller(larger(wanted, smaller(held, 0.0)), larger(held, 0.0))
 
 
 @inlined

@@ -7,11 +7,12 @@ import numpy as np
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.band import band_orders
 from leaderlab.engine.books import DUST, Books
-from leaderlab.engine.broker import WORKING_ROWS, Tariff, is_lumpy, linear_cost, order_cost, round_orders, shares_after
+from leaderlab.engine.broker import WORKING_ROWS, Tariff, cost_rate, is_lumpy, order_cost, round_orders, shares_after
 from leaderlab.engine.loop import NO_ROWS
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import Terms
-from leaderlab.kernels import step_kernel, where
+from leaderlab.kernels import anywhere, inlined, larger, step_kernel, where
+from leaderlab.kernels.lanes import Row, Value
 from leaderlab.markets.universe import Universe
 
 Limits = tuple[float, bool, bool, Tariff]
@@ -23,32 +24,47 @@ def limits_of(targets: Targets, terms: Terms, universe: Universe, prices: Floats
     return 1.0 if targets.is_full else terms.leverage, terms.long_only, targets.is_full, tariff
 
 
+@inlined
+def affordable(held: Row, goals: Row, means: Value, factor: Value, tariff: Tariff, has_nan: bool) -> Value:
+    """The u that equals means − factor × the cost of trading to u × goals.
+
+    Costs are linear once each order's side is known, so Newton's method ends when no side changes.
+    """
+    unit = means
+    for _ in range(len(held)):
+        top, bottom, before = means, 1.0, unit
+        for i in range(len(held)):
+            rate = factor * cost_rate(unit * goals[i] > held[i], i, tariff)
+            is_free = (goals[i] == goals[i]) | (not has_nan)
+            top, bottom = where(is_free, top + rate * held[i], top), where(is_free, bottom + rate * goals[i], bottom)
+        unit = larger(top / bottom, 0.0)  # at 0, even selling all costs more than is left
+        if not anywhere(abs(unit - before) > 1e-15 * unit):
+            break
+    return unit
+
+
+@inlined
+def unit_of_goals(held: Row, goals: Row, equity: Value, limits: Limits) -> Value:
+    """The money that a goal of 1 gets: the equity after costs, or less if the cap binds. A NaN goal is no trade."""
+    leverage, _, is_full, tariff = limits
+    fixed, asked, unit = 0.0, 0.0, affordable(held, goals, equity, 1.0, tariff, True)
+    for i in range(len(held)):
+        is_free = goals[i] == goals[i]
+        fixed, asked = where(is_free, fixed, fixed + abs(held[i])), where(is_free, asked + abs(goals[i]), asked)
+    is_capped = (asked > 0) & ((fixed + unit * asked > unit * leverage * (1 + 1e-15)) | is_full)
+    if anywhere(is_capped):
+        means = (leverage * equity - fixed) / asked
+        unit = where(is_capped, affordable(held, goals, means, leverage / asked, tariff, True), unit)
+    return unit
+
+
 @step_kernel
 def _rebalance(held: Floats, goals: Floats, equity: float, limits: Limits, out: Floats) -> None:
-    """The values to hold: the goals, all scaled down to the cap. A holding whose goal is NaN stays as it is.
-
-    The goals are shares of the equity after costs.
-    """
-    leverage, _, is_full, tariff = limits
-    after, before, last_miss = equity, 0.0, 0.0
-    for _ in range(200):
-        fixed, free, cost = 0.0, 0.0, 0.0
-        for i in range(len(held)):
-            stays = np.isnan(goals[i])
-            out[i] = where(stays, held[i], after * goals[i])
-            fixed, free = fixed + where(stays, abs(out[i]), 0.0), free + where(stays, 0.0, abs(out[i]))
-        room = max(leverage * after - fixed, 0.0)
-        scale = room / free if free > (0.0 if is_full else room) else 1.0
-        for i in range(len(held)):
-            is_dust = (abs(scale * out[i] - held[i]) <= DUST * equity) & (out[i] != 0)
-            out[i] = where(np.isnan(goals[i]) | is_dust, held[i], scale * out[i])
-            cost += linear_cost(out[i] - held[i], i, tariff)
-        miss = equity - cost - after
-        if abs(miss) <= 1e-15 * equity or (after == 0 and miss < 0):  # then even selling all costs more than is left
-            break
-        # The costs are linear in pieces, so the secant mostly lands on the answer.
-        slope = (last_miss - miss) / (after - before) if last_miss else 1.0
-        before, last_miss, after = after, miss, max(after + miss / min(max(slope, 0.5), 1.5), 0.0)
+    """The values to hold."""
+    unit = unit_of_goals(held, goals, equity, limits)
+    for i in range(len(held)):
+        is_dust = (abs(unit * goals[i] - held[i]) <= DUST * equity) & (unit * goals[i] != 0)
+        out[i] = where(np.isnan(goals[i]) | is_dust, held[i], unit * goals[i])
 
 
 @step_kernel
