@@ -41,7 +41,7 @@ class ExitPlayer:
     """Applies a pool's exits to its positions, with a set of bars in each lane. It uses its memory again."""
 
     def __init__(self, pool: Mapping[str, Expert], longest: int, width: int, at_open: bool, delay: int = 0) -> None:
-        self._settings = {place: _settings(each.exits) for place, each in enumerate(pool.values()) if each.exits}
+        self._settings = {place: exit_settings(each.exits) for place, each in enumerate(pool.values()) if each.exits}
         self._signalling = {place for place, each in enumerate(pool.values()) if not each.is_built_in}
         self._timing, self._experts, self._width = (at_open, delay), len(pool), width
         self._tables = table_of_lanes(2, len(pool) * longest, width=width)
@@ -63,14 +63,14 @@ class ExitPlayer:
                 if (values := getattr(bars, name)) is not None:
                     table[: len(bars), lane] = values
         rows = tuple(map(in_lanes, (*market, closes)))
-        _note_ranges(*rows)
+        note_ranges(*rows)
         levels = np.full((self._experts, 3, self._width), np.nan)
         for place in range(self._experts):
             if (settings := self._settings.get(place)) is None:
                 prices[place], reasons[place] = np.nan, 0.0
                 continue
             own = tuple(in_lanes(table[place]) for table in (positions, prices, reasons, levels))
-            _play(rows, settings, in_lanes(spans), *self._timing, place in self._signalling, own)
+            play_exits(rows, settings, in_lanes(spans), *self._timing, place in self._signalling, own)
         return Exited(prices, reasons, levels, np.roll(market[0], -1 - self._timing[1], axis=0))
 
 
@@ -89,14 +89,14 @@ def bars_without_range(bars: Bars) -> Any:
     return np.ones(len(bars), np.bool_) if any(each is None for each in shape) else np.isnan(sum(shape))
 
 
-def _settings(exits: Exits) -> tuple[float, ...]:
+def exit_settings(exits: Exits) -> tuple[float, ...]:
     """Each distance as a share, a number of ATRs and an amount, which is endless where it is not set."""
     sizes = (size for each in exits[:3] for size in ((*each, 0.0) if each else (0.0, 0.0, np.inf)))
     return *sizes, float(exits.max_bars or np.inf)
 
 
 @step_kernel
-def _note_ranges(opens: Row, highs: Row, lows: Row, firsts: Row, atrs: Row, closes: Row) -> None:
+def note_ranges(opens: Row, highs: Row, lows: Row, firsts: Row, atrs: Row, closes: Row) -> None:
     """A bar that lacks any of its prices shrinks to its close, and its price in `firsts` is NaN. Wilder's ATR."""
     atr = 0.0
     for t in range(len(closes)):
@@ -108,14 +108,14 @@ def _note_ranges(opens: Row, highs: Row, lows: Row, firsts: Row, atrs: Row, clos
 
 
 @inlined
-def _away(settings: tuple[float, ...], first: int, price: Value, atr: Value) -> Value:
+def _away(settings: Row, first: int, price: Value, atr: Value) -> Value:
     return settings[first] * abs(price) + settings[first + 1] * atr + settings[first + 2]
 
 
 @step_kernel
-def _play(
+def play_exits(
     market: tuple[Row, ...],
-    settings: tuple[float, ...],
+    settings: Row,
     spans: Row,
     at_open: bool,
     delay: int,
@@ -124,34 +124,44 @@ def _play(
 ) -> None:
     """Prices are taken times the position's side, so that a short is played as a long."""
     (opens, highs, lows, firsts, atrs, closes), (positions, prices, reasons, levels) = market, own
-    side, asked, reason, entry, best, atr, age, end = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, len(closes) - 1
+    side, asked, reason, best, atr, age, end = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, len(closes) - 1
+    floor, target, near = 0.0, 0.0, 0.0
     for bar in range(len(positions)):
-        now, later, before, wanted = min(bar + delay, end), min(bar + delay + 1, end), asked, positions[bar]
+        at, later = np.uint64(bar), np.uint64(min(bar + delay + 1, end))
+        before, wanted = asked, positions[at]
         asked = where(spans[0] <= bar, where(wanted > 0, 1.0, where(wanted < 0, -1.0, 0.0)), 0.0)
-        is_again = ((reasons[bar] if has_entries else 0.0) > 0) & (reason == 0)
-        enters = ((asked != before) | is_again) & (asked != side)
-        side = where(enters | (asked == side), asked, 0.0)
-        positions[bar] = wanted * abs(side) + 0.0
-        fill = side * (where(spans[1] > bar, opens[later], closes[now]) if at_open else closes[now])
-        entry, best = where(enters, fill, entry), where(enters, fill, best)
-        atr, age = where(enters, atrs[bar], atr), where(enters, 0.0, age)
-        stop = larger(entry - _away(settings, 0, entry, atr), best - _away(settings, 6, best, atr))
-        target, is_last = entry + _away(settings, 3, entry, atr), (spans[1] == bar) & (side != 0)
-        if anywhere(is_last):
+        is_new = (asked != before) | ((reasons[at] > 0) & (reason == 0)) if has_entries else asked != before
+        if anywhere(is_new):
+            enters, close = is_new & (asked != side), closes[min(bar + delay, end)]
+            side = where(enters, asked, side)
+            fill = side * (where(spans[1] > bar, opens[later], close) if at_open else close)
+            best, atr, age = where(enters, fill, best), where(enters, atrs[at], atr), where(enters, 0.0, age)
+            floor = where(enters, fill - _away(settings, 0, fill, atr), floor)
+            target = where(enters, fill + _away(settings, 3, fill, atr), target)
+            near = where(enters, _TOUCH * abs(fill), near)
+        positions[at], stop = wanted * abs(side) + 0.0, larger(floor, best - _away(settings, 6, best, atr))
+        if anywhere(spans[1] == bar):
             for place, level in enumerate((side * stop, side * target, settings[9] - age)):
-                levels[place] = where(is_last & (abs(level) < np.inf), level, levels[place])
+                levels[place] = where((spans[1] == bar) & (side != 0) & (abs(level) < np.inf), level, levels[place])
 
-        high, low = where(side > 0, highs[later], -lows[later]), where(side > 0, lows[later], -highs[later])
-        first, near, age = side * firsts[later], _TOUCH * abs(entry), age + 1.0
-        is_low, is_high, is_in = low <= stop + near, high >= target - near, (side != 0) & (spans[1] > bar)
-        reason = where(
-            is_low, where(is_high, _BOTH, STOP), where(is_high, TARGET, where(age >= settings[9], TIME, 0.0))
+        one, other, age = side * highs[later], side * lows[later], age + 1.0
+        best, is_low, is_high = (
+            larger(larger(one, other), best),
+            smaller(one, other) <= stop + near,
+            larger(one, other) >= target - near,
         )
-        price = where(is_low, stop, where(is_high, target, np.nan)) + 0.0 * first
-        gaps_down, gaps_up = first <= stop + near, first >= target - near
-        reasons[bar] = reason = where(is_in, where(gaps_down, STOP, where(gaps_up, TARGET, reason)), 0.0)
-        prices[bar] = where(is_in, side * where(gaps_down | gaps_up, first, price), np.nan)
-        side, best = where(reason > 0, 0.0, side), larger(high, best)
+        reason, price, leaves = 0.0, np.nan, (is_low | is_high | (age >= settings[9])) & (side != 0)
+        if anywhere(leaves):
+            first, leaves = side * firsts[later], leaves & (spans[1] > bar)
+            gaps_down, gaps_up = first <= stop + near, first >= target - near
+            reason = where(is_low, where(is_high, _BOTH, STOP), where(is_high, TARGET, TIME))
+            reason = where(leaves, where(gaps_down, STOP, where(gaps_up, TARGET, reason)), 0.0)
+            price = where(is_low, stop, where(is_high, target, np.nan)) + 0.0 * first
+            price, side = (
+                where(leaves, side * where(gaps_down | gaps_up, first, price), np.nan),
+                where(leaves, 0.0, side),
+            )
+        reasons[at], prices[at] = reason, price
 
 
 def exits_of_blend(
@@ -195,13 +205,11 @@ def _blend(
             parts[i] = part = weights[step, i, lane] * max(positions[i, bar, lane], least) * units[step, lane]
             net, gross, live, leaving[found] = net + part, gross + abs(part), live + (part != 0), i
             found += (reasons[i, bar, lane] > 0) & (part != 0)
-        for place in range(found):  # an insertion sort: they are few, or else like ones are neighbours
+        for place in range(found):
             i, opened = int(leaving[place]), opens[bar, lane]
             turn = abs(prices[i, bar, lane] - opened) + _TOUCH * opened * reasons[i, bar, lane] * np.sign(parts[i])
-            turn = smaller(turn, np.inf)  # what leaves at the close comes last
-            while place and turns[place - 1] > turn:
-                turns[place], leaving[place], place = turns[place - 1], leaving[place - 1], place - 1
-            turns[place], leaving[place] = turn, i
+            turns[place] = smaller(turn, np.inf)  # what leaves at the close comes last
+        _sort(turns[:found], leaving)
         for place in range(found):
             i, live = int(leaving[place]), live - 1
             rest = max(gross - abs(parts[i]), 0.0) * (live > 0)
@@ -210,6 +218,19 @@ def _blend(
             order = -parts[i], keep, (net - parts[i] - keep * net) * is_left
             net, gross, leaves = net - parts[i], rest, (step + 1, prices[i, bar, lane], reasons[i, bar, lane])
             ends[lane] += _note_exit(exits, ends[lane], place > 0, leaves, order)
+
+
+@inlined
+def _sort(keys: Floats, places: Floats) -> None:
+    """Shell's sort, which needs no memory: mostly they are few, but a sweep's may be thousands. Ties go by place."""
+    gap = len(keys)
+    while gap > 1:
+        gap = gap // 3 | 1
+        for at in range(gap, len(keys)):
+            key, place = keys[at], places[at]
+            while at >= gap and (keys[at - gap], places[at - gap]) > (key, place):
+                keys[at], places[at], at = keys[at - gap], places[at - gap], at - gap
+            keys[at], places[at] = key, place
 
 
 @inlined
