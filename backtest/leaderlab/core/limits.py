@@ -2,6 +2,8 @@
 
 MAX_STEPS = 20_000_000
 MAX_EXPERTS = 10_000
+MAX_RULES = 500_000  # in a grid, and in a sweep
+MAX_SWEPT_CELLS = 5_000_000_000  # rules × prices
 MAX_CELLS = 100_000_000  # steps × experts
 MAX_QUADRATIC_STEPS = 10_000  # fbm's Hosking and Cholesky methods
 MAX_TRIALS = 100_000

@@ -7,7 +7,7 @@ from typing import Any
 
 from leaderlab.core import checks, user_code
 from leaderlab.core.errors import InputError
-from leaderlab.core.specs import expand
+from leaderlab.core.specs import expand, require_few_rules
 from leaderlab.experts.base import PREFIX, Expert, Opposite
 from leaderlab.experts.built_in import Breakout, Cash, Contrarian, Crossover, Hold, Momentum, Reversion, Trend
 from leaderlab.experts.exits import each_with, exits_grid, split_exits
@@ -77,7 +77,11 @@ def _under_name(name: Any, rule: Any) -> list[tuple[str, Expert]]:
 
 def as_experts(rules: Iterable[Any]) -> list[Expert]:
     """The experts that these specs, files and functions stand for."""
-    return [expert for rule in rules for expert in _expand(rule)]
+    found: list[Expert] = []
+    for rule in rules:
+        found += _expand(rule)
+        require_few_rules(len(found), "This list of rules")
+    return found
 
 
 def opposite(expert: Any) -> Expert:
@@ -120,12 +124,16 @@ def with_exits(
     return found[0] if len(found) == 1 else found
 
 
+def is_grid(given: Any) -> bool:
+    return isinstance(given, list) and bool(given) and all(isinstance(each, Expert) for each in given)
+
+
 def _expand(rule: Any, name: str | None = None) -> list[Expert]:
     if isinstance(rule, Expert):
         if rule.noun != "expert":
             raise InputError(f"{rule.spec!r} gives weights for a whole portfolio. Pass it to allocate, as a strategy.")
         return [rule]
-    if isinstance(rule, list) and rule and all(isinstance(each, Expert) for each in rule):
+    if is_grid(rule):
         return as_experts(rule)
     if not isinstance(rule, str):
         name = name or user_code.name_of(rule) or getattr(rule, "name", None)
@@ -148,4 +156,15 @@ def _expand(rule: Any, name: str | None = None) -> list[Expert]:
     return expand(rule, "expert", EXPERTS)
 
 
-__all__ = ["EXPERTS", "POOLS", "PREFIX", "Expert", "as_experts", "as_pool", "opposite", "pool_size", "with_exits"]
+__all__ = [
+    "EXPERTS",
+    "POOLS",
+    "PREFIX",
+    "Expert",
+    "as_experts",
+    "as_pool",
+    "is_grid",
+    "opposite",
+    "pool_size",
+    "with_exits",
+]

@@ -62,7 +62,7 @@ class Wrapper(Expert):
 
     def __init__(self, inner: Expert) -> None:
         self.inner, self.source, self.file, self.noun = inner, inner.source, inner.file, inner.noun
-        self.exits = inner.exits
+        self.exits, self._given = inner.exits, inner.given
 
     @property
     def spec(self) -> str:

@@ -128,7 +128,7 @@ class Trend(BuiltIn):
 
 
 @step_kernel
-def _moving_moments(prices: Row, window: int, means: Row, variances: Row) -> None:
+def moving_moments(prices: Row, window: int, means: Row, variances: Row) -> None:
     """The mean of the `window` prices up to each bar, and their sample variance unless that row is empty."""
     per_price, per_freedom = 1 / window, 1 / max(1, window - 1)
     # The sums start afresh once a window, around a recent price, so that rounding cannot build up.
@@ -146,12 +146,17 @@ def _moving_moments(prices: Row, window: int, means: Row, variances: Row) -> Non
             total, squares = total - old, squares - old * old
 
 
+@inlined
+def crossed(fast: Value, slow: Value) -> Value:
+    return _sign(fast - slow, ROUNDING * abs(slow))
+
+
 @step_kernel
 def _cross(prices: Row, fast: int, slow: int, spare: Row, out: Row) -> None:
-    _moving_moments(prices, fast, out, out[:0])
-    _moving_moments(prices, slow, spare, out[:0])
+    moving_moments(prices, fast, out, out[:0])
+    moving_moments(prices, slow, spare, out[:0])
     for t in range(slow - 1, len(prices)):
-        out[t] = _sign(out[t] - spare[t], ROUNDING * abs(spare[t]))
+        out[t] = crossed(out[t], spare[t])
 
 
 class Crossover(BuiltIn):
@@ -162,9 +167,7 @@ class Crossover(BuiltIn):
         "fast": count_of(10, "bars in the fast average"),
         "slow": count_of(50, "bars in the slow one"),
     }
-
-    def conflict(self) -> str | None:
-        return None if self.setting("fast") < self.setting("slow") else "fast must be less than slow"
+    rising = "fast", "slow"
 
     def _fill(self, closes: Floats, out: Floats) -> int:
         slow: int = self.setting("slow")
@@ -200,14 +203,20 @@ class Breakout(BuiltIn):
         return window
 
 
+@inlined
+def reverted(side: Value, price: Value, mean: Value, width: Value) -> Value:
+    """The next position, given the last one and the band's `width` to either side."""
+    gap, noise = price - mean, ROUNDING * abs(mean)
+    outside = _sign(gap, width + noise)
+    return where(outside != 0, 0.0 - outside, where(side * gap >= -noise, 0.0, side))
+
+
 @step_kernel
 def _revert(prices: Row, window: int, band: float, means: Row, out: Row) -> None:
-    _moving_moments(prices, window, means, out)
+    moving_moments(prices, window, means, out)
     side = 0.0
     for t in range(window - 1, len(prices)):
-        gap, noise = prices[t] - means[t], ROUNDING * abs(means[t])
-        outside = _sign(gap, band * sqrt(out[t]) + noise)
-        side = out[t] = where(outside != 0, 0.0 - outside, where(side * gap >= -noise, 0.0, side))
+        side = out[t] = reverted(side, prices[t], means[t], band * sqrt(out[t]))
 
 
 class Reversion(BuiltIn):

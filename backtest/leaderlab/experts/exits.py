@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import product
 from math import prod
 from numbers import Real
@@ -13,8 +14,8 @@ import numpy as np
 from leaderlab.core import checks
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
-from leaderlab.core.limits import MAX_EXPERTS, MAX_STEPS
-from leaderlab.core.specs import WITH, share
+from leaderlab.core.limits import MAX_STEPS
+from leaderlab.core.specs import WITH, require_few_rules, share, values_in
 from leaderlab.experts.base import Expert, Signals, Wrapper
 from leaderlab.markets.bars import Bars
 
@@ -64,6 +65,11 @@ class Exits(NamedTuple):
     def uses_atr(self) -> bool:
         return any(each.atrs for each in self.distances)
 
+    @property
+    def warm_up(self) -> int:
+        return ATR_BARS * self.uses_atr
+
+    @lru_cache(maxsize=4096)  # noqa: B019  # a grid gives the same few to thousands of rules
     def __str__(self) -> str:
         return ",".join(f"{kind}={value}" for kind, value in self._asdict().items() if value)
 
@@ -73,10 +79,11 @@ def exits_grid(settings: Mapping[str, Any]) -> list[Exits]:
     choices = []
     for kind in _KINDS:
         given = settings.get(kind)
-        values = list(given) if isinstance(given, list | tuple | range | np.ndarray) else [given]
+        given = given if isinstance(given, list | tuple | range | np.ndarray) else [given]
+        require_few_rules(len(given), kind)
+        values = (value for each in given for value in (values_in(each) if isinstance(each, str) else [each]))
         choices.append(list(dict.fromkeys(_checked(kind, value) for value in values)))
-    if prod(map(len, choices)) > MAX_EXPERTS:
-        raise InputError(f"These exits expand past the limit of {MAX_EXPERTS:,}. List fewer values.")
+    require_few_rules(prod(map(len, choices)), "This grid of exits")
     if not any(map(any, grid := [Exits(*each) for each in product(*choices)])):
         raise InputError("No exit is set. Give a stop, a target, a trail or max_bars.")
     return grid
@@ -111,13 +118,14 @@ def split_exits(spec: str) -> tuple[str, list[Exits]]:
 def each_with(experts: list[Expert], grid: list[Exits]) -> list[Expert]:
     if twice := next((each for each in experts if each.exits), None):
         raise InputError(f"{twice.spec!r} has exits already. Set all of a rule's exits in one place.")
+    require_few_rules(len(experts) * len(grid), f"A grid of {len(experts):,} rules, each with {len(grid):,} exits,")
     return [WithExits(expert, exits) if any(exits) else expert for expert in experts for exits in grid]
 
 
 class WithExits(Wrapper):
     def __init__(self, inner: Expert, exits: Exits) -> None:
         super().__init__(inner)
-        self.exits, self._warm_up = exits, ATR_BARS * exits.uses_atr
+        self.exits = exits
 
     @property
     def spec(self) -> str:
@@ -129,7 +137,7 @@ class WithExits(Wrapper):
 
     def signals(self, bars: Bars) -> Signals:
         positions, entries = self.inner.signals(bars)
-        return np.where(np.arange(len(bars)) < self._warm_up, np.nan, positions), entries
+        return np.where(np.arange(len(bars)) < self.exits.warm_up, np.nan, positions), entries
 
     def positions(self, bars: Bars) -> Floats:
         """For the look-ahead check, which must also see the entry signals that change no position."""
@@ -138,7 +146,7 @@ class WithExits(Wrapper):
 
     def fill(self, bars: Bars, closes: Floats, paths: int, out: Floats) -> None:
         self.inner.fill(bars, closes, paths, out)
-        out[: self._warm_up] = np.nan
+        out[: self.exits.warm_up] = np.nan
 
     def as_signal(self) -> Expert:
         return WithExits(self.inner.as_signal(), self.exits)

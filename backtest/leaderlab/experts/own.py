@@ -29,8 +29,8 @@ class WrongLengthError(InputError):
 class OwnExpert(Expert):
     """`rule` is, or returns, one position for each price or a tuple of two or four signal series."""
 
-    def __init__(self, rule: Any, name: str) -> None:
-        self.source, self._name = rule, name
+    def __init__(self, rule: Any, name: str, given: Mapping[str, Any] | None = None) -> None:
+        self.source, self._name, self._given = rule, name, given or {}
         self.is_function = callable(rule)
         self._bars_parameter = bars_parameter(rule)
         self._warned: set[user_code.WarningPlace] = set()

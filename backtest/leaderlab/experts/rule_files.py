@@ -1,6 +1,7 @@
 """The experts that a user's Python file offers."""
 
 import inspect
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,17 +31,20 @@ def rules_in_file(path: Path, name: str | None, noun: str = "expert", listing: s
 
 
 def _experts(value: Any) -> list[Expert]:
-    """One, or a grid of exits."""
+    """One, or a grid."""
     several = value if isinstance(value, list) else [value]
     return several if all(isinstance(each, Expert) for each in several) else []
 
 
 def _offered(members: dict[str, Any]) -> dict[str, Any]:
-    """A function that was given to `stepwise` or `with_exits` is offered only in that form."""
+    """A function that was given to `stepwise`, `with_exits` or `grid` is offered only in that form."""
     made = [
-        value for value in members.values() if any(each.sees_only_the_past or each.exits for each in _experts(value))
+        value
+        for value in members.values()
+        if any(each.sees_only_the_past or each.exits or each.given for each in _experts(value))
     ]
-    taken = {id(each.source) for value in made for each in _experts(value)}
+    sources = [each.source for value in made for each in _experts(value)]
+    taken = {id(each.func if isinstance(each, partial) else each) for each in sources}
 
     def is_offered(value: Any) -> bool:
         is_own_function = _takes_prices(value) and value.__module__ == members["__name__"]

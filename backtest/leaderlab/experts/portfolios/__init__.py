@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ import pandas as pd
 
 from leaderlab.core import specs, user_code
 from leaderlab.core.errors import InputError
-from leaderlab.experts import EXPERTS
+from leaderlab.experts import EXPERTS, is_grid
+from leaderlab.experts.own import OwnExpert
 from leaderlab.experts.portfolios.base import Strategy
 from leaderlab.experts.portfolios.built_in import Cash, Equal, InverseVol, Rotation, Timing
 from leaderlab.experts.portfolios.own import Finished, Fixed, Function
@@ -50,8 +52,13 @@ def _expand(given: Any, name: str | None = None) -> _Named:
     if isinstance(given, str | os.PathLike):
         yield from _from_text(str(given), name)
         return
+    if is_grid(given):
+        yield from chain.from_iterable(map(_expand, given))
+        return
     if isinstance(given, Strategy):
         found = type(given)(given.source, name) if name and given.source else given  # type: ignore[call-arg]
+    elif isinstance(given, OwnExpert) and given.given:
+        found = Function(given.source, given.spec, given.given)
     elif _are_weights(given):
         found = Fixed(dict(given))
     elif callable(given):

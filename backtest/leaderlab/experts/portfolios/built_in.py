@@ -69,9 +69,7 @@ class Rotation(BuiltIn):
         "skip": count_of(0, "the latest of those bars, which do not count", least=0),
         "top": count_of(3, "assets to hold"),
     }
-
-    def conflict(self) -> str | None:
-        return None if self.setting("skip") < self.setting("lookback") else "skip must be less than lookback"
+    rising = "skip", "lookback"
 
     def _weights(self, closes: Floats, rows: Ints, is_ready: Any) -> Floats:
         growth = closes[rows - self.setting("skip")] / closes[rows - self._history] * is_ready
