@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from leaderlab.api.online import Online as Online
     from leaderlab.api.study import Study as Study
     from leaderlab.api.study import study as study
+    from leaderlab.api.sweep import Sweep as Sweep
+    from leaderlab.api.sweep import sweep as sweep
     from leaderlab.api.tables import play as play
     from leaderlab.api.verify import Verification as Verification
     from leaderlab.api.verify import check_learner as check_learner
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from leaderlab.core.errors import LookAheadError as LookAheadError
     from leaderlab.experts import opposite as opposite
     from leaderlab.experts import with_exits as with_exits
+    from leaderlab.experts.grids import grid as grid
     from leaderlab.experts.portfolios.own import stepwise as stepwise
     from leaderlab.learners import Learner as Learner
     from leaderlab.learners.base import CompiledLearner as CompiledLearner
@@ -55,10 +58,13 @@ _HOMES = {
     "invest": "api.invest",
     "allocate": "api.allocate",
     "Account": "api.account",
+    "sweep": "api.sweep",
+    "Sweep": "api.sweep",
     "study": "api.study",
     "Study": "api.study",
     "opposite": "experts",
     "with_exits": "experts",
+    "grid": "experts.grids",
     "stepwise": "experts.portfolios.own",
     "play": "api.tables",
     "Game": "api.game",

@@ -16,7 +16,9 @@ from leaderlab.analysis.walk_forward import WalkForward
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.account import keep_books
 from leaderlab.engine.targets import spliced
+from leaderlab.engine.terms import Carry
 from leaderlab.kernels.lanes import LANES
+from leaderlab.markets.universe import Universe
 from leaderlab.stats import significance
 
 _PRICES_AT_ONCE = 2_000_000
@@ -27,16 +29,12 @@ def judge_accounts(
 ) -> list[Luck]:
     """They differ only in their learners."""
     first, plan, own = reviews[0], reviews[0].plan, threading.local()
-    whole_bars = plan.work.reads_bars or plan.terms.at_open
-    # A price with no edge drifts up at the rate of cash. These do not drift, so their cash earns nothing.
-    idle = plan.carry._replace(interest=plan.carry.interest * (np.arange(len(plan.carry.years)) < first.skipped))
+    reads_bars = plan.work.reads_bars
 
     def statistic(keep_drift: bool, numbers: range) -> Floats:
         if not hasattr(own, "reruns"):
             own.reruns = [each.plan.rerun() for each in reviews]
-        draws = (np.random.default_rng([seed, copies.SEED, keep_drift, number]) for number in numbers)
-        made = [copies.copy_of(plan.universe, keep_drift, each, whole_bars, first.since) for each in draws]
-        carry, sharpes = plan.carry if keep_drift else idle, []
+        (made, carry), sharpes = copies_for(first, reads_bars, seed, keep_drift, numbers), []
         for copy, *targets in zip(made, *(rerun(made, carry) for rerun in own.reruns), strict=True):
             books = [keep_books(copy, each, plan.terms, carry, skipped=first.skipped) for each in targets]
             if walk:
@@ -44,15 +42,14 @@ def judge_accounts(
                 targets[0] = targets[0]._replace(joined=plan.targets.joined)  # a copy's warm-up may differ
                 books.append(first.beside(spliced(targets, places), copy, carry).books)
             history = replace(first.history, carry=carry.since(first.skipped))
-            sharpes.append([_in_sharpe(replace(history, books=each)).sum() for each in books])
+            sharpes.append([in_sharpe(replace(history, books=each)).sum() for each in books])
         return np.array(sharpes)
 
     whole_lanes = LANES // math.gcd(len(plan.universe.names), LANES)
     at_once = max(1, min(whole_lanes, _PRICES_AT_ONCE // plan.universe.listed.size))
     is_compiled = all(each.plan.work.is_compiled for each in reviews)
     found = luck.null_test(statistic, trials, at_once, progress, is_compiled)
-    scores = [_score(each.figures, each.history, _late_sharpe(each), each.own_doubts()) for each in reviews]
-    lucks = luck.judge_learners(scores, found, seed)
+    lucks = luck.judge_learners(list(map(score_of, reviews)), found, seed)
     if walk:
         history = first.beside(spliced([each.plan.targets for each in reviews], walk.picks.places))
         ended = history.performance()
@@ -63,8 +60,24 @@ def judge_accounts(
     return lucks
 
 
+def copies_for(
+    review: Review[Any], reads_bars: bool, seed: int, keep_drift: bool, numbers: range
+) -> tuple[list[Universe], Carry]:
+    """The copies with these numbers, and what cash earns on them."""
+    plan, draws = review.plan, (np.random.default_rng([seed, copies.SEED, keep_drift, number]) for number in numbers)
+    whole_bars, carry = reads_bars or plan.terms.at_open, plan.carry
+    # A price with no edge drifts up at the rate of cash. These do not drift, so their cash earns nothing.
+    idle = carry._replace(interest=carry.interest * (np.arange(len(carry.years)) < review.skipped))
+    made = [copies.copy_of(plan.universe, keep_drift, each, whole_bars, review.since) for each in draws]
+    return made, carry if keep_drift else idle
+
+
+def score_of(review: Review[Any]) -> Score:
+    return _score(review.figures, review.history, _late_sharpe(review), review.own_doubts())
+
+
 def _score(figures: AccountSummary, history: History, late: float | None, doubts: set[Doubt]) -> Score:
-    steps, exits = _in_sharpe(history), figures.investing and figures.investing.exits
+    steps, exits = in_sharpe(history), figures.investing and figures.investing.exits
     has_no_gain = history.books.equity[-1] <= history.equity_in_cash or steps.sum() <= 0
     return Score(
         figures=figures,
@@ -87,7 +100,7 @@ def _late_sharpe(review: Review[Any]) -> float | None:
     return review.beside(targets, fill=fill).sharpe or 0.0
 
 
-def _in_sharpe(history: History) -> Floats:
+def in_sharpe(history: History) -> Floats:
     """The excess returns, in the unit in which they add up to the Sharpe ratio."""
     excess = history.excess
     spread = excess.std(ddof=1) if len(excess) > 1 else 0.0

@@ -8,18 +8,19 @@ from enum import StrEnum
 from typing import Any, Self
 
 import numpy as np
-from tqdm import tqdm
 
 from leaderlab.analysis.summary import Figures
 from leaderlab.core import outputs
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
+from leaderlab.core.progress import progress_bar
 from leaderlab.stats import significance
 from leaderlab.stats.significance import LEVEL
 
 _THREADS = min(os.cpu_count() or 1, 4)  # each holds a copy of every price, and more would mostly wait for Python
 _CELLS_TO_RERUN = 60_000_000
 _CELLS_IN_FUNCTIONS = 3_000_000
+FEWEST_TRIALS = 19
 _ROUNDING = 1e-9
 _STALE_GAP = 0.2  # of the move from close to close. From 1999 to 2018 the S&P 500's is 0.12, and the NASDAQ's 0.5
 # Holding does almost the same on every copy that keeps the drift, so a near tie counts against the strategy.
@@ -88,6 +89,10 @@ class Luck:
     copy_gains: Floats | None = None
     timing_copy_gains: Floats | None = None
     experts: ExpertTests = field(default_factory=ExpertTests)
+    rules_compared: int = 1
+    """In a sweep, a copy's Sharpe ratio is that of the best of so many."""
+    unpicked_sharpes: Floats | None = None
+    """And these are the real prices' best rule's, on the no-edge copies."""
 
     @property
     def doubts(self) -> list[Doubt]:
@@ -108,8 +113,12 @@ class Luck:
     @property
     def is_flattered(self) -> bool:
         """Whether exits earn even on the no-edge copies, and enough to matter. Real fills could not."""
-        least = max(3 * self.copy_sharpes.std() / np.sqrt(self.trials), self.score.sharpe / 4, 0.1)
-        return bool(self.score.has_stops and self.trials > 2 and self.copy_sharpes.mean() > least)
+        least = max(3 * self.own_sharpes.std() / np.sqrt(self.trials), self.score.sharpe / 4, 0.1)
+        return bool(self.score.has_stops and self.trials > 2 and self.own_sharpes.mean() > least)
+
+    @property
+    def own_sharpes(self) -> Floats:
+        return self.copy_sharpes if self.unpicked_sharpes is None else self.unpicked_sharpes
 
     @property
     def figure(self) -> str:
@@ -181,7 +190,7 @@ Evidence = Luck | TableLuck | Untested | NotAsked | None
 def default_trials(cells: int, calls: int = 0) -> int:
     """199 copies. A very large run gets 99 or 39, and very much work in users' functions 19. All can reach 5%."""
     if calls > _CELLS_IN_FUNCTIONS:
-        return 19
+        return FEWEST_TRIALS
     return next((trials for trials in (199, 99) if trials * (cells + calls) <= _CELLS_TO_RERUN), 39)
 
 
@@ -203,10 +212,9 @@ def null_test(
     """
     batches = [range(first, min(first + at_once, trials)) for first in range(0, trials, at_once)]
     kinds, found = [False] * len(batches) + [True] * len(batches), []
-    pace = {"delay": 2, "mininterval": 1, "leave": False, "disable": not progress}
     workers = ThreadPoolExecutor(_THREADS)
     try:
-        with tqdm(total=2 * trials, desc="Luck tests", unit=" copies", **pace) as bar:
+        with progress_bar(2 * trials, "Luck tests", "copies", progress) as bar:
             for rows in (workers.map if in_threads else map)(statistic, kinds, 2 * batches):
                 found.append(rows)
                 bar.update(len(rows))

@@ -86,13 +86,18 @@ class Review(ABC, Generic[_Plan]):
         return History(self.times, books, plan.carry.since(self.skipped), self.year.bars)
 
     def beside(
-        self, targets: Targets, universe: Universe | None = None, carry: Carry | None = None, **changes: Any
+        self,
+        targets: Targets,
+        universe: Universe | None = None,
+        carry: Carry | None = None,
+        equity: float = 0.0,
+        **changes: Any,
     ) -> History:
         """Another account on these steps, with some `changes` to the terms.
 
-        In a later part it is scaled to this one's equity at the start. One that was ruined by then starts anew.
+        In a later part it starts from this `equity`, or else this account's. One that was ruined by then starts anew.
         """
-        plan, terms, equity = self.plan, replace(self.plan.terms, **changes), self.history.books.equity[0]
+        plan, terms, equity = self.plan, replace(self.plan.terms, **changes), equity or self.history.books.equity[0]
         universe, carry = universe or plan.universe, carry or plan.carry
         books = keep_books(universe, targets, terms, carry, skipped=self.skipped, rebased=equity)
         if self.skipped and books.equity[0] <= 0:
@@ -102,7 +107,7 @@ class Review(ABC, Generic[_Plan]):
     def _final_equity(self, **changes: Any) -> float:
         return float(self.beside(self.plan.targets, **changes).books.equity[-1])
 
-    def _held(self, universe: Universe, joined: Ints, is_scaled: bool = False) -> Targets:
+    def held(self, universe: Universe, joined: Ints, is_scaled: bool = False) -> Targets:
         """Buying and holding. Where orders are rounded, each would leave a next one to make, so it trades seldom."""
         plan, held = self.plan, buy_and_hold(universe, joined)
         if not plan.terms.broker.is_lumpy:
@@ -118,14 +123,14 @@ class Review(ABC, Generic[_Plan]):
         broker, start = self.plan.terms.broker, self.plan.start
         universe = benchmark.as_universe(self.plan.universe, start)
         broker = broker if benchmark.is_asset else broker.for_an_index()
-        return self.beside(self._held(universe, np.array([start])), universe, leverage=1.0, fill="close", broker=broker)
+        return self.beside(self.held(universe, np.array([start])), universe, leverage=1.0, fill="close", broker=broker)
 
     @cached_property
     def benchmarks(self) -> dict[str, History]:
         assets = self.plan.universe, self.plan.targets.joined
-        holding = self.beside(held := self._held(*assets), leverage=1.0)
+        holding = self.beside(held := self.held(*assets), leverage=1.0)
         own, theirs = (history.books.returns.std() for history in (self.history, holding))
-        held = self._held(*assets, is_scaled=True) if self.plan.terms.broker.is_lumpy else held
+        held = self.held(*assets, is_scaled=True) if self.plan.terms.broker.is_lumpy else held
         return {
             **({"benchmark": self._of_benchmark(self.benchmark)} if self.benchmark else {}),
             "buy_and_hold": holding,

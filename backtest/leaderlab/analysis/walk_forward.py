@@ -59,15 +59,12 @@ class Picks:
 
         A choice is made `lag` steps before it takes effect.
         """
-        if isinstance(ends, pd.DatetimeIndex):
-            years, length = np.asarray(ends.year, np.int64), None
-        else:
-            years = 1 + np.arange(len(ends)) // (length := max(round(bars_a_year), 1))
-        return cls(years, np.array(step_gains), lag, length) if _starts(years)[-1] > lag else None
+        years, length = years_of(ends, bars_a_year)
+        return cls(years, np.array(step_gains), lag, length) if year_starts(years)[-1] > lag else None
 
     @cached_property
     def places(self) -> Ints:
-        starts = _starts(self.years)
+        starts = year_starts(self.years)
         records = np.array([np.append(0.0, np.cumsum(own))[np.maximum(starts - self.lag, 0)] for own in self.gains])
         return np.repeat(records.argmax(axis=0), np.diff(starts, append=len(self.years)))
 
@@ -94,11 +91,18 @@ class Picks:
         """`net` are the gains of following the picks, on the last steps. Those before count only for the choice."""
         skipped = len(self.years) - len(net)
         years, places, changes = self.years[skipped:], self.places[skipped:], len(self.changes(skipped))
-        starts = _starts(years)
+        starts = year_starts(years)
         gains = zip(starts, np.add.reduceat(net, starts).tolist(), strict=True)
         choices = [Choice(int(years[step]), names[places[step]], gain) for step, gain in gains]
         return WalkForward(choices, net, changes, cost_of_changing if changes else 0.0, self)
 
 
-def _starts(years: Ints) -> Ints:
+def years_of(ends: pd.Index, bars_a_year: float) -> tuple[Ints, int | None]:
+    """The year in which each step ends and, where there are no dates, the steps in a year."""
+    if isinstance(ends, pd.DatetimeIndex):
+        return np.asarray(ends.year, np.int64), None
+    return 1 + np.arange(len(ends)) // (length := max(round(bars_a_year), 1)), length
+
+
+def year_starts(years: Ints) -> Ints:
     return np.flatnonzero(np.diff(years, prepend=years[0] - 1))

@@ -26,6 +26,7 @@ from leaderlab.markets.benchmark import as_benchmark
 from leaderlab.markets.extras import Extras
 from leaderlab.markets.inputs import check_size
 from leaderlab.markets.intake.options import Options
+from leaderlab.markets.panel import Panel
 from leaderlab.markets.universe import Universe
 
 
@@ -93,17 +94,13 @@ def allocate(
     every = (None if pool else "bar") if every is None else checked_every(every)
     extras = Extras.checked(extra, same_bar, terms.at_open, are_shared=True)
     universe = terms.universe(closes, Options(jumps=jumps, values=values, columns=columns, **reading), extras, pool)
-    if len(universe.times) < 2:
-        raise InputError("An account needs at least two rows of prices, and there is one. Pass more.")
-    refuse_stale_prices(universe)
-    require_common_bars(universe)
     chooser = with_prior(chooser, Prior.checked(prior, list(pool) or universe.names))
     if pool:
-        check_size(len(universe.times) - 1, len(pool))
-        panel = panel_for(universe, every, terms, len(pool))
+        panel = panel_of(universe, every, terms, pool)
         found = check_pool(pool, panel, allow_lookahead, at_open=terms.at_open)
-        plan: Allocation = Portfolios.of(_with_tables(universe, pool), terms, chooser, every, pool, panel)
+        plan: Allocation = Portfolios.of(with_tables(universe, pool), terms, chooser, every, pool, panel)
     else:
+        _require_shared_bars(universe)
         plan, found = Allocation(universe, terms, chooser, every), None
     review = AllocationReview(plan, found, as_benchmark(benchmark, universe, plan.start, jumps))
     own = recording.options(every=(pool or every != "bar") and every, leverage=leverage != 1 and f"{leverage:.15g}")
@@ -112,7 +109,20 @@ def allocate(
     return Account("allocate", review, recording.joined(recording.strategy_options(pool), read, own))
 
 
-def _with_tables(universe: Universe, pool: Mapping[str, Strategy]) -> Universe:
+def _require_shared_bars(universe: Universe) -> None:
+    if len(universe.times) < 2:
+        raise InputError("An account needs at least two rows of prices, and there is one. Pass more.")
+    refuse_stale_prices(universe)
+    require_common_bars(universe)
+
+
+def panel_of(universe: Universe, every: str | int | None, terms: Terms, pool: Mapping[str, Strategy]) -> Panel:
+    _require_shared_bars(universe)
+    check_size(len(universe.times) - 1, len(pool))
+    return panel_for(universe, every, terms, len(pool))
+
+
+def with_tables(universe: Universe, pool: Mapping[str, Strategy]) -> Universe:
     """With what reading the tables of weights changed, and which of them end early. Their order must be known."""
     tables = {name: each.table for name, each in pool.items() if isinstance(each, Finished)}
     if undated := [name for name, table in tables.items() if not isinstance(table.index, pd.DatetimeIndex)]:

@@ -2,7 +2,7 @@
 
 import copy
 import shlex
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -169,7 +169,7 @@ class Result(Plotted):
         return self._part.steps_before if self._part else 0
 
 
-class OnPrices(Result):
+class Tested(ABC):
     """A result that can be rerun on copies of its prices."""
 
     @property
@@ -178,46 +178,6 @@ class OnPrices(Result):
 
     @abstractmethod
     def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]: ...
-
-    @property
-    @abstractmethod
-    def blotter(self) -> Blotter: ...
-
-    @abstractmethod
-    def _waiting_exits(self) -> pd.DataFrame | None: ...
-
-    def fills(self) -> pd.DataFrame:
-        """Every order that filled, as in fills.csv: its time, asset, shares, price, cost and reason.
-
-        Shares that were sold are negative. The price is the market's, and the cost has the fees and the slippage.
-
-        >>> import leaderlab as ll
-        >>> ll.backtest([100, 102, 94, 90], "hold with stop=5%").fills()[["shares", "price", "reason"]].values.tolist()
-        [[1.0, 100.0, 'signal'], [-1.0, 94.0, 'stop']]
-        """
-        return self.blotter.fill_table()
-
-    def trades(self) -> pd.DataFrame:
-        """Every trade, as in trades.csv. One runs from flat to flat or to a change of side. Its gain is net of costs.
-
-        The prices are those of its first fill and its last. One whose reason is "open" is valued at the last close.
-
-        >>> import leaderlab as ll
-        >>> ll.backtest([100, 102, 94, 90], "hold with stop=5%").trades()[["side", "gain", "reason"]].values.tolist()
-        [['long', -6.0, 'stop']]
-        """
-        return self.blotter.trade_table()
-
-    def exit_orders(self) -> pd.DataFrame:
-        """The exits to place after the last close, as in exits.csv: a row for each rule with exits that is in an asset.
-
-        `shares` is the order that takes the rule's part out: at the `stop`, at the `target`, or after `bars_left` bars.
-
-        >>> import leaderlab as ll
-        >>> ll.backtest([100, 102, 104], "hold with stop=5%").exit_orders()[["shares", "stop"]].values.tolist()
-        [[-1.0, 95.0]]
-        """
-        return as_table([]) if (table := self._waiting_exits()) is None else table.copy()
 
     def luck(self, trials: int | None = None, seed: int = 0, progress: bool = False) -> dict[str, Any]:
         """Rerun everything on copies of the prices that nothing can time, and test the Sharpe ratio.
@@ -268,3 +228,47 @@ class OnPrices(Result):
             return known if isinstance(known := self._evidence_at_hand(), Luck) else self._lucks_with([], None)[0]
 
         return {"luck": lambda ax: plots.luck(found(), False, ax), "timing": lambda ax: plots.luck(found(), True, ax)}
+
+
+class OnPrices(Tested, Result):
+    """A run or an account."""
+
+    @property
+    @abstractmethod
+    def blotter(self) -> Blotter: ...
+
+    @abstractmethod
+    def _waiting_exits(self) -> pd.DataFrame | None: ...
+
+    def fills(self) -> pd.DataFrame:
+        """Every order that filled, as in fills.csv: its time, asset, shares, price, cost and reason.
+
+        Shares that were sold are negative. The price is the market's, and the cost has the fees and the slippage.
+
+        >>> import leaderlab as ll
+        >>> ll.backtest([100, 102, 94, 90], "hold with stop=5%").fills()[["shares", "price", "reason"]].values.tolist()
+        [[1.0, 100.0, 'signal'], [-1.0, 94.0, 'stop']]
+        """
+        return self.blotter.fill_table()
+
+    def trades(self) -> pd.DataFrame:
+        """Every trade, as in trades.csv. One runs from flat to flat or to a change of side. Its gain is net of costs.
+
+        The prices are those of its first fill and its last. One whose reason is "open" is valued at the last close.
+
+        >>> import leaderlab as ll
+        >>> ll.backtest([100, 102, 94, 90], "hold with stop=5%").trades()[["side", "gain", "reason"]].values.tolist()
+        [['long', -6.0, 'stop']]
+        """
+        return self.blotter.trade_table()
+
+    def exit_orders(self) -> pd.DataFrame:
+        """The exits to place after the last close, as in exits.csv: a row for each rule with exits that is in an asset.
+
+        `shares` is the order that takes the rule's part out: at the `stop`, at the `target`, or after `bars_left` bars.
+
+        >>> import leaderlab as ll
+        >>> ll.backtest([100, 102, 104], "hold with stop=5%").exit_orders()[["shares", "stop"]].values.tolist()
+        [[-1.0, 95.0]]
+        """
+        return as_table([]) if (table := self._waiting_exits()) is None else table.copy()

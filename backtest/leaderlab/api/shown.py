@@ -53,6 +53,7 @@ class Plotted(Reported):
             A backtest adds "price", "position", "fees", "luck", "timing" and "hurst", and forecasts "forecast".
             Of an account, "equity" (the default), "drawdown", "sharpe", "yearly", "exposure", "turnover", "costs",
             "assets", "trades", "regret", "luck", "timing", "experts", "expert_weights" or "weights".
+            Of a sweep, "grid" (the default), "equity", "halves", "luck" or "timing".
             Of a comparison, "gain", "regret" or "equity".
         ax: the axes to draw on, in your own style. By default, those of a new figure.
 

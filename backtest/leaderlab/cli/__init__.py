@@ -22,6 +22,7 @@ _COMMANDS = {
     "run": "backtest on a price file or a simulated path",
     "invest": "run a compounding account on one asset or many",
     "allocate": "divide an account between portfolio strategies, or assets",
+    "sweep": "try a grid of settings, and see how far the best can be trusted",
     "study": "play learners on many simulated paths",
     "combine": "combine a table of gains or of forecasts",
     "verify": "run the theorems and adversaries on real learners",

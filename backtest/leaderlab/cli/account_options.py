@@ -8,7 +8,7 @@ from leaderlab.cli import file_options, game_options, output_options, rule_optio
 from leaderlab.core.specs import share
 
 _TERMS: tuple[str, ...] = ("capital", "fees", "slippage", "periods_per_year", "leverage", "borrow", "rate_unit", "fill")
-_TERMS += ("same_bar", "allow_lookahead", "fee_per_share", "min_fee", "lot", "min_order", "deposit", "benchmark")
+_TERMS += ("same_bar", "allow_lookahead", "fee_per_share", "min_fee", "lot", "min_order")
 
 
 def rates(text: str) -> float | dict[str, float]:
@@ -21,13 +21,24 @@ def rates(text: str) -> float | dict[str, float]:
 
 def add(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     """Returns the group of the account's terms, for the command to add its own."""
-    parser.add_argument("prices", nargs="+", metavar="FILE", help="a wide file, a long one, or a file for each asset")
-    terms = parser.add_argument_group("the account")
-    terms.add_argument("--capital", type=float, default=100_000, metavar="AMOUNT", help="default: 100000")
+    terms = add_terms(parser)
     terms.add_argument(
         "--deposit", default="0", metavar="AMOUNT", help="paid in each month, or a FILE of dated amounts; below 0, out"
     )
     terms.add_argument("--benchmark", metavar="ASSET", help="what to compare with: an asset's name, or FILE[:COLUMN]")
+    group = parser.add_argument_group("the next orders")
+    group.add_argument(
+        "--holdings", metavar="FILE[:COLUMN]", help="what you hold: your broker's export, or assets and shares"
+    )
+    group.add_argument("--equity", type=float, metavar="AMOUNT", help="your account's worth (default: the backtest's)")
+    add_the_rest(parser)
+    return terms
+
+
+def add_terms(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    parser.add_argument("prices", nargs="+", metavar="FILE", help="a wide file, a long one, or a file for each asset")
+    terms = parser.add_argument_group("the account")
+    terms.add_argument("--capital", type=float, default=100_000, metavar="AMOUNT", help="default: 100000")
     terms.add_argument("--leverage", type=float, default=1.0, help="the cap on gross exposure (default: 1, no loans)")
     terms.add_argument("--rate", default="0", help="yearly interest on cash and loans: such as 0.04, or FILE[:COLUMN]")
     terms.add_argument(
@@ -43,40 +54,48 @@ def add(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group.add_argument("--min-fee", type=float, default=0.0, metavar="AMOUNT", help="the least that an order pays")
     group.add_argument("--lot", type=float, metavar="N", help="order multiples of N shares (default: any fraction)")
     group.add_argument("--min-order", type=float, default=0.0, metavar="AMOUNT", help="place no smaller order")
+    return terms
 
-    group = parser.add_argument_group("the next orders")
-    group.add_argument(
-        "--holdings", metavar="FILE[:COLUMN]", help="what you hold: your broker's export, or assets and shares"
-    )
-    group.add_argument("--equity", type=float, metavar="AMOUNT", help="your account's worth (default: the backtest's)")
 
+def add_the_rest(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("luck")
     game_options.add_luck(group)
     group.add_argument("--seed", type=int, default=0, help="for those copies (default: 0)")
     file_options.add(parser, prices=True)
     output_options.add(parser)
-    return terms
+
+
+def _number(text: str) -> float | None:
+    try:
+        return share(text)
+    except ValueError:
+        return None
+
+
+def files(options: argparse.Namespace) -> list[str]:
+    """Those that `terms` and the prices are read from."""
+    return [*options.prices, *[options.rate] * (_number(options.rate) is None), *rule_options.files(options).values()]
+
+
+def terms(options: argparse.Namespace) -> dict[str, Any]:
+    found = {name: getattr(options, name) for name in _TERMS} | {"extra": rule_options.extra(options)}
+    if (rate := _number(options.rate)) is not None and options.rate.endswith("%"):
+        found["rate_unit"] = options.rate_unit and options.rate_unit.replace("percent", "fraction")
+    found["rate"] = rule_options.read_series(options.rate, options) if rate is None else rate
+    return found | file_options.checks(options) | file_options.chosen(options)
 
 
 def run(options: argparse.Namespace, name: str, learner: str, inputs: list[str], keep: Callable[..., Any]) -> int:
     """`keep` takes the prices, and the learner and the terms by name. `inputs` are the other files that it reads."""
-
-    try:
-        rate: float | None = share(options.rate)
-    except ValueError:
-        rate, inputs = None, [*inputs, options.rate]
-    if rate is not None and options.rate.endswith("%"):
-        options.rate_unit = options.rate_unit and options.rate_unit.replace("percent", "fraction")
     try:
         options.deposit = float(options.deposit)
     except ValueError:
         inputs = [*inputs, options.deposit]
 
     def play(first: object) -> Any:
-        terms = {name: getattr(options, name) for name in _TERMS} | file_options.checks(options)
-        terms |= {"prior": game_options.prior(options), "extra": rule_options.extra(options)}
-        terms["rate"] = rule_options.read_series(options.rate, options) if rate is None else rate
-        return keep(options.prices, learner=first, **terms | file_options.chosen(options))
+        own = {"prior": game_options.prior(options), "deposit": options.deposit, "benchmark": options.benchmark}
+        return keep(options.prices, learner=first, **own, **terms(options))
 
-    inputs = [*options.prices, *inputs, *rule_options.files(options).values()]
-    return game_options.run(options, name, [options.holdings, options.benchmark, *inputs], play, learner)
+    return game_options.run(
+        options, name, [options.holdings, options.benchmark, *files(options), *inputs], play, learner
+    )

@@ -41,13 +41,17 @@ def add_learner(parser: argparse.ArgumentParser, default: str = "fpl", prior: st
         metavar="NAME=WEIGHT",
         help=f"what fpl or hedge favours from the start, or even; repeatable (default: {prior})",
     )
+    add_hold_out(parser)
+    parser.set_defaults(luck=False, trials=None)
+    return group
+
+
+def add_hold_out(parser: argparse.ArgumentParser) -> None:
     part = parser.add_argument_group("hold-out", "The learner plays from the start, and only these dates are scored.")
     part.add_argument(
         "--score-from", metavar="DATE", help="2024, 2024-03, 2024-03-15 or, without dates, a row's number"
     )
     part.add_argument("--score-to", metavar="DATE", help="the last date to score, included")
-    parser.set_defaults(luck=False, trials=None)
-    return group
 
 
 def add_luck(group: argparse._ArgumentGroup) -> None:

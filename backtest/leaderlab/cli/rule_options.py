@@ -1,16 +1,14 @@
-"""What `run` and `invest` share: the trading rules, the series that they read, and where their orders fill."""
+"""The trading rules and strategies, the series that they read, and where their orders fill."""
 
 import argparse
 from typing import TYPE_CHECKING
 
 from leaderlab.cli import file_options
 from leaderlab.core.errors import InputError
-from leaderlab.core.specs import WITH
+from leaderlab.core.specs import NAMED, WITH
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from leaderlab.experts import Expert
 
 _SPELLING = ("date_format", "timezone", "decimal", "separator", "encoding", "duplicates")
 
@@ -24,12 +22,35 @@ def add(group: argparse._ArgumentGroup, default: str) -> None:
     )
     group.add_argument("--pool", help="a ready pool of experts: pair or trend")
     group.add_argument(
-        "--stop", metavar="DISTANCE", help="for every rule: such as 5%% or 2atr, or a list: 2%%,5%%,none"
+        "--stop",
+        metavar="DISTANCE",
+        help="for every rule: such as 5%% or 2atr, or several: 2%%,5%%,none or 1%%..9%%:2%%",
     )
     group.add_argument("--target", metavar="DISTANCE", help="take the gain at this distance from the entry")
     group.add_argument("--trail", metavar="DISTANCE", help="a stop that follows the best price since the entry")
     group.add_argument("--max-bars", metavar="N", help="leave after so many bars")
     add_reading(group)
+
+
+def add_strategies(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--strategy",
+        action="append",
+        metavar="SPEC",
+        help="such as SPY=0.6,IEF=0.4 or rotation:top=2,3, or FILE.py[:name] or WEIGHTS.csv; repeatable. "
+        'Name it with "SPEC as NAME". See `leaderlab list`',
+    )
+    group.add_argument(
+        "--every",
+        type=lambda text: int(text) if text.isdecimal() else text.lower(),
+        metavar="PERIOD",
+        help="trade only every bar, day, week, month, quarter, year or so many bars "
+        "(default: strategies monthly and when their weights change, and assets on every bar)",
+    )
+
+
+def strategy_files(options: argparse.Namespace) -> list[str]:
+    return [word for text in options.strategy or [] for word in (text, text.partition(NAMED)[0])]
 
 
 def add_reading(group: argparse._ArgumentGroup) -> None:
@@ -50,14 +71,12 @@ def add_reading(group: argparse._ArgumentGroup) -> None:
     group.add_argument("--allow-lookahead", action="store_true", help="skip the look-ahead check; the verdict says so")
 
 
-def experts(options: argparse.Namespace, default_pool: str) -> "tuple[list[Expert] | None, str | None]":
+def experts(options: argparse.Namespace, default_pool: str) -> tuple[list[str] | None, str | None]:
     """Those that are listed, and the ready pool. All get the exits."""
-    from leaderlab.experts import as_experts
-
     given = {kind: getattr(options, kind) for kind in ("stop", "target", "trail", "max_bars")}
     exits = ",".join(f"{kind}={values}" for kind, values in given.items() if values is not None)
     pool, exits = options.pool or (default_pool if exits and not options.expert else None), exits and WITH + exits
-    return options.expert and as_experts(each + exits for each in options.expert), pool and pool + exits
+    return options.expert and [each + exits for each in options.expert], pool and pool + exits
 
 
 def files(options: argparse.Namespace) -> dict[str, str]:

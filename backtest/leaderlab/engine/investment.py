@@ -5,9 +5,11 @@ No learner depends on the account, so assets are the lanes of the one trading ga
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -64,6 +66,10 @@ class Investment(Plan):
     @property
     def experts(self) -> list[str]:
         return list(self.pool)
+
+    def first_bar(self, place: int) -> int:
+        """The asset's own bar from which it may be held."""
+        return 0 if self.earliest is None else int(np.searchsorted(self.universe.rows[place], self.earliest[place]))
 
     def only(self, pool: dict[str, Expert]) -> Targets:
         """The targets of one rule, which joins each asset when this plan does."""
@@ -143,13 +149,14 @@ class AssetGame(NamedTuple):
     """`Exited.levels`."""
 
 
-class _Unscaled(NamedTuple):
-    """Times × assets: what each asset's learner would hold if it had the whole account to itself."""
+class Blend(NamedTuple):
+    """What one asset's learner would hold if it had the whole account to itself."""
 
-    weights: Floats
-    bands: Floats
-    wholes: Floats
-    """The weight of a signal of 1."""
+    place: int
+    start: int
+    by_step: tuple[Floats, ...]
+    """The closes, the units, the band's widths, the positions and the rules' variances."""
+    exits: Any
 
 
 class _Played(NamedTuple):
@@ -219,17 +226,12 @@ class Sizer:
                     starts[lane] = max(starts[lane], warm_up_of(name, positions, bars))
         return signals, starts
 
-    def _first_bar(self, place: int) -> int:
-        """The asset's own bar from which it may be held."""
-        earliest = self.plan.earliest
-        return 0 if earliest is None else int(np.searchsorted(self.universe.rows[place], earliest[place]))
-
     def _exited(
         self, places: Sequence[int], assets: Sequence[Bars], closes: Floats, starts: Ints, signals: Floats
     ) -> Exited | None:
         if self._exits is None:
             return None
-        return self._exits.play(assets, closes, np.maximum(starts, [*map(self._first_bar, places)]), signals)
+        return self._exits.play(assets, closes, np.maximum(starts, [*map(self.plan.first_bar, places)]), signals)
 
     def _play(self, places: Sequence[int], assets: Sequence[Bars], explain: bool) -> Iterator[_Played]:
         plan, costs, experts = self.plan, self._costs, len(self._rules)
@@ -301,28 +303,13 @@ class Sizer:
                 yield *job, played
 
     def sized(self, universes: Sequence[Universe]) -> list[Sized]:
-        shape, plan = (len(self.universe.times), len(self.universe.names)), self.plan
-        unscaled = [_Unscaled(np.full(shape, np.nan), np.zeros((*shape, 2)), np.zeros(shape)) for _ in universes]
-        joined = np.full((len(universes), shape[1]), shape[0])
-        exits = [[NO_EXITS] for _ in universes]
-        for copy, place, played in self._each(universes, False):
-            rows = self.universe.rows[place][played.start :]
-            first = max(self._first_bar(place) - played.start, 0)
-            if first < len(rows):
-                joined[copy, place] = rows[first]
-                own = played.closes, played.units, played.widths, played.record[-1], played.variances
-                note_unscaled(rows[first:], place, tuple(each[first:] for each in own), *unscaled[copy])
-                if played.exited:
-                    played.exits["bar"], played.exits["asset"] = rows[played.exits["bar"]], place
-                    exits[copy].append(played.exits)
-        found, aims = [], (plan.risk or 0.0, plan.terms.leverage)
-        for universe, book, rows, by_asset in zip(universes, unscaled, joined, exits, strict=True):
-            scales = scale_book(universe.closes, universe.listed, plan.years[-1], *aims, *book)
-            bands = book.bands if plan.band else book.bands[:0].copy()
-            found.append(
-                Sized(Targets(np.arange(shape[0]), book.weights, rows, bands, exits=_scaled(by_asset, scales)), scales)
+        def blend(place: int, own: _Played) -> Blend:
+            return Blend(
+                place, own.start, (own.closes, own.units, own.widths, own.record[-1], own.variances), own.exits
             )
-        return found
+
+        by_copy = groupby(self._each(universes, False), itemgetter(0))
+        return [book_of(self.plan, universes[copy], (blend(*job[1:]) for job in jobs)) for copy, jobs in by_copy]
 
     def games(self, since: int = 0) -> Iterator[AssetGame | None]:
         """Each asset's game over the steps that end after row `since`, or None if it has had none.
@@ -348,6 +335,23 @@ class Sizer:
                 tally[loop.BEST_GAIN], tally[loop.REGRET_BOUND] = totals.max(), np.nan
                 tally[loop.THEOREM_REGRET] = totals.max() - (weights * gains).sum()
             yield AssetGame(tally, totals, played.weights[first:], earned, rows[first:], parts, exited and exited[1])
+
+
+def book_of(plan: Investment, universe: Universe, blends: Iterable[Blend]) -> Sized:
+    shape, exits = universe.listed.shape, [NO_EXITS]
+    weights, bands, _ = book = np.full(shape, np.nan), np.zeros((*shape, 2)), np.zeros(shape)
+    joined = np.full(shape[1], shape[0])
+    for place, start, by_step, own in blends:
+        rows, first = universe.rows[place][start:], max(plan.first_bar(place) - start, 0)
+        if first < len(rows):
+            joined[place] = rows[first]
+            note_unscaled(rows[first:], place, tuple(each[first:] for each in by_step), *book)
+            if len(own):
+                own["bar"], own["asset"] = rows[own["bar"]], place
+                exits.append(own)
+    scales = scale_book(universe.closes, universe.listed, plan.years[-1], plan.risk or 0.0, plan.terms.leverage, *book)
+    bands = bands if plan.band else bands[:0].copy()
+    return Sized(Targets(np.arange(shape[0]), weights, joined, bands, exits=_scaled(exits, scales)), scales)
 
 
 def _scaled(by_asset: list[Any], scales: Floats) -> Any:

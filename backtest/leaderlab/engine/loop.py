@@ -170,7 +170,8 @@ def _loop_of(prepare: Any, settle: Any) -> Any:
         held = held if drawn or delay else held[:0]
         steps, mark, due = marks[len(marks) - 1], first, first % rows if rows else 0
         for t in range(first, steps + 1 if rows else steps):
-            prepare(data, t, frictions)
+            if not (rows and t and t == first):  # the last call has done so, for the weights that it left
+                prepare(data, t, frictions)
             decide(state, frictions, plan)
             if rows:  # the weights are part of the order, so they wait here, in a ring, until they are due
                 for row in range(due + delay if t else 0, due + delay + 1):

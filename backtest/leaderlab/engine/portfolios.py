@@ -178,6 +178,11 @@ class Portfolios(Allocation):
         return Work(cells // LANES, is_native, any(each.reads_bars for each in strategies), calls)
 
     def rerun(self) -> Rerun:
+        return lambda copies, carry: [self.on(copy, carry).targets for copy in copies]
+
+    def on(self, copy: Universe, carry: Carry) -> Self:
+        """The same strategies on a copy of the prices."""
+
         def trades_on(panel: Panel, kept: Any, name: str, real: Sleeve) -> Stated:
             strategy = self.strategies[name]
             if not strategy.reads_prices:
@@ -186,14 +191,11 @@ class Portfolios(Allocation):
             rows, weights = _finite(name, fresh.stated(panel), panel)
             return _trades(Stated(rows, weights[:, kept]), self.due, self.every)
 
-        def on_copy(copy: Universe, carry: Carry) -> Targets:
-            if copy not in _ON_COPIES:
-                on = Panel.of(copy, self.assets, self.due), _places(copy, self.assets)
-                trades = [trades_on(*on, *each) for each in zip(self.strategies, self.sleeves.each, strict=True)]
-                _ON_COPIES[copy] = _sleeves(copy, trades, carry)
-            return replace(self, universe=copy, sleeves=_ON_COPIES[copy]).targets
-
-        return lambda copies, carry: [on_copy(copy, carry) for copy in copies]
+        if copy not in _ON_COPIES:
+            on = Panel.of(copy, self.assets, self.due), _places(copy, self.assets)
+            trades = [trades_on(*on, *each) for each in zip(self.strategies, self.sleeves.each, strict=True)]
+            _ON_COPIES[copy] = _sleeves(copy, trades, carry)
+        return replace(self, universe=copy, sleeves=_ON_COPIES[copy])
 
     def until(self, row: int) -> Self:
         """The weights stay as they were, even those of a strategy that looks ahead."""

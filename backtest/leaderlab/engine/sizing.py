@@ -14,7 +14,7 @@ from leaderlab.engine.band import HALF_WIDTH, LEAST_ORDER
 from leaderlab.engine.books import DUST
 from leaderlab.engine.loop import Game
 from leaderlab.engine.trading import trading_game
-from leaderlab.kernels import exp, inlined, larger, log, smaller, sqrt, step_kernel, where
+from leaderlab.kernels import anywhere, exp, inlined, larger, log, smaller, sqrt, step_kernel, where
 from leaderlab.kernels.compiled import kernel
 from leaderlab.kernels.lanes import Row, Table, Value
 from leaderlab.learners.base import POSITIONS
@@ -101,6 +101,12 @@ def note_unscaled(
         bands[row, place, LEAST_ORDER] = _LEAST_ORDER * np.sqrt(variances[step] + weight * weight)
 
 
+@inlined
+def within_cap(scale: Value, gross: Value, cap: float) -> Value:
+    """The scale, or less if targets that add up to `gross` would pass the cap at it."""
+    return smaller(cap / gross, scale) if anywhere(scale * gross > cap) else scale
+
+
 @kernel
 def scale_book(
     closes: Floats, listed: Any, years: Floats, risk: float, cap: float, weights: Floats, bands: Floats, wholes: Floats
@@ -125,7 +131,7 @@ def scale_book(
         count, factor = live, 1.0
         if risk and squares > 0 and seen >= _in_bars(_BOOK_WARM_UP, years[t]):
             factor = risk / np.sqrt(years[t] * squares / weight)
-        scale = scales[t] = min(factor / max(live, 1), cap / gross if gross else np.inf)
+        scale = scales[t] = within_cap(factor / max(live, 1), gross, cap)
         for i in range(assets):
             weights[t, i] = 0.0 if np.isnan(wanted[i]) else weights[t, i] * scale
             of_band = min(scale, cap / wholes[t, i]) if wholes[t, i] and not np.isnan(wanted[i]) else 0.0

@@ -8,7 +8,7 @@ on loops over many arrays. The functions' numpy bodies say what they compute.
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 from typing import Any
@@ -21,7 +21,7 @@ from numba.core.typeconv import Conversion
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable, typeof_impl
 from numba.np.arrayobj import populate_array
 
-from leaderlab.core.arrays import Floats
+from leaderlab.core.arrays import Floats, Ints
 
 LANES = 8  # a study's paths are numbered by it, so it cannot change
 
@@ -245,6 +245,17 @@ def store(table: Floats, row: int, lanes: Value) -> None:
     table.reshape(-1, LANES)[row] = lanes
 
 
+def gather(table: Floats, starts: Ints, at: int) -> Value:
+    """In each lane, the number `at` places after its own start in a flat array. Nothing checks the indexes."""
+    return table[starts + at].squeeze()[()]
+
+
+def scatter(table: Floats, starts: Ints, at: int, lanes: Value) -> None:
+    table[starts + at] = lanes
+
+
+type_callable(gather)(lambda _: lambda table, starts, at: _FLOATS(table, starts, types.intp))
+type_callable(scatter)(lambda _: lambda table, starts, at, lanes: types.void(table, starts, types.intp, _FLOATS))
 type_callable(load)(lambda _: lambda table, row: _FLOATS(table, types.intp))
 type_callable(store)(lambda _: lambda table, row, lanes: types.void(table, types.intp, _FLOATS))
 
@@ -257,4 +268,26 @@ def _lower_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @lower_builtin(store, types.Array, types.intp, _FLOATS)  # type: ignore[untyped-decorator]
 def _lower_store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     builder.store(values[2], _address(context, builder, signature, values), align=8)
+    return context.get_dummy_value()
+
+
+def _addresses(context: Any, builder: Any, signature: Any, values: Any) -> Iterator[tuple[Any, Any]]:
+    """Each lane's, with the lane."""
+    table, starts = (context.make_array(signature.args[k])(context, builder, values[k]).data for k in (0, 1))
+    for lane in map(ir.IntType(32), range(LANES)):
+        yield builder.gep(builder.gep(table, [values[2]]), [builder.load(builder.gep(starts, [lane]))]), lane
+
+
+@lower_builtin(gather, types.Array, types.Array, types.intp)  # type: ignore[untyped-decorator]
+def _lower_gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    lanes = ir.Constant(_IN_LLVM[_FLOATS], None)
+    for address, lane in _addresses(context, builder, signature, values):
+        lanes = builder.insert_element(lanes, builder.load(address), lane)
+    return lanes
+
+
+@lower_builtin(scatter, types.Array, types.Array, types.intp, _FLOATS)  # type: ignore[untyped-decorator]
+def _lower_scatter(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    for address, lane in _addresses(context, builder, signature, values):
+        builder.store(builder.extract_element(values[3], lane), address)
     return context.get_dummy_value()

@@ -1,6 +1,7 @@
 """An account's plots. Each takes its data and the axes to draw on."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,13 +52,8 @@ def rival(data: Data) -> tuple[History, str]:
 
 
 def equity(data: Data, ax: Axes, contest: Accounts | None = None) -> None:
-    x, floor = _x(data, ax), 1e-3 * data.figures.capital
-
-    def curve(values: Floats, **style: Any) -> Any:
-        """A log scale has no zero, so ruin ends at the foot of the chart."""
-        last = len(values) if values[-1] > 0 else int(np.argmax(values <= 0)) + 1
-        return line(ax, x[:last], np.where(values > 0, values, min(floor, values[values > 0].min()))[:last], **style)
-
+    x = _x(data, ax)
+    curve = partial(equity_curve, ax, x)
     if rivals := contest and contest.histories:
         entries = [
             (curve(rivals[place].books.equity, zorder=3, **plots.learner_style(place)), summary.learner)
@@ -74,6 +70,16 @@ def equity(data: Data, ax: Axes, contest: Accounts | None = None) -> None:
     if data.figures.has_flows and not data.figures.paid_out:
         paid_in = data.figures.capital + np.cumsum(data.history.books.flows)
         entries.append((line(ax, x, paid_in, color=RED, linewidth=0.7, linestyle="--"), "Paid in"))
+    finish_equity(ax, entries)
+
+
+def equity_curve(ax: Axes, x: Floats, values: Floats, **style: Any) -> Any:
+    """A log scale has no zero, so ruin ends at the foot of the chart."""
+    last, floor = len(values) if values[-1] > 0 else int(np.argmax(values <= 0)) + 1, values[values > 0].min()
+    return line(ax, x[:last], np.where(values > 0, values, min(1e-3 * values[0], floor))[:last], **style)
+
+
+def finish_equity(ax: Axes, entries: list[tuple[Any, str]]) -> None:
     ax.set_yscale("log")
     low, high = ax.get_ylim()
     steps = (1,) if high > 300 * low else (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 5, 7)

@@ -95,7 +95,11 @@ def settings(summary: AccountSummary) -> str:
     elif mixing := summary.allocating:
         every = every_phrase(mixing.every)
         parts.append(f"{summary.learner} across the assets{prior_phrase(summary.prior)}, trading {every}")
-    parts += broker_words.settings(summary)
+    return with_terms(parts, summary)
+
+
+def with_terms(parts: list[str], summary: AccountSummary) -> str:
+    parts = [*parts, *broker_words.settings(summary)]
     cap = f"gross exposure of at most {100 * summary.leverage:,.6g}% of equity"
     parts.append(f"no borrowing ({cap})" if summary.leverage <= 1 else cap)
     shorts = f"shorts at {rate(summary.borrow, 2)} a year" if summary.borrow else "shorts at no fee"
@@ -134,7 +138,7 @@ def sentences(contest: Accounts) -> list[str]:
         how and assets_bounds(summary),
         mixing and not summary.has_one_strategy and mix_bound(summary, mixing),
         _closed(summary),
-        _dividends(summary),
+        dividends(summary),
         None if summary.unpriced_end else stale(summary),
     ]
     return [sentence for sentence in said if isinstance(sentence, str)]
@@ -276,7 +280,7 @@ def _what_was_held(summary: AccountSummary) -> str | None:
     return " ".join(said) or None
 
 
-def _dividends(summary: AccountSummary) -> str | None:
+def dividends(summary: AccountSummary) -> str | None:
     adjusted = {name: asset.adjusted for name, asset in summary.assets.items()}
     adjusted |= {summary.relative.benchmark: summary.relative.benchmark_adjusted} if summary.relative else {}
     names = [name for name, is_adjusted in adjusted.items() if not is_adjusted]

@@ -27,7 +27,7 @@ def tested(luck: Luck) -> str:
         ended = "an account that ran out" if luck.score.figures.ran_out else "a ruined account"
         return f"No edge is claimed for {ended}."
     return _on_copies(luck) + luck.is_flattered * (
-        f" These exits earn even on the no-edge copies, whose mean Sharpe ratio is {luck.copy_sharpes.mean():.2f}. "
+        f" These exits earn even on the no-edge copies, whose mean Sharpe ratio is {luck.own_sharpes.mean():.2f}. "
         "Real stops could not: they fill past their levels, so this result is flattered."
     )
 
@@ -35,6 +35,7 @@ def tested(luck: Luck) -> str:
 def _on_copies(luck: Luck) -> str:
     doubts, several, figure, interval = luck.doubts, luck.learners_compared, luck.figure, luck.score.interval
     did = "did as well" if several == 1 else f"did as well with one of the {several} learners"
+    did += f" with one of the {luck.rules_compared:,} settings" * (luck.rules_compared > 1)
     chance, timing = (
         f"{luck.copies_as_good(p):,} of {luck.trials:,} {copies} (p = {p_text(p)})"
         for p, copies in (

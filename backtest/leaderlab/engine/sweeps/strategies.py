@@ -1,0 +1,54 @@
+"""A grid of portfolio strategies, with the same methods as one of rules. Each is played as `allocate` plays it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from leaderlab.core.arrays import Floats
+from leaderlab.engine import loop
+from leaderlab.engine.plan import Work
+from leaderlab.engine.portfolios import Portfolios, Sleeves
+from leaderlab.engine.targets import Targets
+from leaderlab.engine.terms import Carry
+from leaderlab.learners import Learner
+from leaderlab.markets.universe import Universe
+
+
+@dataclass(eq=False)
+class StrategyGrid:
+    plan: Portfolios
+
+    def __post_init__(self) -> None:
+        plan = self.plan
+        self.universe, self.terms, self.pool = plan.universe, plan.terms, plan.strategies
+        self.start, self.slowest = plan.start, plan.slowest
+
+    def only(self, name: str) -> Portfolios:
+        plan = self.plan
+        own = Sleeves([plan.sleeves.each[plan.experts.index(name)]], plan.cash, plan.carry)
+        return replace(plan, strategies={name: plan.strategies[name]}, sleeves=own)
+
+    def alone(self) -> Iterator[tuple[Universe, Targets]]:
+        return self.plan.alone()
+
+    @property
+    def work(self) -> Work:
+        work = self.plan.work
+        return work._replace(in_functions=work.in_functions + len(self.pool) * 2 * len(self.universe.times))
+
+    def on(self, copy: Universe, carry: Carry) -> Self:
+        return type(self)(self.plan.on(copy, carry))
+
+    def until(self, row: int) -> Self:
+        return type(self)(self.plan.until(row))
+
+    def blends(self, learners: Sequence[Learner], told: Callable[[int], Any]) -> list[tuple[Targets, Floats]]:
+        """The regret is in log wealth, against the best strategy."""
+        found = []
+        for plan in map(self.plan.played_by, learners):
+            tally = plan.run.record[:, -1].copy()
+            tally[loop.THEOREM_REGRET] = np.log(plan.run.gains).sum(axis=0).max()
+            found.append((plan.targets, tally[np.newaxis]))
+        return found
