@@ -47,7 +47,9 @@ def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
     elif experts is not None:
         in_pool = dict(named)
         found = as_experts(experts if isinstance(experts, list | tuple) else [experts])
-        named += [(expert.spec, expert) for expert in found if not (expert.is_built_in and expert.spec in in_pool)]
+        named += [
+            (expert.spec, expert) for expert in found if not (in_pool and expert.is_built_in and expert.spec in in_pool)
+        ]
     if not named:
         raise InputError("There are no experts. Give at least one.")
     names = distinct_names(name for name, _ in named)

@@ -166,9 +166,9 @@ def is_precomputed(expert: Expert) -> bool:
 
 def refuse_finished_positions(pool: Mapping[str, Expert], assets: Sequence[str]) -> None:
     """An account plays each expert on every asset, so none may be meant for just one."""
-    finished = [name for name, expert in pool.items() if is_precomputed(expert)]
     if len(assets) == 1:
         return
+    finished = [name for name, expert in pool.items() if expert.source is not None and is_precomputed(expert)]
     if len(pool) > 1 and set(pool) <= set(assets):
         cause = f"The experts are named like the assets ({shorten(', '.join(pool), 60)}), as a table of weights is"
     elif finished:

@@ -35,7 +35,8 @@ from leaderlab.stats.calendar import bars_per_year, bars_per_year_of_part
 EVEN = "equal weights"
 _SAMPLED, _LEADERS = 6, 3
 _PLATEAU = 0.75  # of the best Sharpe ratio
-_CELLS_FOR_FEWEST_TRIALS = 8_000_000
+_PRICES_IN_THREADS = 20_000  # with more, each copy takes much memory, and all the cores by itself
+_CELLS_FOR_FEWEST_TRIALS = 2_500_000
 
 
 class Checker:
@@ -247,13 +248,17 @@ class SweepReview:
 
     def test_luck(self, trials: int, seed: int, progress: bool) -> Luck:
         """The whole grid is played on each copy of the prices, and its best rule there is what counts."""
-        whole_bars = self.grid.work.reads_bars
+        work = self.grid.work
+        whole_bars, in_threads = (
+            work.reads_bars,
+            work.is_compiled and self.grid.universe.listed.size <= _PRICES_IN_THREADS,
+        )
 
         def statistic(keep_drift: bool, numbers: range) -> Floats:
             (copy,), carry = account_luck.copies_for(self.best, whole_bars, seed, keep_drift, numbers)
             sharpes = np.nan_to_num(self.yearly(sharpes_of(self.grid.on(copy, carry), carry, self.skipped)))
             return np.array([[sharpes.max(), sharpes[self.ranks[0]]]])
 
-        on_copies = luck.null_test(statistic, trials, 1, progress)
+        on_copies = luck.null_test(statistic, trials, 1, progress, in_threads)
         found = luck.judge_learners([account_luck.score_of(self.best)], on_copies, seed)[0]
         return replace(found, rules_compared=len(self.grid.pool), unpicked_sharpes=on_copies[0, :, 1])

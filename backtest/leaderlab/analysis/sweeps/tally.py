@@ -1,36 +1,19 @@
 """Every rule's own account, boiled down as it is played. Nothing that is kept grows with rules × bars."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from leaderlab.analysis.blotter import Blotter
 from leaderlab.core.arrays import Floats, Ints
-from leaderlab.engine.account import keep_books
-from leaderlab.engine.sweeps.accounts import GROWTH, SUMS, TRADES, TROUGH, measure
+from leaderlab.engine.sweeps.accounts import GROWTH, SUMS, TRADES, TROUGH
 from leaderlab.engine.sweeps.rules import RuleGrid
 from leaderlab.engine.sweeps.strategies import StrategyGrid
 from leaderlab.engine.terms import Carry
 from leaderlab.stats.overfitting import BLOCKS, sharpes_from_sums
 
 Grid = RuleGrid | StrategyGrid
-
-
-def _tallies(grid: Grid, carry: Carry, marks: Ints, skipped: int, with_trades: bool) -> Iterator[tuple[Ints, Floats]]:
-    if isinstance(grid, RuleGrid) and grid.fits_lanes:
-        yield from grid.tallies(carry, marks, skipped)
-        return
-    steps, times = len(carry.years), grid.universe.times[grid.start + skipped :]
-    for place, account in enumerate(grid.alone()):
-        books, tally = keep_books(*account, grid.terms, carry, with_trades), np.zeros(SUMS + 2 * len(marks))
-        growth = np.append(1 + books.returns, np.zeros(steps - len(books.returns)))
-        measure(growth, np.array(carry.interest), marks, skipped, tally)
-        if with_trades and books.last_bar > skipped:
-            books = keep_books(*account, grid.terms, carry, True, skipped) if skipped else books
-            tally[TRADES] = Blotter.of_account(grid.universe, times, books).figures().count
-        yield np.array([place]), tally[:, np.newaxis]
 
 
 def _sharpes(tally: Floats, marks: Ints, firsts: Any, lasts: Any) -> Floats:
@@ -44,7 +27,7 @@ def _sharpes(tally: Floats, marks: Ints, firsts: Any, lasts: Any) -> Floats:
 def sharpes_of(grid: Grid, carry: Carry, skipped: int) -> Floats:
     """Every rule's, per bar."""
     found, marks = np.empty(len(grid.pool)), np.array([skipped, len(carry.years)])
-    for places, tally in _tallies(grid, carry, marks, skipped, False):
+    for places, tally in grid.tallies(carry, marks, skipped):
         found[places] = np.where(tally[GROWTH] > 0, _sharpes(tally, marks, *marks), np.nan)
     return found
 
@@ -75,7 +58,7 @@ class Tally:
         spans, at_edges = ([skipped, skipped, half, 0], [steps, half, steps, skipped]), np.searchsorted(marks, edges)
         figures, ratios, blocks = np.empty((SUMS, rules)), np.empty((4, rules)), np.empty((2, BLOCKS, rules))
         records, leaders = np.full(len(turns), -np.inf), np.full(len(turns), -1)
-        for places, tally in _tallies(grid, carry, marks, skipped, True):
+        for places, tally in grid.tallies(carry, marks, skipped):
             own = slice(places[0], places[-1] + 1) if (np.diff(places) == 1).all() else places
             figures[:, own], ratios[:, own] = tally[:SUMS], _sharpes(tally, marks, *spans)
             blocks[..., own] = np.diff(tally[SUMS:].reshape(2, len(marks), -1)[:, at_edges], axis=1)

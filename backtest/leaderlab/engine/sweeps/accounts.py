@@ -1,19 +1,24 @@
-"""An account in each lane, for costs that are a share of the value traded. It keeps no journal.
+"""A sweep's accounts, and their tallies.
 
-Amounts are shares of the equity at the last close. So no bar has to wait for the result of the one before.
+Where costs are a share of the value traded, there is an account in each lane. It keeps no journal, and its amounts are
+shares of the equity at the last close, so that no bar has to wait for the result of the one before.
 """
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from leaderlab.core.arrays import Floats, Ints
+from leaderlab.engine.account import keep_books
 from leaderlab.engine.band import fill_within_cap
+from leaderlab.engine.books import AT_CLOSE
 from leaderlab.engine.broker import Tariff, linear_cost
 from leaderlab.engine.ordering import Limits, affordable, unit_of_goals
 from leaderlab.engine.sizing import within_cap
 from leaderlab.engine.sweeps.signals import Tape, fill_signals
+from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import Carry, Terms
 from leaderlab.kernels import anywhere, inlined, larger, smaller, step_kernel, where
 from leaderlab.kernels.lanes import Row, Table, Value, scratch
@@ -161,6 +166,20 @@ def measure(growth: Row, interest: Floats, marks: Ints, skipped: int, tally: Row
     tally[GROWTH], tally[TROUGH] = whole, trough
 
 
+def tallies_by_books(accounts: Iterable[tuple[Universe, Targets]], terms: Terms, carry: Carry, scored: Any) -> Floats:
+    """Figures × accounts, one account at a time. It serves any broker and any targets."""
+    (marks, skipped), found = scored, []
+    for account in accounts:
+        books, growth = keep_books(*account, terms, carry, True), np.zeros(len(carry.years))
+        growth[: len(books.returns)] = 1 + books.returns
+        found.append(tally := np.empty(SUMS + 2 * len(marks)))
+        measure(growth, np.array(carry.interest), marks, skipped, tally)
+        fills = books.fills
+        is_scored = fills["bar"] + (fills["when"] == AT_CLOSE) > skipped
+        tally[TRADES] = _closed(fills["held"] - fills["shares"], fills["held"])[is_scored].sum()
+    return np.transpose(found)
+
+
 @cache
 def tally_kernel(is_one_asset: bool, at_open: bool, has_exits: bool) -> Any:
     """With one asset, its holding stays in registers."""
@@ -169,14 +188,14 @@ def tally_kernel(is_one_asset: bool, at_open: bool, has_exits: bool) -> Any:
     def tally(
         bank: Floats, blocks: Any, tape: Any, course: Any, limits: Limits, scored: Any, memory: Any, tallies: Table
     ) -> None:
-        (kinds, starts, numbers), (marks, skipped), (space, growth, by_asset) = blocks, scored, memory
+        (marks, skipped), (space, growth, by_asset) = scored, memory
         if is_one_asset:
             rows = scratch(1, growth), scratch(1, growth), scratch(1, growth)
         else:
             rows = by_asset[0], by_asset[1], by_asset[2]
         limits = limits[0], limits[1], False, (*limits[3][:4], 0.0, 0.0, 0.0, 0.0)  # constants, for the compiler
-        for block in range(len(kinds)):
-            fill_signals(bank, (kinds[block], starts[block], numbers[block]), tape, 0, space)
+        for block in range(len(tallies)):
+            fill_signals(bank, blocks, block, tape, 0, space)
             tallies[block, TRADES] = _keep(course, space, limits, skipped, (at_open, has_exits), rows, growth)
             measure(growth, course[5], marks, skipped, tallies[block])
 

@@ -1,6 +1,5 @@
 """A grid of rules on a universe: each rule's tally, and the blends that learners make of them all."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -17,8 +16,9 @@ from leaderlab.engine.investment import Blend, Investment, book_of, years_known
 from leaderlab.engine.loop import Loop, is_compiled
 from leaderlab.engine.plan import Work
 from leaderlab.engine.sizing import sizing_game
-from leaderlab.engine.sweeps.accounts import SUMS, Course, tally_kernel
-from leaderlab.engine.sweeps.signals import WIDTH, Batch, Blocks, Recipes, Tape, fill_signals
+from leaderlab.engine.sweeps.accounts import SUMS, Course, tallies_by_books, tally_kernel
+from leaderlab.engine.sweeps.signals import WIDTH, Batch, Recipes, Tape, fill_signals
+from leaderlab.engine.sweeps.threads import in_threads
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import Carry, Terms
 from leaderlab.experts import Expert
@@ -28,11 +28,9 @@ from leaderlab.kernels.lanes import in_lanes, scatter, table_of_lanes
 from leaderlab.learners import Learner, as_learner
 from leaderlab.markets.universe import IDLE_BARS, Universe
 
-_THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_CELLS_A_JOB = 4_000_000  # rules × bars
-_CELLS_IN_THREADS = 2_000_000  # bars of all the threads' lanes together
 _CELLS_IN_WINDOW = 25_000_000  # rules × steps, of all the tables that learners read
 _CELLS_AS_ONE = 32  # they take as long as one of an account with a learner
+_BLOCKS_BY_BOOKS = 8
 _MOST_TALLIED = 1_000_000  # figures from one job
 
 
@@ -99,16 +97,18 @@ class RuleGrid:
     def only(self, name: str) -> Investment:
         return self._invested({name: self.pool[name]})
 
-    def alone(self) -> Iterator[tuple[Universe, Targets]]:
-        return ((self.universe, self.only(name).targets) for name in self.pool)
-
     @property
     def work(self) -> Work:
         prices, rules = sum(map(len, self.universe.rows)), self.pool.values()
         own = {id(bare(rule)): rule for rule in rules if not rule.is_built_in}.values()
-        calls = len(own) * 2 * prices + len(rules) * 8 * prices * (not self.fits_lanes)
+        calls = len(own) * 2 * prices + len(rules) * prices * (not self._fits_lanes)
         reads_bars = needs_range(self.pool) or any(rule.reads_bars for rule in own)
-        return Work(len(rules) * prices // _CELLS_AS_ONE, not own, reads_bars, calls)
+        return Work(
+            len(rules) * prices * (1 + (self.recipes.has_exits or self.terms.at_open)) // _CELLS_AS_ONE,
+            not own,
+            reads_bars,
+            calls,
+        )
 
     def on(self, copy: Universe, _: Carry) -> Self:
         return replace(self, universe=copy, real_starts=self.starts)
@@ -117,7 +117,7 @@ class RuleGrid:
         return replace(self, universe=self.universe.until(row))
 
     @property
-    def fits_lanes(self) -> bool:
+    def _fits_lanes(self) -> bool:
         """Otherwise its orders are rounded, or a sale may have to be undone after a halt."""
         held = (rows[start:] for rows, start in zip(self.universe.rows, self.starts, strict=True))
         is_halted = not self.universe.is_whole and any((np.diff(rows) > IDLE_BARS).any() for rows in held)
@@ -125,23 +125,51 @@ class RuleGrid:
 
     def tallies(self, carry: Carry, marks: Ints, skipped: int) -> Iterator[tuple[Ints, Floats]]:
         """Some rules' places, and their tallies as figures × rules. Then the next ones'."""
-        universe, terms, assets = self.universe, self.terms, len(self.universe.names)
-        tape = Tape.of(universe.assets, self.starts, terms.at_open, self.recipes.has_exits)
-        course, bars = Course.of(universe, tape, self.joined, terms, carry), tape.market.shape[1]
+        universe, terms, assets, fits_lanes = self.universe, self.terms, len(self.universe.names), self._fits_lanes
+        tape, figures = (
+            Tape.of(universe.assets, self.starts, terms.at_open, self.recipes.has_exits),
+            SUMS + 2 * len(marks),
+        )
         limits = terms.leverage, terms.long_only, False, terms.broker.tariff(universe.names, np.ones(assets))
-        given, figures = (tuple(tape), tuple(course), limits, (marks, skipped)), SUMS + 2 * len(marks)
+        given = tuple(tape), tuple(Course.of(universe, tape, self.joined, terms, carry)), limits, (marks, skipped)
 
-        def tally(bank: Floats, blocks: Blocks) -> tuple[Ints, Floats]:
-            found = table_of_lanes(len(blocks.kinds), figures, width=WIDTH)
-            rows = (in_lanes(table_of_lanes(*shape, width=WIDTH)) for shape in ((len(carry.years),), (3, assets)))
-            tally_kernel(assets == 1, terms.at_open, tape.has_exits)(
-                bank, _for_kernel(blocks), *given, (tape.space(), *rows), in_lanes(found)
-            )
-            places, is_new = blocks.places.ravel(), np.diff(blocks.places.ravel(), prepend=-1) != 0
-            return places[is_new], found.swapaxes(0, 1).reshape(figures, -1)[:, is_new]
+        def tally(batch: Batch, blocks: Ints) -> tuple[Ints, Floats]:
+            places = batch.places[blocks].ravel()
+            if fits_lanes:
+                found = table_of_lanes(len(blocks), figures, width=WIDTH)
+                rows = (in_lanes(table_of_lanes(*shape, width=WIDTH)) for shape in ((len(carry.years),), (3, assets)))
+                play = tally_kernel(assets == 1, terms.at_open, tape.has_exits)
+                play(batch.bank, batch.blocks(blocks), *given, (tape.space(), *rows), in_lanes(found))
+                found = found.swapaxes(0, 1).reshape(figures, -1)
+            else:
+                accounts = ((universe, each) for block in blocks for each in self._targets(batch, block, tape))
+                found = tallies_by_books(accounts, terms, carry, (marks, skipped))
+            is_new = np.diff(places, prepend=-1) != 0
+            return (places, found) if is_new.all() else (places[is_new], found[:, is_new])
 
+        most = _MOST_TALLIED // (figures * WIDTH) if fits_lanes else _BLOCKS_BY_BOOKS
         for batch in self._batches(range(assets)):
-            yield from _in_threads(tally, batch, bars, _MOST_TALLIED // figures)
+            yield from in_threads(partial(tally, batch), np.arange(len(batch.places)), tape.market.shape[1], most)
+
+    def _targets(self, batch: Batch, block: int, tape: Tape) -> Iterator[Targets]:
+        """Those of each rule of a block."""
+        tables = table_of_lanes(3, tape.market.shape[1], width=WIDTH)
+        fill_signals(batch.bank, batch.blocks([block]), 0, tuple(tape), 0, (*map(in_lanes, tables), tape.space()[-1]))
+        signals, prices, reasons = tables[:, np.newaxis]
+        by_asset, least, plan = [], 0.0 if self.terms.long_only else -np.inf, self._invested({})
+        for begin, end, start, _ in tape.spans.tolist():
+            closes, exits = tape.market[-1, begin + start : end], [NO_EXITS] * WIDTH
+            units = np.repeat(1 / closes[:, np.newaxis], WIDTH, axis=1)
+            if tape.has_exits and len(closes):
+                exited = Exited(prices, reasons, prices[:0], signals[0])
+                exits = exits_of_blend(signals, exited, begin + start, np.ones((len(closes), 1, WIDTH)), least, units)
+            by_asset.append((start, closes, np.maximum(signals[0, begin + start : end], least) * units, exits))
+        for lane in range(WIDTH):
+            blends = (
+                _unbanded(place, start, closes, shares[:, lane].copy(), exits[lane])
+                for place, (start, closes, shares, exits) in enumerate(by_asset)
+            )
+            yield book_of(plan, self.universe, blends).targets
 
     def blends(self, learners: Sequence[Learner], told: Callable[[int], Any]) -> list[tuple[Targets, Floats]]:
         """Each learner's targets, and its last tally on each asset that has had a step: assets × figures.
@@ -171,14 +199,16 @@ class RuleGrid:
             [_Game(self, place, each, tape, steps) for each in learners],
         )
 
-        def copy_out(bank: Floats, blocks: Blocks, bar: int) -> None:
+        def copy_out(batch: Batch, bar: int, blocks: Ints) -> None:
             part = tape._replace(spans=np.minimum(tape.spans, [0, bar + steps + 3, start, len(bars)]))
-            _copy_out(bank, _for_kernel(blocks), tuple(part), bar, blocks.places * (steps + 2), tape.space(), window)
+            places = batch.places[blocks] * (steps + 2)
+            _copy_out(batch.bank, batch.blocks(blocks), tuple(part), bar, places, tape.space(), window)
 
         with ThreadPoolExecutor(len(games) if all(map(is_compiled, learners)) else 1) as threads:
             for first in range(0, count, steps):
                 for batch in self._batches([place]):
-                    list(_in_threads(partial(copy_out, bar=start + first - 1), batch, len(bars), rules))
+                    blocks = np.arange(len(batch.places))
+                    list(in_threads(partial(copy_out, batch, start + first - 1), blocks, len(bars), rules))
                 list(threads.map(partial(_Game.play, window=window, first=first), games))
                 told(min(steps, count - first))
         for game in games:
@@ -186,32 +216,12 @@ class RuleGrid:
         return games
 
 
-def _for_kernel(blocks: Blocks) -> tuple[Any, ...]:
-    return blocks.kinds, blocks.starts, in_lanes(blocks.numbers)
-
-
-def _in_threads(job: Callable[[Floats, Blocks], Any], batch: Batch, bars: int, most: int) -> Iterator[Any]:
-    """On all the blocks, and at `most` so many rules at a time."""
-    count, threads = len(batch.blocks.kinds), max(min(_THREADS, _CELLS_IN_THREADS // bars), 1)
-    size = max(min(_CELLS_A_JOB // bars, most) // WIDTH, 1)
-    if count * WIDTH * bars < _CELLS_A_JOB // 8 and count <= size:
-        yield job(batch.bank, batch.blocks)
-        return
-    size = -(-count // (-(-count // (size * threads)) * threads))  # so that the threads end together
-    workers = ThreadPoolExecutor(threads)
-    try:
-        pieces = (batch.blocks.cut(slice(first, first + size)) for first in range(0, count, size))
-        yield from workers.map(partial(job, batch.bank), pieces)
-    finally:
-        workers.shutdown(cancel_futures=True)
-
-
 @step_kernel
 def _copy_out(bank: Floats, blocks: Any, tape: Any, bar: int, places: Ints, space: Any, window: Floats) -> None:
     """From this `bar` on. The first bar that counts stands in for those before, and the last for those after."""
-    (kinds, starts, numbers), span = blocks, tape[1][0]
-    for block in range(len(kinds)):
-        fill_signals(bank, (kinds[block], starts[block], numbers[block]), tape, bar, space)
+    span = tape[1][0]
+    for block in range(len(places)):
+        fill_signals(bank, blocks, block, tape, bar, space)
         for table in range(len(window)):
             for t in range(window.shape[2]):
                 scatter(
@@ -253,5 +263,9 @@ class _Game:
             self._exits.append(found[found["bar"] < len(self._variances)])
 
     def blend(self) -> Blend:
-        by_step = self._closes[:-1], self._units[1:-1], 0 * self._variances, self.record[-1], self._variances
-        return Blend(self._place, self._start, by_step, np.concatenate(self._exits))
+        return _unbanded(self._place, self._start, self._closes[:-1], self.record[-1], np.concatenate(self._exits))
+
+
+def _unbanded(place: int, start: int, closes: Floats, shares: Floats, exits: Any) -> Blend:
+    nothing = np.zeros(len(closes))
+    return Blend(place, start, (closes, 1 / closes, nothing, shares, nothing), exits)

@@ -110,20 +110,6 @@ class Recipes:
                 yield from self.batches(bars, half)
 
 
-class Blocks(NamedTuple):
-    """Each has WIDTH rules of one kind. Spare lanes repeat a rule."""
-
-    places: Ints
-    kinds: Ints
-    starts: Ints
-    """Of the two rows in the bank that each rule reads."""
-    numbers: Floats
-    """The exits' settings, the factor and the band."""
-
-    def cut(self, some: slice) -> "Blocks":
-        return Blocks(self.places[some], self.kinds[some], self.starts[some], self.numbers[some])
-
-
 class Batch:
     """Some rules with their ingredients, on all the assets' bars end to end."""
 
@@ -146,7 +132,14 @@ class Batch:
         numbers = table_of_lanes(len(lanes), recipes.exits.shape[1] + 2, width=WIDTH)
         numbers[:, :-2] = recipes.exits[recipes.exits_of[lanes]].swapaxes(1, 2)
         numbers[:, -2], numbers[:, -1] = recipes.factors[lanes], recipes.bands[lanes]
-        self.bank, self.blocks = bank.ravel(), Blocks(lanes, kinds, np.stack(rows * ends[-1], axis=1), numbers)
+        self.bank, self._blocks = bank.ravel(), (kinds, np.stack(rows * ends[-1], axis=1), numbers)
+        self.places: Ints = lanes
+        """Blocks × WIDTH. A block's rules are of one kind, and spare lanes repeat its last."""
+
+    def blocks(self, run: Any) -> tuple[Any, ...]:
+        """Their kinds, where each rule's two rows start in the bank, and its exits' settings, factor and band."""
+        kinds, starts, numbers = (each[run[0] : run[-1] + 1] for each in self._blocks)
+        return kinds, starts, in_lanes(numbers)
 
 
 class Tape(NamedTuple):
@@ -179,18 +172,11 @@ class Tape(NamedTuple):
 
 
 @step_kernel
-def fill_signals(
-    bank: Floats, block: tuple[Any, ...], tape: tuple[Any, ...], since: int, space: tuple[Row, ...]
-) -> None:
+def fill_signals(bank: Floats, blocks: Any, block: int, tape: Any, since: int, space: tuple[Row, ...]) -> None:
     """With the exits played. An asset's bars before it joins, or before its bar `since`, may be left out."""
-    (kind, starts, numbers), (market, spans, at_open, has_exits) = block, tape
-    (signals, prices, reasons, levels), first, second, factor, band = (
-        space,
-        starts[0],
-        starts[1],
-        numbers[-2],
-        numbers[-1],
-    )
+    (market, spans, at_open, has_exits), (signals, prices, reasons, levels) = tape, space
+    kind, first, second, numbers = blocks[0][block], blocks[1][block, 0], blocks[1][block, 1], blocks[2][block]
+    factor, band = numbers[-2], numbers[-1]
     for span in spans:
         begin, end = span[0], span[1]
         needed = range(begin + max(span[2], 0 if has_exits else since), end)

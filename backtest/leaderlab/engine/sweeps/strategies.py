@@ -2,18 +2,23 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 
-from leaderlab.core.arrays import Floats
+from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine import loop
 from leaderlab.engine.plan import Work
 from leaderlab.engine.portfolios import Portfolios, Sleeves
+from leaderlab.engine.sweeps.accounts import tallies_by_books
+from leaderlab.engine.sweeps.threads import in_threads
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import Carry
 from leaderlab.learners import Learner
 from leaderlab.markets.universe import Universe
+
+_AT_ONCE = 32
 
 
 @dataclass(eq=False)
@@ -30,8 +35,12 @@ class StrategyGrid:
         own = Sleeves([plan.sleeves.each[plan.experts.index(name)]], plan.cash, plan.carry)
         return replace(plan, strategies={name: plan.strategies[name]}, sleeves=own)
 
-    def alone(self) -> Iterator[tuple[Universe, Targets]]:
-        return self.plan.alone()
+    def tallies(self, carry: Carry, marks: Ints, skipped: int) -> Iterator[tuple[Ints, Floats]]:
+        def tally(places: Ints) -> tuple[Ints, Floats]:
+            own = (self.plan.sleeves.each[place].holding.targets(self.universe, self.plan.cash) for place in places)
+            return places, tallies_by_books(zip(repeat(self.universe), own), self.terms, carry, (marks, skipped))
+
+        return in_threads(tally, np.arange(len(self.pool)), self.universe.listed.size, _AT_ONCE)
 
     @property
     def work(self) -> Work:

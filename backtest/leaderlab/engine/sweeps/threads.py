@@ -1,0 +1,25 @@
+"""A sweep's work, spread over the cores. The kernels run without the GIL."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from leaderlab.core.arrays import Ints
+
+_THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_PRICES_AT_ONCE = 2_000_000  # over all threads, as each has tables of them
+_PRICES_A_JOB = 1_500_000
+
+
+def in_threads(job: Callable[[Ints], Any], items: Ints, prices: int, most: int) -> Iterator[Any]:
+    """The job's result for each run of at `most` so many items, in turn. Each item takes so many `prices`."""
+    threads = min(_THREADS, _PRICES_AT_ONCE // prices or 1, 1 + len(items) * prices * 20 // _PRICES_A_JOB)
+    rounds = -(-len(items) // (threads * max(min(_PRICES_A_JOB // prices, most), 1)))
+    runs, workers = np.array_split(items, min(rounds * threads, len(items))), ThreadPoolExecutor(threads)
+    try:
+        yield from (workers.map if threads > 1 else map)(job, runs)
+    finally:
+        workers.shutdown(cancel_futures=True)
