@@ -10,11 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import vectorbt as vbt
 from arch.data import sp500
 
 import leaderlab as ll
-from invest import market
 from timing import best_seconds, python_process
 
 BARS = sp500.load().iloc[:5000, :4].rename(columns=str.lower)
@@ -39,6 +37,8 @@ def ours(has_exits):
 
 
 def with_vectorbt(has_exits):
+    import vectorbt as vbt
+
     entries, exits = (pd.DataFrame(each.T, BARS.index[307:]) for each in crossings())
     prices = {"close": BARS["close"][307:]}
     stops = {"sl_stop": 0.05, "tp_stop": 0.1, **BARS[307:]} if has_exits else {}
@@ -70,8 +70,8 @@ def beside_peers():
             theirs, own = best_seconds(partial(peer, has_exits), partial(ours, has_exits), repeats=2)
             gap = np.nanmedian(np.abs(peer(has_exits) - ours(has_exits)))
             print(
-                f"10,000 crossovers{EXITS * has_exits}: {1e3 * own:.0f} ms, {theirs / own:.0f} times as fast as {name}'s "
-                f"{theirs:.1f} s. The Sharpe ratios differ by a median of {gap:.1g}",
+                f"10,000 crossovers{EXITS * has_exits}: {1e3 * own:.0f} ms, {theirs / own:.0f} times as fast as "
+                f"{name}'s {theirs:.1f} s. The Sharpe ratios differ by a median of {gap:.1g}",
                 flush=True,
             )
 
@@ -81,6 +81,8 @@ def above(prices, window, margin):
 
 
 def every_rule():
+    from invest import market
+
     one = {"prices": BARS}
     jobs = {
         "crossover": one | {"experts": GRID},
@@ -102,15 +104,15 @@ def every_rule():
     for name, job in jobs.items():
         (seconds,), rules = best_seconds(partial(ll.sweep, **job), repeats=2), len(ll.sweep(**job).table)
         prices = job["prices"].size if job["prices"] is not BARS else len(BARS)
-        print(
-            f"{name}: {rules:,} rules in {1e3 * seconds:,.0f} ms, {1e9 * seconds / rules / prices:.1f} ns a rule and price"
-        )
+        print(f"{name}: {rules:,} rules in {1e3 * seconds:,.0f} ms, {1e9 * seconds / rules / prices:.1f} ns a cell")
 
 
 def whole_command():
     with tempfile.TemporaryDirectory() as folder:
         BARS.to_csv(file := Path(folder, "prices.csv"))
         for name, spec in (
+            ("a first run, which may compile", f"trend:lookback=1,2{EXITS}"),
+            ("two rules", "trend:lookback=1,2"),
             ("10,000 rules", GRID),
             ("10,000 rules with exits", GRID + EXITS),
             ("100,000 rules", "crossover:fast=2..201,slow=210..709"),
@@ -126,8 +128,6 @@ def whole_command():
 
 
 if __name__ == "__main__":
-    ll.sweep(BARS, "trend:lookback=1,2 with stop=5%").pdf()  # so that no command has to compile
-    ll.sweep(BARS, "trend:lookback=1,2").pdf()
-    whole_command()
+    whole_command()  # first, as a child's peak memory counts this process's
     every_rule()
     beside_peers()

@@ -1,14 +1,14 @@
 """How much of the best of many Sharpe ratios is owed to picking it. docs/sweeps.md has the formulas."""
 
-from itertools import combinations
 
 import numpy as np
 from scipy import special
 
 from leaderlab.core.arrays import Floats, Ints
-from leaderlab.kernels.compiled import kernel
+from leaderlab.kernels import inlined, step_kernel
 
 BLOCKS = 16
+_TILE = 128  # rules, whose sums stay in the cache
 _NOISE = 1e-26  # a squared return: cash differs from its own rate by rounding
 
 
@@ -40,36 +40,47 @@ def overfit_probability(sums: Floats, squares: Floats) -> float:
 
     The tables are blocks × rules, of the returns and of their squares.
     """
-    halves = np.array(list(combinations(range(len(sums)), len(sums) // 2)))
-    return _count_overfit(np.ascontiguousarray(sums), np.ascontiguousarray(squares), halves) / len(halves)
+    blocks, rules = sums.shape
+    halves = np.flatnonzero(np.bitwise_count(np.arange(2**blocks)) == blocks // 2)  # a bit for each block
+    early, late = np.divmod(halves, 2 ** (blocks // 2))
+    records, others, leads = np.full(len(halves), -np.inf), np.zeros(len(halves)), np.zeros(len(halves), np.int64)
+    for is_ranking in (False, True):
+        for first in range(0, rules, _TILE):
+            subsets = np.zeros((2, 1, 2, min(_TILE, rules - first)))
+            tile = np.stack([sums[:, first : first + _TILE], squares[:, first : first + _TILE]], axis=1)
+            for block in tile.reshape(2, blocks // 2, 1, 2, -1).swapaxes(0, 1):
+                subsets = np.concatenate([subsets, subsets + block], axis=1)
+            _compare(subsets, early, late, is_ranking, records, others, leads)
+    return float(np.mean(leads <= 0))
 
 
-@kernel
-def _count_overfit(sums: Floats, squares: Floats, halves: Ints) -> int:
-    """Each half's other half stands as far from the end. On as many returns, S·|S|/Σr² ranks as Sharpe's ratio does."""
-    rules, count = sums.shape[1], 0
-    merits, totals, bests = np.empty((2, rules)), np.empty((2, 512)), np.zeros(2, np.int64)
-    for pair in range(len(halves) // 2):
-        for first in range(0, rules, 512):
-            for side, half in enumerate((halves[pair], halves[-1 - pair])):
-                own, total, square = merits[side, first : first + 512], totals[0], totals[1]
-                total[:], square[:] = 0.0, 1e-20
-                for at in range(0, len(half), 2):
-                    a, b = sums[half[at], first:], sums[half[at + 1], first:]
-                    c, d = squares[half[at], first:], squares[half[at + 1], first:]
-                    for i in range(len(own)):
-                        total[i] += a[i] + b[i]
-                        square[i] += c[i] + d[i]
-                for i in range(len(own)):
-                    own[i] = total[i] * abs(total[i]) / square[i]
-                best, beaten = merits[side, bests[side] * (first > 0)], 0
-                for i in range(len(own)):
-                    beaten += own[i] > best
-                if beaten or not first:
-                    bests[side] = first + own.argmax()
-        for side in range(2):
-            others, lead = merits[1 - side], 0
-            for i in range(rules):
-                lead += int(others[i] < others[bests[side]]) - int(others[i] > others[bests[side]])
-            count += lead <= 0
-    return count
+@inlined
+def _merit(half: tuple[Floats, Floats], i: int) -> float:
+    """On as many returns, S·|S|/Σr² ranks the rules as Sharpe's ratio does."""
+    early, late = half
+    total: float = early[0, i] + late[0, i]
+    return total * abs(total) / float(early[1, i] + late[1, i] + 1e-20)
+
+
+@step_kernel
+def _compare(
+    subsets: Floats, earlies: Ints, lates: Ints, is_ranking: bool, records: Floats, others: Floats, leads: Ints
+) -> None:
+    """For each half, note the best rule's merit on it and on the other half, or count the rules that it leads there.
+
+    `subsets` has the sums over each subset of the early blocks, and of the late ones.
+    """
+    for half in range(len(records)):
+        own = subsets[0, earlies[half]], subsets[1, lates[half]]
+        other, count = (subsets[0, -1 - earlies[half]], subsets[1, -1 - lates[half]]), 0
+        if is_ranking:
+            for i in range(subsets.shape[-1]):
+                merit = _merit(other, i)
+                count += int(merit < others[half]) - int(merit > others[half])
+            leads[half] += count
+            continue
+        for i in range(subsets.shape[-1]):
+            count += _merit(own, i) > records[half]
+        for i in range(subsets.shape[-1] * (count > 0)):
+            if _merit(own, i) > records[half]:
+                records[half], others[half] = _merit(own, i), _merit(other, i)

@@ -190,6 +190,7 @@ def tally_kernel(is_one_asset: bool, at_open: bool, has_exits: bool) -> Any:
     ) -> None:
         (marks, skipped), (space, growth, by_asset) = scored, memory
         if is_one_asset:
+            growth = space[0][: len(growth)]  # over the signals that are done with, so that all fits in the cache
             rows = scratch(1, growth), scratch(1, growth), scratch(1, growth)
         else:
             rows = by_asset[0], by_asset[1], by_asset[2]

@@ -103,12 +103,8 @@ class RuleGrid:
         own = {id(bare(rule)): rule for rule in rules if not rule.is_built_in}.values()
         calls = len(own) * 2 * prices + len(rules) * prices * (not self._fits_lanes)
         reads_bars = needs_range(self.pool) or any(rule.reads_bars for rule in own)
-        return Work(
-            len(rules) * prices * (1 + (self.recipes.has_exits or self.terms.at_open)) // _CELLS_AS_ONE,
-            not own,
-            reads_bars,
-            calls,
-        )
+        cells = len(rules) * prices * (1 + (self.recipes.has_exits or self.terms.at_open))
+        return Work(cells // _CELLS_AS_ONE, not own, reads_bars, calls)
 
     def on(self, copy: Universe, _: Carry) -> Self:
         return replace(self, universe=copy, real_starts=self.starts)
@@ -176,19 +172,14 @@ class RuleGrid:
 
         It is `told` of the steps as they are played.
         """
-        by_asset = [
-            self._learn(place, learners, told)
-            for place in np.flatnonzero(self.joined < len(self.universe.times)).tolist()
-        ]
-        return [
-            (
-                book_of(self._invested({}), self.universe, (game.blend() for game in games)).targets,
-                np.array([game.record[:, -2] for game in games if game.record.shape[1] > 1]),
-            )
-            for games in zip(*by_asset, strict=True)
-        ]
+        places = np.flatnonzero(self.joined < len(self.universe.times)).tolist()
+        found = []
+        for games in zip(*(self._learn(place, learners, told) for place in places), strict=True):
+            blends, tallies = zip(*games, strict=True)
+            found.append((book_of(self._invested({}), self.universe, blends).targets, np.concatenate(tallies)))
+        return found
 
-    def _learn(self, place: int, learners: Sequence[Learner], told: Callable[[int], Any]) -> list["_Game"]:
+    def _learn(self, place: int, learners: Sequence[Learner], told: Callable[[int], Any]) -> list[tuple[Blend, Floats]]:
         """A window of steps at a time. Its signals are worked out anew, as all of them might not fit in memory."""
         bars, start, rules = self.universe.assets[place], int(self.starts[place]), len(self.pool)
         tape = Tape.of([bars], [start], self.terms.at_open, self.recipes.has_exits)
@@ -211,9 +202,7 @@ class RuleGrid:
                     list(in_threads(partial(copy_out, batch, start + first - 1), blocks, len(bars), rules))
                 list(threads.map(partial(_Game.play, window=window, first=first), games))
                 told(min(steps, count - first))
-        for game in games:
-            del game.loop, game.weights
-        return games
+        return [game.outcome() for game in games]
 
 
 @step_kernel
@@ -242,28 +231,30 @@ class _Game:
         self._units, count = 1 / np.append(self._closes[0], self._closes), len(self._closes) - 1
         self._rates = np.ascontiguousarray(terms.broker.costs(grid.universe.names).rates[:, place])
         self._least, self._left, self._exits = 0.0 if terms.long_only else -np.inf, np.zeros(1), [NO_EXITS]
-        self.loop = Loop(learner, sizing_game(terms.at_open, tape.has_exits), rules)
-        self.record, self._variances = np.empty((loop.POSITION + 1, count)), np.empty(count)
-        self.weights = np.empty(((steps + 1) * tape.has_exits, rules))
+        self._loop = Loop(learner, sizing_game(terms.at_open, tape.has_exits), rules)
+        self._record, self._variances = np.empty((loop.POSITION + 1, count)), np.empty(count)
+        self._weights = np.empty(((steps + 1) * tape.has_exits, rules))
 
     def play(self, window: Floats, first: int) -> None:
         """The `window` begins a bar before step `first`."""
         stop, units = min(first + window.shape[2] - 2, len(self._variances)), self._units[first:]
         data: tuple[Any, ...] = self._closes, (window[0], units, self._least), 1 - first, self._rates
         data += (self._opens,) * self._tape.at_open + (window[-2 % len(window)], self._left) * self._tape.has_exits
-        self.loop.advance(
-            (data, self._variances), np.arange(1, stop + 1), self.record, all_weights=self.weights, first=first
+        self._loop.advance(
+            (data, self._variances), np.arange(1, stop + 1), self._record, all_weights=self._weights, first=first
         )
         if self._tape.has_exits:
             signals, prices, reasons = window[..., np.newaxis]
-            weights = self.weights.take(range(first, stop), axis=0, mode="wrap")[..., np.newaxis]
+            weights = self._weights.take(range(first, stop), axis=0, mode="wrap")[..., np.newaxis]
             exited = Exited(prices, reasons, prices[:0], self._opens[first:, np.newaxis])
             found = exits_of_blend(signals, exited, 1, weights, self._least, units[1 : 1 + stop - first, np.newaxis])[0]
             found["bar"] += first
             self._exits.append(found[found["bar"] < len(self._variances)])
 
-    def blend(self) -> Blend:
-        return _unbanded(self._place, self._start, self._closes[:-1], self.record[-1], np.concatenate(self._exits))
+    def outcome(self) -> tuple[Blend, Floats]:
+        """With the tally after its last real step, if it had one."""
+        shares, exits = self._record[-1].copy(), np.concatenate(self._exits)
+        return _unbanded(self._place, self._start, self._closes[:-1], shares, exits), self._record.T[-2:-1].copy()
 
 
 def _unbanded(place: int, start: int, closes: Floats, shares: Floats, exits: Any) -> Blend:

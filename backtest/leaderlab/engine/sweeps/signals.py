@@ -180,7 +180,10 @@ def fill_signals(bank: Floats, blocks: Any, block: int, tape: Any, since: int, s
     for span in spans:
         begin, end = span[0], span[1]
         needed = range(begin + max(span[2], 0 if has_exits else since), end)
-        if kind == _CROSSING:
+        if kind == _CROSSING and min(first) == max(first):  # as in most blocks, and it spares a gather
+            for t in needed:
+                signals[np.uint64(t)] = factor * crossed(bank[np.uint64(first[0] + t)], gather(bank, second, t))
+        elif kind == _CROSSING:
             for t in needed:
                 signals[t] = factor * crossed(gather(bank, first, t), gather(bank, second, t))
         elif kind == _REVERTING:
