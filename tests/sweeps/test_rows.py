@@ -58,7 +58,8 @@ def drawn(seed):
     closes = one_of(
         market(1, 330, seed), market(1, 330, seed, volatility=0.06), market(3, 330, seed), ragged(5, 330, seed)
     )
-    closes = closes.drop(columns="A3") if "A3" in closes and one_of(0, 1, 1) else closes
+    for asset, first in (("A0", 195), ("A4", 200), ("A4", 280)) if "A4" in closes else ():  # halts that overlap
+        closes.loc[closes.index[first : first + random.integers(5, 45)], asset] = np.nan
     terms = {
         "fees": one_of(0, 0.0005, {"*": 0.004, "A0": 0.001}),
         "slippage": one_of(0, 0.001),

@@ -157,7 +157,7 @@ def _close_unlisted(
 ) -> float:
     """Sell at their last prices the assets that are no longer `listed`. Returns the cash that it takes."""
     shares, held, marks, spent = desk[0], desk[1], desk[4][PRICES], 0.0
-    at_work = figures[_EQUITY] * max(_exposure(held, cash), min(cap, 1.0))
+    at_work = halts.money_at_work(figures[_EQUITY] * _exposure(held, cash), figures[_EQUITY], cap)
     for i in range(len(held)):
         if held[i] and not listed[i]:
             halts.note_closing(closed[i], bar, shares[i], marks[i], abs(held[i]) / at_work, figures[_EQUITY])

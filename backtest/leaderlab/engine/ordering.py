@@ -43,9 +43,12 @@ def affordable(held: Row, goals: Row, means: Value, factor: Value, tariff: Tarif
     return unit
 
 
-@inlined
-def unit_of_goals(held: Row, goals: Row, equity: Value, limits: Limits) -> Value:
-    """The money that a goal of 1 gets: the equity after costs, or less if the cap binds. A NaN goal is no trade."""
+@step_kernel
+def rebalance(held: Row, goals: Row, equity: Value, limits: Limits, out: Row) -> None:
+    """The values to hold. The goals are shares of the equity after costs, and are all scaled down to the cap.
+
+    A holding whose goal is NaN stays as it is.
+    """
     leverage, _, is_full, tariff = limits
     fixed, asked, unit = 0.0, 0.0, affordable(held, goals, equity, 1.0, tariff, True)
     for i in range(len(held)):
@@ -55,16 +58,9 @@ def unit_of_goals(held: Row, goals: Row, equity: Value, limits: Limits) -> Value
     if anywhere(is_capped):
         means = (leverage * equity - fixed) / asked
         unit = where(is_capped, affordable(held, goals, means, leverage / asked, tariff, True), unit)
-    return unit
-
-
-@step_kernel
-def _rebalance(held: Floats, goals: Floats, equity: float, limits: Limits, out: Floats) -> None:
-    """The values to hold."""
-    unit = unit_of_goals(held, goals, equity, limits)
     for i in range(len(held)):
-        is_dust = (abs(unit * goals[i] - held[i]) <= DUST * equity) & (unit * goals[i] != 0)
-        out[i] = where(np.isnan(goals[i]) | is_dust, held[i], unit * goals[i])
+        wanted = unit * goals[i]
+        out[i] = where((abs(wanted - held[i]) > DUST * equity) | (wanted == 0), wanted, held[i])
 
 
 @step_kernel
@@ -109,7 +105,7 @@ def decide(held: Floats, bar: tuple[Any, ...], equity: float, limits: Limits, sp
         tradable[i] = where(np.isnan(closes[i]), np.nan, weights[i]) if len(weights) else np.nan
     waits = len(lags) > 0 and _catch_up(held, bar, equity, tradable, scaled)
     if not len(bands):
-        _rebalance(held, tradable, equity, limits, wanted)
+        rebalance(held, tradable, equity, limits, wanted)
     else:
         band_orders(scaled if len(lags) else held, tradable, bands, equity, leverage, long_only, wanted)
         has_orders = False
@@ -118,7 +114,7 @@ def decide(held: Floats, bar: tuple[Any, ...], equity: float, limits: Limits, sp
             has_orders |= wanted[i] != held[i]
         if not has_orders:
             return waits
-        _rebalance(held, goals, equity, limits, wanted)
+        rebalance(held, goals, equity, limits, wanted)
     if is_lumpy(tariff):  # weights with no band leave no lag
         _round(held, lags[: len(lags) * (len(bands) > 0 or not len(weights))], equity, limits, space, wanted)
     return waits

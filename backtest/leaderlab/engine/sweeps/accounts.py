@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leaderlab.core.arrays import Floats, Ints
+from leaderlab.engine import halts
 from leaderlab.engine.account import keep_books
 from leaderlab.engine.band import fill_within_cap
 from leaderlab.engine.books import AT_CLOSE
 from leaderlab.engine.broker import Tariff, linear_cost
-from leaderlab.engine.ordering import Limits, affordable, unit_of_goals
+from leaderlab.engine.ordering import Limits, affordable, rebalance
 from leaderlab.engine.sizing import within_cap
 from leaderlab.engine.sweeps.signals import Tape, fill_signals
 from leaderlab.engine.targets import Targets
@@ -26,7 +27,7 @@ from leaderlab.markets.universe import Universe
 
 GROWTH, TROUGH, TRADES, SUMS = range(4)
 """A rule's tally. From SUMS on come the sums of its excess returns up to each mark, and then those of their squares."""
-_OUT = -1
+_OUT, _CLOSING = -1, -2
 
 
 class Course(NamedTuple):
@@ -43,6 +44,8 @@ class Course(NamedTuple):
     """Of the account, for each asset that may be held."""
     interest: Floats
     borrowing: Floats
+    changes: Any
+    """Whether some asset joins, is closed or reopens."""
 
     @classmethod
     def of(cls, universe: Universe, tape: Tape, joined: Ints, terms: Terms, carry: Carry) -> "Course":
@@ -54,7 +57,9 @@ class Course(NamedTuple):
         opens = universe.opens[start:] * per_price if terms.at_open else opens
         shares = 1 / np.maximum(is_live.sum(axis=1), 1)
         carried = np.array(carry.interest), terms.borrow * carry.years
-        return cls(np.where(is_live, latest, _OUT), closes, opens, per_price, shares, *carried)
+        changes = np.diff(is_live, axis=0, prepend=is_live[:1])
+        places = np.where(is_live, latest, np.where(changes, _CLOSING, _OUT))
+        return cls(places, closes, opens, per_price, shares, *carried, changes.any(axis=1))
 
 
 @inlined
@@ -83,6 +88,24 @@ def _aim(places: Ints, closes: Floats, share: float, signals: Row, limits: Limit
 
 
 @inlined
+def _order(
+    closes: Floats, at_open: bool, cash: Value, equity: Value, scale: Value, limits: Limits, rows: Any
+) -> tuple[Value, Value]:
+    """Trade at this close, or order for the next open. Returns the cash, and the trades that end.
+
+    All amounts are then multiplied by the `scale`.
+    """
+    (held, goals, ordered), ended = rows, 0.0
+    rebalance(held, goals, equity, limits, goals)
+    for i in range(len(held)):
+        if not at_open:
+            cash, ended = cash + _proceeds(held[i] - goals[i], i, limits[3]), ended + _closed(held[i], goals[i])
+            held[i] = goals[i]
+        held[i], ordered[i] = scale * held[i], scale * (ordered[i] if np.isnan(closes[i]) else goals[i])
+    return scale * cash, ended
+
+
+@inlined
 def _open(opens: Floats, cash: Value, limits: Limits, held: Row, ordered: Row, wanted: Row) -> tuple[Value, Value]:
     """Fill the orders of the assets that open. Returns the cash, and the trades that end."""
     equity, ended = cash, 0.0
@@ -99,33 +122,61 @@ def _open(opens: Floats, cash: Value, limits: Limits, held: Row, ordered: Row, w
 
 
 @inlined
+def _close_unlisted(
+    places: Ints, bar: int, money: Value, equity: Value, limits: Limits, held: Row, ordered: Row, closed: Table
+) -> tuple[Value, Value, Value]:
+    """Returns the proceeds, their costs and the trades that end. An amount of 1 is so much `money`."""
+    gross, sold, lost, ended = 0.0, 0.0, 0.0, 0.0
+    for i in range(len(held)):
+        gross += abs(held[i])
+    at_work = halts.money_at_work(gross, equity, limits[0])
+    for i in range(len(held)):
+        if places[i] == _CLOSING:
+            halts.note_closing(closed[i], bar, money * held[i], 1.0, abs(held[i]) / at_work, money * equity)
+            cost, ended = linear_cost(-held[i], i, limits[3]), ended + _closed(held[i], 0.0)
+            sold, lost, held[i], ordered[i] = sold + held[i] - cost, lost + cost, 0.0, 0.0
+    return sold, lost, ended
+
+
+@inlined
+def _reopen(
+    places: Ints, closes: Floats, skipped: int, money: Value, equity: Value, held: Row, closed: Table
+) -> tuple[Value, Value, Value]:
+    """Undo the sales of halted assets. Returns the gain, the value that comes back, and the trades that go on."""
+    gained, back, undone = 0.0, 0.0, 0.0
+    for i in range(len(held)):
+        if places[0, i] < 0 <= places[1, i]:
+            undone += where(closed[i, halts.BAR] >= skipped, _closed(closed[i, halts.SHARES], 0.0), 0.0)
+            value, _, gain = halts.reopen(closed, i, closes[i], money * (equity + gained))
+            held[i], gained = value * closes[i] / money, gained + where(equity + gained > 0, gain / money, 0.0)
+            back += held[i]
+    return gained, back, undone
+
+
+@inlined
 def _keep(course: Any, space: Any, limits: Limits, skipped: int, how: Any, rows: tuple[Row, ...], out: Row) -> Value:
     """Fill in each step's growth, which is 0 from ruin on. Returns the trades that ended after the `skipped` steps."""
-    (places, closes, opens, per_price, shares, interest, borrowing), (held, goals, ordered) = course, rows
+    (places, closes, opens, per_price, shares, interest, borrowing, changes), (held, goals, ordered) = course, rows
+    closed, money = space[-1], 1.0
     (at_open, has_exits), tariff, assets = how, limits[3], len(held)
     cash, equity, trades, is_solvent = 1.0, 1.0, 0.0, 1.0
     for i in range(assets):
         held[i] = ordered[i] = 0.0
+        halts.note_closing(closed[i], -1, 0.0, 1.0, 0.0, 0.0)
     for step in range(len(out)):
         t, later, per_equity, ended, short = np.uint64(step), np.uint64(step + 1), is_solvent / equity, 0.0, 0.0
-        for i in range(assets * (assets > 1)):
-            if places[t, i] < 0 <= places[max(step - 1, 0), i]:
-                sold, ended = _proceeds(held[i], i, tariff), ended + _closed(held[i], 0.0)
-                cash, equity, held[i], ordered[i] = cash + sold, equity + sold - held[i], 0.0, 0.0
+        if assets > 1 and changes[t]:
+            sold, lost, ended = _close_unlisted(places[t], step, money, equity, limits, held, ordered, closed)
+            cash, equity = cash + sold, equity - lost
         stays = _aim(places[t], closes[t], shares[t], space[0], limits, goals)
         if at_open or stays:
-            unit = unit_of_goals(held, goals, equity, limits)
-            for i in range(assets):
-                wanted = where(goals[i] == goals[i], unit * goals[i], ordered[i] if at_open else held[i])
-                if not at_open:
-                    cash += _proceeds(held[i] - wanted, i, tariff)
-                    held[i], ended = wanted, ended + _closed(held[i], wanted)
-                held[i], ordered[i] = held[i] * per_equity, wanted * per_equity
-            cash, left = cash * per_equity, 1.0
+            cash, traded = _order(closes[t], at_open, cash, equity, per_equity, limits, rows)
+            left, ended = 1.0, ended + traded
         else:
             cash, left = 1.0, affordable(held, goals, equity, 1.0, tariff, False) * per_equity
             for i in range(assets):
                 held[i], cash, ended = goals[i], cash - goals[i], ended + _closed(held[i], goals[i])
+        money = money * left / per_equity if assets > 1 else money
         for i in range(assets):
             short += larger(-held[i], 0.0)
         cash += cash * interest[t] - short * borrowing[t]
@@ -142,6 +193,9 @@ def _keep(course: Any, space: Any, limits: Limits, skipped: int, how: Any, rows:
                     cash, equity, held[i] = cash + sold, equity + sold, where(leaves, 0.0, held[i])
                 held[i] *= closes[later, i]
             equity += held[i]
+        if assets > 1 and changes[later]:
+            gain, back, undone = _reopen(places[t:], closes[later], skipped, money, equity, held, closed)
+            cash, equity, ended = cash + gain - back, equity + gain, ended - undone
         growth = out[t] = larger(left * equity, 0.0)
         if anywhere(growth == 0):
             is_solvent = where(growth == 0, 0.0, is_solvent)
@@ -188,7 +242,7 @@ def tally_kernel(is_one_asset: bool, at_open: bool, has_exits: bool) -> Any:
     def tally(
         bank: Floats, blocks: Any, tape: Any, course: Any, limits: Limits, scored: Any, memory: Any, tallies: Table
     ) -> None:
-        (marks, skipped), (space, growth, by_asset) = scored, memory
+        (marks, skipped), (space, growth, by_asset, closed) = scored, memory
         if is_one_asset:
             growth = space[0][: len(growth)]  # over the signals that are done with, so that all fits in the cache
             rows = scratch(1, growth), scratch(1, growth), scratch(1, growth)
@@ -197,7 +251,9 @@ def tally_kernel(is_one_asset: bool, at_open: bool, has_exits: bool) -> Any:
         limits = limits[0], limits[1], False, (*limits[3][:4], 0.0, 0.0, 0.0, 0.0)  # constants, for the compiler
         for block in range(len(tallies)):
             fill_signals(bank, blocks, block, tape, 0, space)
-            tallies[block, TRADES] = _keep(course, space, limits, skipped, (at_open, has_exits), rows, growth)
+            tallies[block, TRADES] = _keep(
+                course, (space[0], space[1], closed), limits, skipped, (at_open, has_exits), rows, growth
+            )
             measure(growth, course[5], marks, skipped, tallies[block])
 
     return tally

@@ -12,6 +12,7 @@ from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine import loop
 from leaderlab.engine.books import NO_EXITS
 from leaderlab.engine.exits import Exited, exits_of_blend, needs_range
+from leaderlab.engine.halts import CLOSED_FIELDS
 from leaderlab.engine.investment import Blend, Investment, book_of, years_known
 from leaderlab.engine.loop import Loop, is_compiled
 from leaderlab.engine.plan import Work
@@ -26,7 +27,7 @@ from leaderlab.experts.exits import bare
 from leaderlab.kernels import step_kernel
 from leaderlab.kernels.lanes import in_lanes, scatter, table_of_lanes
 from leaderlab.learners import Learner, as_learner
-from leaderlab.markets.universe import IDLE_BARS, Universe
+from leaderlab.markets.universe import Universe
 
 _CELLS_IN_WINDOW = 25_000_000  # rules × steps, of all the tables that learners read
 _CELLS_AS_ONE = 32  # they take as long as one of an account with a learner
@@ -101,7 +102,7 @@ class RuleGrid:
     def work(self) -> Work:
         prices, rules = sum(map(len, self.universe.rows)), self.pool.values()
         own = {id(bare(rule)): rule for rule in rules if not rule.is_built_in}.values()
-        calls = len(own) * 2 * prices + len(rules) * prices * (not self._fits_lanes)
+        calls = len(own) * 2 * prices + len(rules) * prices * (not self.terms.broker.is_proportional)
         reads_bars = needs_range(self.pool) or any(rule.reads_bars for rule in own)
         cells = len(rules) * prices * (1 + (self.recipes.has_exits or self.terms.at_open))
         return Work(cells // _CELLS_AS_ONE, not own, reads_bars, calls)
@@ -112,16 +113,14 @@ class RuleGrid:
     def until(self, row: int) -> Self:
         return replace(self, universe=self.universe.until(row))
 
-    @property
-    def _fits_lanes(self) -> bool:
-        """Otherwise its orders are rounded, or a sale may have to be undone after a halt."""
-        held = (rows[start:] for rows, start in zip(self.universe.rows, self.starts, strict=True))
-        is_halted = not self.universe.is_whole and any((np.diff(rows) > IDLE_BARS).any() for rows in held)
-        return self.terms.broker.is_proportional and not is_halted
-
     def tallies(self, carry: Carry, marks: Ints, skipped: int) -> Iterator[tuple[Ints, Floats]]:
         """Some rules' places, and their tallies as figures × rules. Then the next ones'."""
-        universe, terms, assets, fits_lanes = self.universe, self.terms, len(self.universe.names), self._fits_lanes
+        universe, terms, assets, fits_lanes = (
+            self.universe,
+            self.terms,
+            len(self.universe.names),
+            self.terms.broker.is_proportional,
+        )
         tape, figures = (
             Tape.of(universe.assets, self.starts, terms.at_open, self.recipes.has_exits),
             SUMS + 2 * len(marks),
@@ -133,7 +132,8 @@ class RuleGrid:
             places = batch.places[blocks].ravel()
             if fits_lanes:
                 found = table_of_lanes(len(blocks), figures, width=WIDTH)
-                rows = (in_lanes(table_of_lanes(*shape, width=WIDTH)) for shape in ((len(carry.years),), (3, assets)))
+                shapes = (len(carry.years),), (3, assets), (assets, CLOSED_FIELDS)
+                rows = (in_lanes(table_of_lanes(*shape, width=WIDTH)) for shape in shapes)
                 play = tally_kernel(assets == 1, terms.at_open, tape.has_exits)
                 play(batch.bank, batch.blocks(blocks), *given, (tape.space(), *rows), in_lanes(found))
                 found = found.swapaxes(0, 1).reshape(figures, -1)

@@ -54,10 +54,11 @@ class StrategyGrid:
         return type(self)(self.plan.until(row))
 
     def blends(self, learners: Sequence[Learner], told: Callable[[int], Any]) -> list[tuple[Targets, Floats]]:
-        """The regret is in log wealth, against the best strategy."""
+        """The best gain and the regret are in log wealth, and of the best single strategy."""
         found = []
         for plan in map(self.plan.played_by, learners):
             tally = plan.run.record[:, -1].copy()
             tally[loop.THEOREM_REGRET] = np.log(plan.run.gains).sum(axis=0).max()
+            tally[loop.BEST_GAIN] = np.log(plan.levels[-1] / plan.levels[0]).max()
             found.append((plan.targets, tally[np.newaxis]))
         return found
