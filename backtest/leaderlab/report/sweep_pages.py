@@ -23,7 +23,10 @@ _LEADERS = 15
 def sweep_pdf(review: SweepReview, luck: Evidence, command: str | None) -> bytes:
     summary = review.figures
     no_sharpe = Untested("No setting has a Sharpe ratio to test, so no edge is claimed.")
-    allowance = doc.Note(f"On each copy all {counted(summary.rules, 'setting')} were played, and the best one counted.")
+    allowance = doc.Note(
+        "The whole grid was played on each copy, and its best setting there counted. So the p-values allow for picking "
+        "the best. The interval does not."
+    )
     several = (_grid_page, _persistence_page, _choices_page) if summary.rules > 1 else ()
     sections = [
         _verdict_page(review, luck),

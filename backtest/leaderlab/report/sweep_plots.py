@@ -11,15 +11,15 @@ from leaderlab.analysis.sweeps.review import SweepReview
 from leaderlab.core.arrays import Floats
 from leaderlab.core.specs import setting_text
 from leaderlab.core.text import printable, shorten
+from leaderlab.experts.exits import Exits
 from leaderlab.report import account_plots, plots
 from leaderlab.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PALE, PINK, SKY, legend, line, zero_line
 from leaderlab.report.run_data import Timeline
 from leaderlab.report.sweep_words import LABELS
 
-_STAR: dict[str, Any] = {"marker": "*", "markersize": 9, "color": "gold", "markeredgecolor": INK, "linestyle": ""}
+_STAR: dict[str, Any] = {"marker": "*", "markersize": 11, "color": "gold", "markeredgecolor": INK, "linestyle": ""}
 _STYLES = (INK, 0.8, "--"), (BLUE, 1.4, "-"), (ORANGE, 0.9, "-"), (GREEN, 0.9, "-"), (GREY, 0.6, "-")
 _MOST_DOTS = 1_000
-_SHARES = ("stop", "target", "trail")
 
 
 def equity(review: SweepReview, ax: Axes) -> None:
@@ -44,7 +44,7 @@ def by_weight(review: SweepReview) -> list[str]:
 def _label(review: SweepReview, key: str, axis: Any) -> None:
     """The values stand one step apart, however they are spaced."""
     values = review.axes.values[key]
-    is_share = key in _SHARES and review.grid.pool[review.table.index[review.ranks[0]]].source is None
+    is_share = key in Exits._fields[:3] and key not in review.grid.pool[review.table.index[review.ranks[0]]].given
     texts = [
         "none"
         if pd.isna(each)
@@ -81,13 +81,18 @@ def _heat_map(review: SweepReview, keys: list[str], ax: Axes) -> None:
         is_shown &= axes.steps[key] == axes.own[key]
     cells = np.full((len(axes.values[up]), len(axes.values[across])), np.nan)
     cells[axes.steps[up][is_shown], axes.steps[across][is_shown]] = sharpes[is_shown]
-    reach = np.abs(np.nan_to_num(cells)).max() or 1.0
+    known = cells[np.isfinite(cells)] if np.isfinite(cells).any() else np.zeros(1)
+    low, high, reach = known.min(), known.max(), np.abs(known).max() or 1.0
+    # Red is a loss and blue a gain. With only one of them, all its shades are used.
+    shades = (
+        ("Blues", low, high) if 0 < low < high else ("Reds_r", low, high) if low < high < 0 else ("RdBu", -reach, reach)
+    )
     image = ax.imshow(
-        cells, "RdBu", colors.Normalize(-reach, reach), aspect="auto", interpolation="none", origin="lower"
+        cells, shades[0], colors.Normalize(*shades[1:]), aspect="auto", interpolation="none", origin="lower"
     )
     bar = ax.figure.colorbar(image, ax=ax, label="Sharpe ratio", aspect=30)
-    if np.isfinite(cells).any() and np.nanmin(cells) < np.nanmax(cells):
-        bar.ax.set_ylim(np.nanmin(cells), np.nanmax(cells))
+    if low < high:
+        bar.ax.set_ylim(low, high)
     best = ax.plot(axes.own[across], axes.own[up], clip_on=False, **_STAR)[0]
     _label(review, across, ax.xaxis)
     _label(review, up, ax.yaxis)

@@ -75,8 +75,8 @@ def sentences(review: SweepReview, evidence: Evidence) -> list[str]:
     summary, own = review.figures, review.best.figures
     said = [
         _comparison(summary, review.grid.terms.capital, review.histories["best"].equity_in_cash),
-        _against_holding(summary),
         phrases.scope(summary.part),
+        _against_holding(summary),
         summary.held_out and persistence(summary.held_out, summary.rules, "of the steps before", "this part"),
         _luck(summary, evidence, review.grid.terms.capital),
         overfitting(summary),
@@ -110,8 +110,8 @@ def _comparison(summary: SweepSummary, capital: float, in_cash: float) -> str:
         on_best = f"The best Sharpe ratio of the {summary.rules:,} settings, which only hindsight could pick, was "
         on_best += f"{ratio(best.sharpe)}: {name} {_ended(best)}{', itself a loss' * (best.final_equity < capital)}."
     return (
-        f"Choosing as you went, from {amount(capital)}: the learner {learner}, the best so far, chosen again each "
-        f"year, {yearly}, and equal weights {even}.{loss} {on_best}"
+        f"Choosing as you went, from {amount(capital)}: the learner {learner}; the best so far, chosen again each "
+        f"year, {yearly}; and equal weights {even}.{loss} {on_best}"
     )
 
 
@@ -184,7 +184,9 @@ def bound(summary: SweepSummary, are_rules: bool) -> str | None:
     text = (
         f"The learner's regret bound held{where} its regret in {unit} was {regret:z.3g}, against a bound of {most:.3g}."
     )
-    return text + (" So wide a bound promises nothing here." if most > 1 else " It promises no profit.")
+    if most > (summary.best_gain or 0.0):
+        return f"{text} That is more than the best setting's whole gain, so the bound promises nothing here."
+    return f"{text} It promises no profit."
 
 
 def _left_out(review: SweepReview) -> str | None:

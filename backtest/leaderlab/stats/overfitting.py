@@ -1,6 +1,5 @@
 """How much of the best of many Sharpe ratios is owed to picking it. docs/sweeps.md has the formulas."""
 
-
 import numpy as np
 from scipy import special
 

@@ -77,7 +77,8 @@ class SweepSummary(Figures):
     sharpe_intervals: dict[str, tuple[float, float] | None]
     buy_and_hold: Performance
     regret: float | None
-    """On the asset where the learner came closest to its bound."""
+    best_gain: float | None
+    """Both on the asset where the learner came closest to its bound."""
     picks: list[Pick]
     changes: int
     _groups = ()
@@ -86,7 +87,7 @@ class SweepSummary(Figures):
         choices = figures["choices"]
         for key, interval in figures.pop("sharpe_intervals").items():
             choices[key]["sharpe_interval"] = interval
-        choices["learner"] |= {key: figures.pop(key) for key in ("regret", "regret_bound", "bound_held")}
+        choices["learner"] |= {key: figures.pop(key) for key in ("best_gain", "regret", "regret_bound", "bound_held")}
         choices["yearly_best"] |= {"changes": figures.pop("changes"), "years": figures.pop("picks")}
         del figures["bound_withheld"], figures["prior"]
         return figures | {"lookahead_checked": list(self.lookahead or {})}

@@ -170,13 +170,14 @@ class SweepReview:
         found = zip(years[starts].tolist(), places[self.skipped + starts], growths.tolist(), strict=True)
         return [Pick(year, names[place], 100 * (growth - 1)) for year, place, growth in found]
 
-    def _guarantee(self) -> tuple[float | None, Guarantee]:
+    def _guarantee(self) -> dict[str, Any]:
         tallies = self._blends[0][1]
         regrets, bounds = tallies[:, loop.THEOREM_REGRET], tallies[:, loop.REGRET_BOUND]
         if self.skipped:
-            return None, Guarantee(None, None)
-        closest = np.where(bounds > 0, regrets / np.where(bounds > 0, bounds, 1.0), regrets).argmax()
-        return float(regrets[closest]), Guarantee.of(bounds[[closest]], tallies[:, loop.BREACH].max())
+            return {"guarantee": Guarantee(None, None), "regret": None, "best_gain": None}
+        closest = (regrets / np.where(bounds > 0, bounds, 1.0)).argmax()
+        guarantee = Guarantee.of(bounds[[closest]], tallies[:, loop.BREACH].max())
+        return {"guarantee": guarantee, "regret": regrets[closest], "best_gain": tallies[closest, loop.BEST_GAIN]}
 
     def _surroundings(self) -> Surroundings:
         sharpes, near = self.yearly(self.tally.sharpes), self.axes.neighbours
@@ -203,13 +204,11 @@ class SweepReview:
     def figures(self) -> SweepSummary:
         grid, tally, names, own = self.grid, self.tally, self.table.index, self.best.figures
         choices = {key: self.histories[key] for key in ("learner", "yearly_best", "equal_weights")}
-        regret, guarantee = self._guarantee()
         best = self.table.iloc[self.ranks[:1]].drop(columns=[*FIGURES]).dropna(axis=1)
         shared = {key: getattr(own, key) for key in ("steps", "start", "end", "years", "periods_per_year", "data")}
         return SweepSummary(
             learner=self.learner.spec,
             prior=None,
-            guarantee=guarantee,
             concentration=own.concentration,
             part=self.part,
             lookahead=self.lookahead,
@@ -230,10 +229,10 @@ class SweepReview:
                 key: significance.learners_interval(account_luck.in_sharpe(each)) for key, each in choices.items()
             },
             buy_and_hold=self.histories["buy_and_hold"].performance(),
-            regret=regret,
             picks=self._years_picked(),
             changes=int(np.count_nonzero(np.diff(self._picks[0][max(self.skipped - 1, 0) :]))),
             **shared,
+            **self._guarantee(),
             **self._overfitting(),
         )
 

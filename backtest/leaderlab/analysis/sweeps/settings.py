@@ -79,6 +79,6 @@ class Axes:
         self.at_edge = [
             key
             for key, values in self.values.items()
-            if values.dtype.kind in "iuf" and len(known := values.dropna()) > 2 and self.own[key] in (0, len(known) - 1)
+            if values.dtype.kind in "iuf" and len(values) > 2 and values[self.own[key]] in (values[0], values[-1])
         ]
         """The settings at whose least or greatest value the rule is."""
