@@ -17,7 +17,13 @@ from leaderlab.core import limits
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PDFS = ["runs.run_pdf", "tear_sheet.tear_sheet", "study.study_pdf", "verification.verification_pdf"]
+PDFS = [
+    "runs.run_pdf",
+    "tear_sheet.tear_sheet",
+    "study.study_pdf",
+    "verification.verification_pdf",
+    "sweep_pages.sweep_pdf",
+]
 # A cluster needs servers, and the full `verify` is slow. Both have tests of their own.
 NOT_RUN = re.compile(r"--scheduler|^verify$")
 
@@ -95,6 +101,7 @@ def named_in_reference():
         "invest data/ecb.csv --end 2000 --luck --trials 9",
         "allocate data/ecb.csv --end 1999",
         "allocate data/ecb.csv --end 1999 --strategy equal --strategy cash",
+        "sweep data/ecb.csv --end 2000 --pool trend --score-from 2000-06 --luck --trials 3",
         "study --paths 8 --steps 50",
         "verify --learner ftl",
     ],

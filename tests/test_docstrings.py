@@ -12,7 +12,7 @@ from matplotlib import pyplot
 import leaderlab as ll
 from leaderlab.api.comparison import Comparison
 
-RESULTS = [ll.Game, ll.Backtest, ll.Forecast, ll.Account, ll.Study, ll.Verification, Comparison]
+RESULTS = [ll.Game, ll.Backtest, ll.Forecast, ll.Account, ll.Sweep, ll.Study, ll.Verification, Comparison]
 PLUMBING = {"by_statement", "command", "contest", "counts", "evening", "evidence", "figures", "front", "front_of"}
 PLUMBING |= {"blotter", "history", "pdf", "sampled_runs", "step_table", "step_tables", "tally", "year"}
 

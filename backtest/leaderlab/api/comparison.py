@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from leaderlab.analysis.luck import Evidence, Luck, NotAsked, Untested
+from leaderlab.api import recording
 from leaderlab.api.result import IN_PYTHON, OnPrices, Result
 from leaderlab.api.shown import Front, Plots, Plotted
 from leaderlab.core import checks
@@ -53,10 +54,8 @@ class Comparison(Plotted):
 
     def _command(self, results: Sequence[Result]) -> str | None:
         command = results[0].command([each.learner for each in results])
-        if command and isinstance(self._first, OnPrices):
-            command += " --luck" * self.with_luck + f" --trials={self.trials}" * bool(self.trials)
-            command += f" --seed={self.seed}" * bool(self.seed)
-        return command
+        is_tested = isinstance(self._first, OnPrices)
+        return recording.with_luck(command, self.trials, self.seed, self.with_luck) if is_tested else command
 
     def summary(self) -> dict[str, Any]:
         """The first learner's summary. With several, it adds every one's as `learners`, and `walk_forward`.

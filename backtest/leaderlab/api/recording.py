@@ -16,6 +16,10 @@ def options(**values: object) -> list[str]:
     return [name if value is True else f"{name}={value}" for name, value in named]
 
 
+def with_luck(command: str | None, trials: int | None, seed: int = 0, luck: bool = False) -> str | None:
+    return command and " ".join([command, *options(luck=luck, trials=trials, seed=seed)])
+
+
 def rates(given: float | Mapping[str, float]) -> object:
     return ",".join(f"{name}={rate}" for name, rate in given.items()) if isinstance(given, Mapping) else given
 

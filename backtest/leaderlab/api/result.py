@@ -13,6 +13,7 @@ import pandas as pd
 from leaderlab.analysis.blotter import Blotter
 from leaderlab.analysis.exit_orders import as_table
 from leaderlab.analysis.luck import Evidence, Luck, NotAsked, Untested
+from leaderlab.api import recording
 from leaderlab.api.shown import Front, Plots, Plotted
 from leaderlab.core import checks
 from leaderlab.core.errors import InputError
@@ -136,8 +137,8 @@ class Result(Plotted):
         return self.front_of(replace(self.contest([]), evidence=[self._evidence_at_hand()]))
 
     def pdf(self, progress: bool = False) -> bytes:
-        trials, command = self._trials_to_report(), self.command()
-        command = command and command + f" --trials={trials}" * bool(trials)
+        trials = self._trials_to_report()
+        command = recording.with_luck(self.command(), trials)
         evidence = self.evidence([], trials, progress=progress)
         return self._pdf([], replace(self.contest([]), evidence=evidence, command=command))
 

@@ -142,9 +142,9 @@ class Sweep(Tested, Plotted):
     def pdf(self, progress: bool = False, trials: int | None = None, seed: int = 0) -> bytes:
         from leaderlab.report.sweep_pages import sweep_pdf
 
-        best, trials, command = self.review.best, trials or self._trials_to_report(), self.command()
+        best, trials = self.review.best, trials or self._trials_to_report()
         ledger.book_account(best.plan.universe, best.history, best.plan.terms)  # a report never shows disputed books
-        command = command and " ".join([command, *recording.options(trials=trials, seed=seed)])
+        command = recording.with_luck(self.command(), trials, seed)
         return sweep_pdf(self.review, self.evidence([], trials, seed=seed, progress=progress)[0], command)
 
     def _plots(self) -> Plots:

@@ -28,6 +28,7 @@ def run(options: argparse.Namespace) -> int:
     inputs = [*account_options.files(options), *rule_options.strategy_files(options)]
     with output_options.working(options.out, "sweep", inputs, ["rules.csv", "equity.csv"]) as folder:
         from leaderlab.analysis.luck import Evidence, Luck, NotAsked, Untested
+        from leaderlab.api import recording
         from leaderlab.api.sweep import sweep
         from leaderlab.report import document
 
@@ -41,6 +42,7 @@ def run(options: argparse.Namespace) -> int:
             luck = swept.evidence([], trials, seed=seed, progress=True)[0]
         if options.luck and isinstance(luck, Untested):
             raise InputError(luck.reason)
+        summary["command"] = recording.with_luck(summary["command"], trials, seed, options.luck)
         summary |= {"luck": luck.as_dict()} if options.luck and isinstance(luck, Luck) else {}
         equity = swept.equity.set_axis(swept.equity.index.to_flat_index()).rename_axis("time").reset_index()
         tables = {"rules.csv": swept.table.reset_index(), "equity.csv": equity}
