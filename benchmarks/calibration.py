@@ -138,27 +138,6 @@ for kind, play in {"Run": partial(ll.backtest, **POOL), "Account": ll.invest}.it
         rows.append((f"{kind}, a drift of {drift}", rate(lucks["edge"]), *alarms))
 print(columns(rows), end="\n\n", flush=True)
 
-GRID, paths = "crossover:fast=2..40:2,slow=50..240:10", round(SHARE * 400)
-rows = [
-    (f"The best of 400 settings, {paths:,} paths, 39 copies", "Edge claimed", "Tested alone", "Deflated", "Overfit")
-]
-for name, market, terms in (
-    *((name, market, {}) for name, market in MARKETS.items()),
-    ("A drift of 0.0005, long only", random_walk(0.0005, 2520), {"long_only": True}),
-    ("A drift of 0.0005, with exits", random_walk(0.0005, 2520), {"experts": f"{GRID} with stop=3%,target=10%"}),
-    ("Shuffled S&P 500", shuffled_sp500, {}),
-    ("H = 0.55, 2,520 steps", fbm(0.55, 2520), {}),
-    ("H = 0.7, 2,520 steps", fbm(0.7, 2520), {}),
-):
-    found = []
-    for path in range(paths):
-        swept = ll.sweep(market(path), jumps="keep", **{"experts": GRID} | terms)
-        edges, summary = (each.luck(39, path)["edge"] for each in (swept, swept.account())), swept.summary()
-        found.append((*edges, summary["deflated_sharpe"] >= 0.95, summary["overfit_probability"]))
-    *claims, overfit = np.transpose(found)
-    rows.append((name, *map(rate, claims), percent(overfit.mean(), 0)))
-print(columns(rows), end="\n\n", flush=True)
-
 
 def step_gains(returns, **terms):
     return ll.backtest(compounded(returns), jumps="keep", **terms).run.step_gains
@@ -224,4 +203,26 @@ for steps in (250, 2520):
         covered = (found["low"] <= hurst) & (hurst <= found["high"])
         figures = f"{found['hurst'].mean() - hurst:+.4f}", f"{found['hurst'].std():.3f}", percent(covered.mean(), 1)
         rows.append((f"H = {hurst}", steps, *figures))
+print(columns(rows), end="\n\n", flush=True)
+
+generator = np.random.default_rng(1)
+GRID, paths = "crossover:fast=2..40:2,slow=50..240:10", round(SHARE * 400)
+rows = [
+    (f"The best of 400 settings, {paths:,} paths, 39 copies", "Edge claimed", "Tested alone", "Deflated", "Overfit")
+]
+for name, market, terms in (
+    *((name, market, {}) for name, market in MARKETS.items()),
+    ("A drift of 0.0005, long only", random_walk(0.0005, 2520), {"long_only": True}),
+    ("A drift of 0.0005, with exits", random_walk(0.0005, 2520), {"experts": f"{GRID} with stop=3%,target=10%"}),
+    ("Shuffled S&P 500", shuffled_sp500, {}),
+    ("H = 0.55, 2,520 steps", fbm(0.55, 2520), {}),
+    ("H = 0.7, 2,520 steps", fbm(0.7, 2520), {}),
+):
+    found = []
+    for path in range(paths):
+        swept = ll.sweep(market(path), jumps="keep", **{"experts": GRID} | terms)
+        edges, summary = (each.luck(39, path)["edge"] for each in (swept, swept.account())), swept.summary()
+        found.append((*edges, summary["deflated_sharpe"] >= 0.95, summary["overfit_probability"]))
+    *claims, overfit = np.transpose(found)
+    rows.append((name, *map(rate, claims), percent(overfit.mean(), 0)))
 print(columns(rows))
