@@ -1,6 +1,7 @@
 """Ranges, `ll.grid`, the table's columns of settings, and what a sweep refuses."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 import leaderlab as ll
 from account_reference import market
+from leaderlab.analysis.sweeps.settings import Axes
 from leaderlab.api import sweep as api
 from leaderlab.core.specs import values_in
 
@@ -68,6 +70,36 @@ def test_kinds_of_rules_and_exits_get_columns_too():
     assert table.astype(object).fillna(-1).to_dict("list") == expected
 
 
+def test_different_functions_of_one_name_are_different_kinds():
+    one, other = (ll.grid(lambda prices, n, side=side: side * above(prices, n), n=[5, 9]) for side in (1, -1))
+    bound = {f"{size}": ll.grid(partial(above, margin=size), window=[5, 9]) for size in (0, 0.01)}
+    kinds = settings({"a": one, "b": other} | bound)["rule"]
+    assert kinds.tolist() == np.repeat(["<lambda>", "<lambda> (2)", "above", "above (2)"], 2).tolist()
+
+
+@pytest.mark.parametrize(
+    ("values", "own", "near", "is_at_edge"),
+    [
+        ([20, 5, None, 10], 20, [10], True),
+        ([20, 5, None, 10], None, [], False),
+        (["8atr", "1atr", "3%", "10atr", "4atr"], "8atr", ["10atr", "4atr"], False),
+        (["10%", "2atr", "3%", "2.5%"], "10%", ["3%"], True),
+        (["sma", "ema", "median"], "ema", [], False),
+        ([1e-7, 0.5, -2.0, 1e-5], 1e-7, [-2.0, 1e-5], False),
+    ],
+)
+def test_only_numbers_in_one_unit_are_near_each_other_however_they_are_listed(values, own, near, is_at_edge):
+    table = ll.sweep(CLOSES, ll.grid(lambda prices, value: prices * 0, value=values), allow_lookahead=True).table
+    axes = Axes(table, values.index(own))
+    assert ([values[place] for place in axes.neighbours], axes.at_edge) == (near, ["value"] * is_at_edge)
+    assert (table["value"].dtype == float) == (not isinstance(values[0], str))
+
+
+def test_the_verdict_says_when_pairs_were_left_out():
+    whole, cut = (ll.sweep(CLOSES, f"crossover:fast=47..{last} with stop=5%")._repr_html_() for last in (49, 50))
+    assert "no rule where fast is not below slow, which is 50 by default." in cut and "no rule where" not in whole
+
+
 def test_a_functions_settings_reach_it_as_they_were_given():
     seen = []
 
@@ -98,7 +130,14 @@ def test_a_grid_is_a_list_of_experts_anywhere():
         (lambda: ll.grid("crossover", fast=[60, 70]), "fast must be less than slow"),
         (lambda: ll.sweep(CLOSES), "Give a grid of rules"),
         (lambda: ll.sweep(CLOSES, "trend", strategies="equal"), "cannot have both"),
-        (lambda: ll.sweep(CLOSES, "trend", every="month"), "`every` for portfolio strategies"),
+        (lambda: ll.sweep(CLOSES, "trend", every="month"), "is for portfolio strategies"),
+        (lambda: ll.sweep(CLOSES, "rotation", long_only=True), "is for rules"),
+        (lambda: ll.sweep(CLOSES, above, window=[5, 9]), "sweep has no option 'window'. Give a function's settings"),
+        (lambda: ll.sweep(CLOSES, "trend:lookback=10-50"), "a range such as 10..50:5"),
+        (lambda: ll.sweep(CLOSES, "rules.py:above:window=5..9"), "a file's rule takes no settings here"),
+        (lambda: ll.grid(above, window=5, margin=CLOSES), "bind it first"),
+        (lambda: ll.grid(above, window=5, margin={"a": 1}), "bind it first"),
+        (lambda: ll.grid(above, window=5, margin=[np.ones(3), np.ones(3)]), "bind it first"),
         (lambda: ll.sweep(CLOSES, "trend:lookback=5,299"), "the warm-up of 'trend:lookback=299' takes all 300 prices"),
         (lambda: settings(ll.grid(lambda prices, sharpe: prices * 0, sharpe=[1])), "its own column 'sharpe'"),
         (lambda: ll.sweep(CLOSES, "trend").account("hold"), "The sweep has no rule 'hold'"),

@@ -81,11 +81,10 @@ def test_the_figures_of_overfitting_are_those_of_the_scored_returns(start):
 
 def test_the_best_of_an_earlier_period_is_followed_into_a_later_one():
     swept, returns = swept_freely(CLOSES), returns_by_hand(CLOSES)
-    half, held_out = len(returns) // 2, swept.between("2004").summary()["held_out"]
-    periods = (
-        (swept.summary()["halves"], returns[:half], returns[half:]),
-        (held_out, returns[:"2003"], returns["2004":]),
-    )
+    part, late = swept.between("2004").summary(), returns["2004":]
+    periods = [(part["held_out"], returns[:"2003"], late)]
+    for summary, own in ((swept.summary(), returns), (part, late)):
+        periods.append((summary["halves"], own[: len(own) // 2], own[len(own) // 2 :]))
     for found, *pair in periods:
         earlier, later = map(sharpes, pair)
         best = earlier.idxmax()
@@ -97,6 +96,64 @@ def test_the_best_of_an_earlier_period_is_followed_into_a_later_one():
             "correlation": pytest.approx(stats.spearmanr(earlier, later)[0]),
         }
     assert swept.summary()["held_out"] is None
+
+
+def crashing():
+    """It falls steadily, and then more than doubles on the last day of 2003, which ruins a short."""
+    closes = CLOSES * np.exp(-0.003 * np.arange(len(CLOSES)))
+    return closes * np.where(closes.index >= "2003-12-31", 2.3, 1)
+
+
+def test_a_later_ruin_does_not_hide_an_earlier_best_and_ranks_last():
+    rules = ["opposite:hold", "hold", "cash"]
+    swept = swept_freely(crashing(), rules, jumps="keep", learner="uniform")
+    earlier = sharpes(-crashing().pct_change()[1:][:"2002"])
+    found = swept.between("2003").summary()["held_out"]
+    assert [*found.values()][:4] == ["opposite:hold", pytest.approx(earlier), None, 3]
+    assert "opposite:hold, ranked 3 of 3 in this part: it was ruined." in words(swept.between("2003"))
+    picks = {each["year"]: each["expert"] for each in swept.summary()["choices"]["yearly_best"]["years"]}
+    assert picks[2003] == "opposite:hold" != picks[2004]
+    with pytest.raises(ll.InputError, match="The account of yearly_best was ruined on 2003-12-31"):
+        swept.between("2005").summary()
+
+
+def test_rules_with_no_sharpe_ratio_change_no_figure_of_overfitting():
+    rules = "crossover:fast=2..9,slow=20"
+    alone, among = (
+        swept_freely(CLOSES, each, leverage=200).summary()
+        for each in (rules, [rules, "cash", *ll.grid(lambda prices, size: prices * 0 + size, size=[-200, 200])])
+    )
+    assert (among["rules_ruined"], among["rules_idle"]) == (2, 1)
+    for key in ("overfit_probability", "deflated_sharpe", "median_sharpe"):
+        assert among[key] == alone[key]
+
+
+def test_a_part_has_one_set_of_figures_where_costs_depend_on_the_accounts_size():
+    part = ll.sweep(CLOSES, GRID, min_fee=5, lot=1, capital=5_000).between("2004")
+    row, best = part.table.loc[part.summary()["best_expert"]], part.summary()["best"]
+    assert [best["final_equity"], best["sharpe"]] == pytest.approx([row["final_equity"], row["sharpe"]])
+    assert (part.equity.iloc[0].round(6) == 5_000).all()
+
+
+def test_an_exit_that_never_filled_is_not_named_as_the_best():
+    assert ll.sweep(CLOSES, "trend with stop=90%,none,80%").summary()["best_expert"] == "trend"
+
+
+@pytest.mark.parametrize("every", [None, "quarter", 200])
+def test_the_yearly_choice_takes_up_a_strategy_as_the_year_begins(every):
+    swept = ll.sweep(market(4, 2400, 3), strategies="rotation:lookback=5..60:5,top=1,2", every=every, fees=0)
+    years = swept.summary()["choices"]["yearly_best"]["years"][2:]
+    assert len({each["expert"] for each in years}) > 1
+    for each in years:
+        own = swept.account(each["expert"]).between(str(each["year"]), str(each["year"])).summary()
+        assert each["return_pct"] == pytest.approx(own["total_return_pct"])
+
+
+def test_no_pick_rests_on_less_than_half_a_year():
+    swept = ll.sweep(CLOSES["2001-06":], GRID)
+    picks = [each["expert"] == "equal weights" for each in swept.summary()["choices"]["yearly_best"]["years"]]
+    assert picks[:3] == [True, True, False] and "the yearly choice held equal weights" not in words(swept)
+    assert "the yearly choice held equal weights" in words(swept.between(None, "2002"))
 
 
 def test_the_yearly_choice_follows_the_best_so_far_and_pays_for_its_changes():
@@ -168,16 +225,33 @@ def peeking(prices, window, cheat):
 
 def test_a_sample_and_the_leaders_get_the_look_ahead_check_and_are_named():
     swept = ll.sweep(CLOSES[:400], ll.grid(peeking, window=range(1, 52), cheat=0))
-    table, checked = swept.table, swept.summary()["lookahead_checked"]
-    leaders = {*table["sharpe"].nlargest(3).index, table["final_equity"].idxmax()}
+    table, checked = swept.table, (summary := swept.summary())["lookahead_checked"]
+    leaders = {*table["sharpe"].nlargest(3).index, table["final_equity"].idxmax(), summary["halves"]["expert"]}
+    leaders.add(summary["choices"]["yearly_best"]["years"][1]["expert"])
     assert set(checked) == leaders | set(table.index[::10]) and not leaders <= set(table.index[::10])
-    assert all(name in words(swept) for name in checked)
+    assert all(name in words(swept) for name in checked[:10])
 
 
 @pytest.mark.parametrize("cheat", [4, 51])
 def test_a_setting_that_looks_ahead_is_refused_if_it_leads_or_is_sampled(cheat):
     with pytest.raises(ll.LookAheadError, match=f"window={cheat},"):
         ll.sweep(CLOSES[:400], ll.grid(peeking, window=range(1, 52), cheat=cheat))
+
+
+def test_a_setting_that_the_yearly_choice_follows_is_checked():
+    def early_peek(prices, window):
+        honest = np.sign(prices.diff(window)).fillna(0)
+        return honest.where((np.arange(len(prices)) > 200) | (window != 2), peeking(prices, 1, 1))
+
+    rules = ll.grid(early_peek, window=range(1, 52))
+    closes = market(1, 5000, 1)["A0"]
+    unchecked = ll.sweep(closes, rules, fees=0.004, allow_lookahead=True)
+    assert "early_peek:window=2" not in [
+        *unchecked.table["sharpe"].nlargest(3).index,
+        unchecked.summary()["halves"]["expert"],
+    ]
+    with pytest.raises(ll.LookAheadError, match="window=2"):
+        ll.sweep(closes, rules, fees=0.004)
 
 
 def test_a_row_gets_the_look_ahead_check_before_it_becomes_an_account():

@@ -26,7 +26,7 @@ import leaderlab as ll
 def above(prices, window):
     return np.sign(prices - prices.rolling(window).mean())
 
-GRID = ll.grid(above, window=[5, 9, 20])
+EXPERTS = GRID = ll.grid(above, window=[5, 9, 20])
 """
 
 
@@ -77,6 +77,13 @@ def test_the_recorded_command_repeats_the_sweep(sweep, line):
     summary = json.loads(sweep(f"{line} --json --no-report"))
     assert ("luck" in summary) == ("--luck" in line) and ("part" in summary) == ("--score-from" in line)
     assert json.loads(sweep(f"{summary['command'].removeprefix('leaderlab sweep')} --json --no-report")) == summary
+
+
+def test_repeated_exits_add_up_and_need_a_rule(sweep, command):
+    sweep("bars.csv --expert rules.py --stop 2% --stop 5%,none --no-report")
+    assert pd.read_csv("out/rules.csv")["stop"].fillna(0).tolist() == [0.02, 0.05, 0] * 3
+    status, _, complaint = command("sweep", "closes.csv", "--strategy", "equal", "--stop", "5%")
+    assert status == 2 and "Exits are for rules" in complaint
 
 
 def test_a_rule_becomes_an_account_over_the_sweeps_dates():

@@ -16,6 +16,7 @@ from leaderlab.analysis.summary import Concentration
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.engine.account import keep_books
+from leaderlab.engine.books import Books
 from leaderlab.engine.plan import Plan
 from leaderlab.engine.portfolios import regular_period
 from leaderlab.engine.rebalancing import Holding, is_due
@@ -32,6 +33,11 @@ from leaderlab.markets.universe import Universe
 from leaderlab.stats.calendar import Year, bars_per_year, bars_per_year_of_part
 
 _Plan = TypeVar("_Plan", bound=Plan)
+
+
+def ruined_before_part(who: str, books: Books, times: pd.Index) -> InputError:
+    fate = "ran out" if books.ran_out else "was ruined"
+    return InputError(f"The account of {who} {fate} on {time_text(times[books.last_bar])}. Start the part before that.")
 
 
 class ExpertAlone(NamedTuple):
@@ -72,11 +78,8 @@ class Review(ABC, Generic[_Plan]):
     def scoring(self, part: Part) -> Self:
         books = self.history.books
         if books.ruin is not None and books.ruin <= part.steps_before:
-            raise InputError(
-                f"The account of {self.plan.learner.spec} {'ran out' if books.ran_out else 'was ruined'} on "
-                f"{time_text(self.times[books.ruin])}. "
-                "Start the part before that."
-            )
+            plan = self.plan
+            raise ruined_before_part(plan.learner.spec if len(plan.experts) > 1 else plan.experts[0], books, self.times)
         return replace(self, part=part, whole=self)
 
     @cached_property

@@ -214,8 +214,7 @@ def sweep(
         )
     broker = Broker.checked(fees, slippage, fee_per_share, min_fee, lot, min_order)
     terms = Terms(capital, broker, leverage, borrow, fill, rate, rate_unit, periods_per_year, long_only).checked()
-    if terms.long_only if strategies is not None else every is not None:
-        raise InputError("long_only is for rules, and `every` for portfolio strategies. Leave it out of this sweep.")
+    _refuse_strays(strategies is None, terms.long_only, every, reading)
     chooser, extras = as_learner(learner), Extras.checked(extra, same_bar, terms.at_open, strategies is not None)
     rules: dict[str, Any] = as_pool(experts, pool) if strategies is None else as_strategies(strategies)
     universe = terms.universe(prices, Options(jumps=jumps, values=values, columns=columns, **reading), extras, rules)
@@ -240,6 +239,18 @@ def sweep(
     named = _as_options("expert", experts) if strategies is None else _as_options("strategy", strategies)
     words = recording.joined(named, recording.reading_options(extras, allow_lookahead), own)
     return Sweep(SweepReview(grid, chooser, checker, checks.switch("progress", progress)), words)
+
+
+def _refuse_strays(are_rules: bool, long_only: bool, every: Any, reading: Mapping[str, Any]) -> None:
+    if are_rules and every is not None:
+        raise InputError("--every (`every`) is for portfolio strategies. Rules trade at every bar, so leave it out.")
+    if long_only and not are_rules:
+        raise InputError("--long-only (long_only) is for rules. A strategy holds the weights that it gives.")
+    if unknown := reading.keys() - vars(Options()):
+        raise InputError(
+            f"sweep has no option {min(unknown)!r}. Give a function's settings to ll.grid(function, ...), exits to "
+            "ll.with_exits(rules, ...), and a period to score to the result's between(start, end)."
+        )
 
 
 def _names_strategies(given: Any) -> bool:

@@ -15,7 +15,7 @@ def rates(text: str) -> float | dict[str, float]:
     """0.001, or by asset: SPY=0.0001,0.001 gives the others 0.001."""
     pairs = [(name.strip() or "*", share(rate)) for name, _, rate in (each.rpartition("=") for each in text.split(","))]
     if len(dict(pairs)) < len(pairs):
-        raise ValueError
+        raise argparse.ArgumentTypeError(f"give one rate, or one for each asset as in SPY=0.0001,0.001, not {text!r}")
     return dict(pairs) if "=" in text else pairs[0][1]
 
 

@@ -21,14 +21,13 @@ def add(group: argparse._ArgumentGroup, default: str) -> None:
         help=f"such as trend:lookback=20,60 or FILE.py[:name]; repeatable (default: {default})",
     )
     group.add_argument("--pool", help="a ready pool of experts: pair or trend")
-    group.add_argument(
-        "--stop",
-        metavar="DISTANCE",
-        help="for every rule: such as 5%% or 2atr, or several: 2%%,5%%,none or 1%%..9%%:2%%",
-    )
-    group.add_argument("--target", metavar="DISTANCE", help="take the gain at this distance from the entry")
-    group.add_argument("--trail", metavar="DISTANCE", help="a stop that follows the best price since the entry")
-    group.add_argument("--max-bars", metavar="N", help="leave after so many bars")
+    for option, meaning in {
+        "--stop": "for every rule: such as 5%% or 2atr, or several: 2%%,5%%,none or 1%%..9%%:2%%",
+        "--target": "take the gain at this distance from the entry",
+        "--trail": "a stop that follows the best price since the entry",
+    }.items():
+        group.add_argument(option, action="append", metavar="DISTANCE", help=meaning)
+    group.add_argument("--max-bars", action="append", metavar="N", help="leave after so many bars")
     add_reading(group)
 
 
@@ -71,10 +70,12 @@ def add_reading(group: argparse._ArgumentGroup) -> None:
     group.add_argument("--allow-lookahead", action="store_true", help="skip the look-ahead check; the verdict says so")
 
 
-def experts(options: argparse.Namespace, default_pool: str) -> tuple[list[str] | None, str | None]:
+def experts(options: argparse.Namespace, default_pool: str | None) -> tuple[list[str] | None, str | None]:
     """Those that are listed, and the ready pool. All get the exits."""
     given = {kind: getattr(options, kind) for kind in ("stop", "target", "trail", "max_bars")}
-    exits = ",".join(f"{kind}={values}" for kind, values in given.items() if values is not None)
+    exits = ",".join(f"{kind}={','.join(values)}" for kind, values in given.items() if values)
+    if exits and not (options.expert or options.pool or default_pool):
+        raise InputError("Exits are for rules, so give --expert or --pool. Portfolio strategies cannot have them.")
     pool, exits = options.pool or (default_pool if exits and not options.expert else None), exits and WITH + exits
     return options.expert and [each + exits for each in options.expert], pool and pool + exits
 

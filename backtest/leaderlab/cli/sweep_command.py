@@ -32,7 +32,7 @@ def run(options: argparse.Namespace) -> int:
         from leaderlab.api.sweep import sweep
         from leaderlab.report import document
 
-        experts, pool = rule_options.experts(options, "trend")
+        experts, pool = rule_options.experts(options, None)
         own = {"pool": pool, "strategies": options.strategy, "every": options.every, "long_only": options.long_only}
         swept = sweep(options.prices, experts, learner, progress=True, **own, **account_options.terms(options))
         if (options.score_from, options.score_to) != (None, None):

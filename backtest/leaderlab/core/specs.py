@@ -38,6 +38,8 @@ class Specified:
     parameters: ClassVar[Mapping[str, Parameter]] = {}
     rising: ClassVar[tuple[str, ...]] = ()
     """Two parameters, of which the first must be the smaller. A grid leaves the other cells out."""
+    left_out = ""
+    """On a grid's first cell, which of the others were left out."""
     file_spec: str | None = None
     """`FILE.py:name` as reports show it, for what was loaded from a user's file."""
     file: Path | None = None
@@ -117,6 +119,8 @@ def cells(maker: type[Kind], grid: Mapping[str, list[Any]], spec: str) -> list[K
             cell._given, cell._spec = given, name
     if not found:
         raise InputError(f"In {spec!r}, {low} must be less than {high}.")
+    if len(found) < prod(map(len, axes.values())):
+        found[0].left_out = f"{low} is not below {high}" + f", which is {most} by default" * (high not in axes)
     return found
 
 
@@ -168,7 +172,8 @@ def _number(text: str, spec: str) -> float:
     try:
         value = float(text)
     except ValueError:
-        raise InputError(f"{text!r} in {spec!r} is not a number. Write one such as 20 or 0.5.") from None
+        hint = "Write one such as 20 or 0.5, or a range such as 10..50:5."
+        raise InputError(f"{text!r} in {spec!r} is not a number. {hint}") from None
     return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 

@@ -1,6 +1,6 @@
 """An account's record: its fills, its cash flows, and what they came to at each bar."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -64,6 +64,11 @@ class Books:
     @property
     def capital(self) -> float:
         return float(self.equity[0] - self.flows[0])
+
+    def scaled(self, factor: float) -> "Books":
+        """With its money multiplied. Its shares and its journal stay as they are."""
+        money = "debt", "equity", "costs", "financing", "flows", "traded", "gains"
+        return replace(self, **{name: factor * getattr(self, name) for name in money})
 
     @cached_property
     def ruin(self) -> int | None:

@@ -155,6 +155,11 @@ def _expand(rule: Any, name: str | None = None) -> list[Expert]:
             if len(made) == 1:
                 made[0].came_from(source[0], key)
         return found
+    if ".py:" in rule and "=" in rule:
+        raise InputError(
+            f"Cannot read {rule!r}: a file's rule takes no settings here. In the file, write a line such as "
+            "many = ll.grid(function, window=range(10, 50, 5)), and give FILE.py:many."
+        )
     return expand(rule, "expert", EXPERTS)
 
 

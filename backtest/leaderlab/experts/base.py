@@ -62,7 +62,7 @@ class Wrapper(Expert):
 
     def __init__(self, inner: Expert) -> None:
         self.inner, self.source, self.file, self.noun = inner, inner.source, inner.file, inner.noun
-        self.exits, self._given = inner.exits, inner.given
+        self.exits, self._given, self.left_out = inner.exits, inner.given, inner.left_out
 
     @property
     def spec(self) -> str:

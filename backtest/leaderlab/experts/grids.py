@@ -1,13 +1,14 @@
 """A user's function at many settings."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import islice, product
 from math import prod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from leaderlab.core import checks, specs, user_code
 from leaderlab.core.errors import InputError
@@ -23,9 +24,9 @@ def grid(rule: Any, /, **settings: Any) -> list[Expert]:
     rule: a function of the prices and of those settings, or a built-in's name such as "crossover".
     settings: for each parameter, a list or a range of values, or one value.
 
-    >>> import leaderlab as ll
+    >>> import leaderlab as ll, numpy as np
     >>> def above(prices, window, margin=0):
-    ...     return prices > prices.rolling(window).mean() + margin
+    ...     return np.sign(prices - prices.rolling(window).mean() - margin)
     >>> ll.grid(above, window=range(10, 30, 10), margin=1)
     [<above:window=10,margin=1>, <above:window=20,margin=1>]
     """
@@ -50,8 +51,15 @@ def grid(rule: Any, /, **settings: Any) -> list[Expert]:
 
 def _values(key: str, given: Any) -> list[Any]:
     """Plain Python values, each once."""
+    is_data = isinstance(given, Mapping | pd.Series | pd.DataFrame)
+    given = given[()] if isinstance(given, np.ndarray) else given
     given = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     values = [each.item() if isinstance(each, np.generic) else each for each in islice(given, MAX_RULES + 1)]
+    if is_data or any(hasattr(each, "shape") and not callable(each) for each in values):
+        raise InputError(
+            f"Give {key} a list of numbers, texts, tuples or functions. To hand your function a whole series, table or "
+            f"dict, bind it first: grid(functools.partial(function, {key}=data), ...)."
+        )
     if not values:
         raise InputError(f"Give {key} at least one value.")
     # np.arange(0.1, 1, 0.1) holds 0.30000000000000004.

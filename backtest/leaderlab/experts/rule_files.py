@@ -15,8 +15,9 @@ def rules_in_file(path: Path, name: str | None, noun: str = "expert", listing: s
     """The file's dict named `listing` or, without one, its public functions of the prices, or of those and `bars`."""
     members = vars(user_code.load(path))
     listed = members.get(listing)
+    listed = {listing: listed} if _experts(listed) else listed
     if listed is not None and not isinstance(listed, dict):
-        raise InputError(f"{listing} in {path} must be a dict from names to functions.")
+        raise InputError(f"{listing} in {path} must be a dict from names to functions, or a grid.")
     rules = {str(key): rule for key, rule in (listed or {}).items()} or _offered(members)
     if name is not None and (name in rules or callable(members.get(name)) or _experts(members.get(name))):
         return {name: rules[name] if name in rules else members[name]}

@@ -112,7 +112,8 @@ def _group_thousands(axis: Any) -> None:
 def legend(panel: Axes, entries: Sequence[tuple[Any, str]], columns: int = 4) -> None:
     """Below the panel, where it hides nothing. Labels are plain text, whatever they hold."""
     labels = told_apart([printable(label) for _, label in entries], 34)
-    has_ticks = bool(panel.get_xticklabels())
+    has_ticks = bool(ticks := panel.get_xticklabels())
+    slant = max((0.35 * len(each.get_text()) for each in ticks if each.get_rotation()), default=0.0)
     has_second_line = panel.get_xlabel() or (has_ticks and panel.xaxis.get_major_formatter().get_offset())
     for fitting in range(columns, 0, -1):
         drawn = panel.legend(
@@ -120,7 +121,7 @@ def legend(panel: Axes, entries: Sequence[tuple[Any, str]], columns: int = 4) ->
             labels,
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
-            borderaxespad=4.2 if has_second_line else 2.4 if has_ticks else 0.8,
+            borderaxespad=slant + (4.2 if has_second_line else 2.4 if has_ticks else 0.8),
             ncols=fitting,
         )
         for label in drawn.get_texts():

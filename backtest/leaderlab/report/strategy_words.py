@@ -13,11 +13,16 @@ def strategies(how: Choosing) -> str:
 
 
 def settings(summary: AccountSummary, how: Choosing, is_only_regular: bool) -> str:
-    regularly = every_phrase(how.regular_period)
     who = f"{summary.learner} between {strategies(how)}{prior_phrase(summary.prior)}"
     who = who if len(how.experts) > 1 else f"the strategy {shorten(how.best_expert, 60)}"
-    when = regularly if is_only_regular else f"when weights change and {regularly} while they stand"
-    return f"{who}, trading {when}"
+    return f"{who}, {trading(how, is_only_regular)}"
+
+
+def trading(how: Choosing, is_only_regular: bool) -> str:
+    regularly = every_phrase(how.regular_period)
+    return (
+        f"trading {regularly}" if is_only_regular else f"trading when weights change and {regularly} while they stand"
+    )
 
 
 def alone_table(

@@ -27,7 +27,9 @@ def sweep_pdf(review: SweepReview, luck: Evidence, command: str | None) -> bytes
         "The whole grid was played on each copy, and its best setting there counted. So the p-values allow for picking "
         "the best. The interval does not."
     )
-    several = (_grid_page, _persistence_page, _choices_page) if summary.rules > 1 else ()
+    several = (
+        (_grid_page, _persistence_page, _choices_page) if summary.rules > 1 and summary.best.sharpe is not None else ()
+    )
     sections = [
         _verdict_page(review, luck),
         *(page(review) for page in several),
@@ -54,7 +56,8 @@ def _grid_page(review: SweepReview) -> doc.Section:
         with chart("The Sharpe ratio by each parameter", heights, columns=2, sharex=False) as (profiles, axes):
             for key, ax in zip_longest(keys[:_MOST_PROFILES], axes):
                 ax.remove() if key is None else plots.profile(review, key, ax)
-    note = "A neighbour differs from the best by at most one step, or a tenth of the values, in each parameter. "
+    note = "Grey cells have no rule, or no Sharpe ratio. " * (len(keys) > 1)
+    note += "A neighbour is, in each parameter, at most one value from the best, or a tenth of the way along its axis. "
     note += "The best is on a plateau if their median keeps three quarters of its Sharpe ratio."
     if RULE in table and keys:
         note += f" The charts show only the best one's kind of rule, {shorten(table[RULE].iloc[review.ranks[0]], 50)}."
@@ -76,13 +79,13 @@ def _persistence_page(review: SweepReview) -> doc.Section:
             plots.halves(review, axes[0])
     if summary.deflated_sharpe is not None:
         said.append(
-            f"Had the settings been independent and had no edge, their best would have had a Sharpe ratio of about "
-            f"{ratio(summary.sharpe_by_chance)}. The real one had {ratio(summary.best.sharpe)}. "
-            f"{words.overfitting(summary)}"
+            f"The deflated Sharpe ratio sets the best one's {ratio(summary.best.sharpe)} against "
+            f"{ratio(summary.sharpe_by_chance)}, which comes from the number of settings and the spread of their "
+            f"ratios. {words.overfitting(summary)}"
         )
     leaders = (
         words.leaders(review, _LEADERS),
-        doc.Note("rules.csv has every setting. Trades are those that were closed."),
+        doc.Note("The sweep's table has every setting. Trades are those that were closed."),
     )
     return doc.Section("Does the best stay best?", doc.Paragraph(" ".join(said)) if said else None, figure, *leaders)
 
@@ -100,8 +103,8 @@ def _choices_page(review: SweepReview) -> doc.Section:
         doc.Paragraph(
             "Each is one account that knew only the past and paid for its own trades. The learner weighs all the "
             "settings by their gains so far. The yearly choice follows the one with the best Sharpe ratio so far, and "
-            "holds equal weights until there is one. Where an interval includes 0, the result may be luck. None of "
-            "them allows for how the grid itself was chosen."
+            "holds equal weights until there is half a year's record. Where an interval includes 0, the result may be "
+            "luck. None of them allows for how the grid itself was chosen."
         ),
         doc.Table(rows, ["", "Sharpe", "Its 95% interval", "Turnover, a year", "Costs"]),
         doc.Heading(f"The yearly choice, with {counted(summary.changes, 'change')}"),

@@ -19,7 +19,7 @@ from leaderlab.report.sweep_words import LABELS
 
 _STAR: dict[str, Any] = {"marker": "*", "markersize": 11, "color": "gold", "markeredgecolor": INK, "linestyle": ""}
 _STYLES = (INK, 0.8, "--"), (BLUE, 1.4, "-"), (ORANGE, 0.9, "-"), (GREEN, 0.9, "-"), (GREY, 0.6, "-")
-_MOST_DOTS = 1_000
+_MOST_DOTS, _MOST_LABELS, _LETTERS_ACROSS = 1_000, 20, 48
 
 
 def equity(review: SweepReview, ax: Axes) -> None:
@@ -41,31 +41,35 @@ def by_weight(review: SweepReview) -> list[str]:
     return sorted(review.axes.steps, key=lambda key: -sharpes.groupby(review.axes.steps[key]).transform("mean").var())
 
 
+def _texts(review: SweepReview, key: str) -> list[str]:
+    is_share = key in Exits._fields[:3] and key not in review.grid.pool[review.table.index[review.ranks[0]]].given
+
+    def text(value: Any) -> str:
+        return f"{100 * value:.6g}%" if is_share and isinstance(value, float) else printable(setting_text(value))
+
+    return ["none" if pd.isna(each) else shorten(text(each), 12) for each in review.axes.values[key].tolist()]
+
+
 def _label(review: SweepReview, key: str, axis: Any) -> None:
     """The values stand one step apart, however they are spaced."""
-    values = review.axes.values[key]
-    is_share = key in Exits._fields[:3] and key not in review.grid.pool[review.table.index[review.ranks[0]]].given
-    texts = [
-        "none"
-        if pd.isna(each)
-        else f"{100 * each:.6g}%"
-        if is_share and isinstance(each, float)
-        else setting_text(each)
-        for each in values.tolist()
-    ]
-    places = np.array(ticker.MaxNLocator(9, integer=True).tick_values(0, len(values) - 1), int)
-    places = np.unique(places[(places >= 0) & (places < len(values))])
-    axis.set_ticks(places, [shorten(printable(texts[place]), 12) for place in places], parse_math=False)
+    texts, most = _texts(review, key), 9 if key in review.axes.on_one_scale else _MOST_LABELS
+    places = np.array(ticker.MaxNLocator(most, integer=True).tick_values(0, len(texts) - 1), int)
+    places = np.unique(places[(places >= 0) & (places < len(texts))])
+    shown = [texts[place] for place in places]
+    is_crowded = axis.axis_name == "x" and len(shown) * (1 + max(map(len, shown))) > _LETTERS_ACROSS
+    axis.set_ticks(places, shown, parse_math=False, **{"rotation": 40, "ha": "right"} if is_crowded else {})
     axis.set_label_text(printable(key), parse_math=False)
 
 
 def profile(review: SweepReview, key: str, ax: Axes) -> None:
     axes, sharpes = review.axes, pd.Series(_sharpes(review))
     found = sharpes.groupby(axes.steps[key]).agg(["min", "median", "max"])
-    marker = "." * (len(found) <= 40) or None
-    entries = [(line(ax, found.index.to_numpy(), found["median"].to_numpy(), color=BLUE, marker=marker), "median")]
+    is_line, x = key in axes.on_one_scale or len(found) > _MOST_LABELS, found.index.to_numpy()
+    style = {"marker": "." * (len(found) <= 40) or None, "linestyle": "-" * is_line}
+    entries: list[tuple[Any, str]] = [(line(ax, x, found["median"].to_numpy(), color=BLUE, **style), "median")]
     if len(found) < len(sharpes):
-        entries.append((ax.fill_between(found.index, found["min"], found["max"], color=SKY, alpha=0.35, lw=0), "range"))
+        draw, width = (ax.fill_between, 0) if is_line else (ax.vlines, 6)
+        entries.append((draw(x, found["min"], found["max"], color=SKY, alpha=0.35, lw=width), "range"))
     best = ax.plot(axes.own[key], review.table["sharpe"].iloc[review.ranks[0]], **_STAR)[0]
     zero_line(ax)
     _label(review, key, ax.xaxis)
@@ -98,7 +102,8 @@ def _heat_map(review: SweepReview, keys: list[str], ax: Axes) -> None:
     _label(review, up, ax.yaxis)
     ax.set_facecolor(PALE)
     ax.grid(False)
-    ax.set_title("Sharpe ratio of each setting" + ", with the other parameters as in the best" * (len(keys) > 2))
+    held = ", ".join(f"{printable(key)}={_texts(review, key)[axes.own[key]]}" for key in keys[2:])
+    ax.set_title("Sharpe ratio of each setting" + f", at {shorten(held, 55)}" * bool(held), parse_math=False)
     legend(ax, [(best, "the best")])
 
 
@@ -128,7 +133,8 @@ def halves(review: SweepReview, ax: Axes) -> None:
     if review.figures.halves:
         entries.append((ax.plot(*both[:, np.nanargmax(first)], "D", color=PINK, ms=4)[0], "the first half's best"))
     limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
-    entries.append((ax.axline((0, 0), slope=1, color=GREY, linestyle="--", linewidth=0.6), "the same in both"))
+    if max(low for low, _ in limits.values()) < min(high for _, high in limits.values()):
+        entries.append((ax.axline((0, 0), slope=1, color=GREY, linestyle="--", linewidth=0.6), "the same in both"))
     ax.set(title="Sharpe ratios in the two halves of the period", xlabel="first half", ylabel="second half", **limits)
     legend(ax, entries)
 

@@ -3,10 +3,10 @@
 from leaderlab.analysis.luck import Evidence, Luck
 from leaderlab.analysis.performance import Performance
 from leaderlab.analysis.sweeps.figures import Persistence, SweepSummary
-from leaderlab.analysis.sweeps.review import SweepReview
-from leaderlab.core.text import amount, counted, first_notes, listed, shorten, told_apart
+from leaderlab.analysis.sweeps.review import EVEN, SweepReview
+from leaderlab.core.text import amount, counted, first_notes, listed, printable, shorten, told_apart
 from leaderlab.markets.inputs import time_text
-from leaderlab.report import account_words, phrases
+from leaderlab.report import account_words, phrases, strategy_words
 from leaderlab.report.document import Lines, Table, Verdict
 from leaderlab.report.luck_words import on_luck
 from leaderlab.report.phrases import moment, rate, ratio
@@ -18,7 +18,7 @@ LABELS = {
     "equal_weights": "Equal weights",
     "buy_and_hold": "Buy and hold",
 }
-_USUAL_DEFLATED = 0.95
+_USUAL_DEFLATED, _LOW_OVERFIT = 0.95, 0.25
 
 
 def front(review: SweepReview, evidence: Evidence) -> list[Lines | Table]:
@@ -37,7 +37,7 @@ def settings(review: SweepReview) -> str:
     parts = [f"{amount(review.grid.terms.capital)} of capital for each", f"{review.learner.spec} as the learner"]
     parts += ["signals as shares of equity"] if own.investing else []
     parts += (
-        [f"trading {phrases.every_phrase(own.allocating.every)}"] if own.allocating and own.allocating.every else []
+        [strategy_words.trading(own.choosing, bool(own.allocating.every))] if own.choosing and own.allocating else []
     )
     return account_words.with_terms(parts, own)
 
@@ -85,6 +85,7 @@ def sentences(review: SweepReview, evidence: Evidence) -> list[str]:
         _lost_rules(summary),
         bound(summary, bool(own.investing)),
         _left_out(review),
+        _pairs_left_out(review),
         lookahead(summary),
         account_words.dividends(own),
     ]
@@ -104,6 +105,8 @@ def _comparison(summary: SweepSummary, capital: float, in_cash: float) -> str:
     losses = ["", " One of the three lost money.", " Two of the three lost money.", " All three lost money."]
     loss = losses[sum(end < capital * (1 - 1e-9) for end in ends)]
     loss = loss or " None of them beat cash." * (in_cash > capital and max(ends) < in_cash)
+    if all(each.expert == EVEN for each in summary.picks):
+        loss += " No year began with half a year's record to choose by, so the yearly choice held equal weights."
     if best.sharpe is None:
         on_best = "No setting has a Sharpe ratio, so none is the best."
     else:
@@ -120,7 +123,7 @@ def _against_holding(summary: SweepSummary) -> str | None:
     if held.sharpe is None or summary.rules == 1:
         return None
     richer = sum(each.final_equity > held.final_equity * (1 + 1e-9) for each in choices)
-    sharper = sum(each.sharpe is not None and each.sharpe > held.sharpe + 1e-9 for each in choices)
+    sharper = sum(not each.lost_all and (each.sharpe or 0.0) > held.sharpe + 1e-9 for each in choices)
     counts = ["none", "one", "two", "all"]
     text = f"Buying and holding {_ended(held)}, with a Sharpe ratio of {ratio(held.sharpe)}. "
     text += f"Of the three choices, {counts[richer]} ended higher, and {counts[sharper]} had a higher ratio."
@@ -140,30 +143,39 @@ def overfitting(summary: SweepSummary) -> str | None:
         verdict = f"short of the usual {_USUAL_DEFLATED}."
         if deflated >= _USUAL_DEFLATED:
             verdict = f"above the usual {_USUAL_DEFLATED}, but drift alone can do that."
-        said.append(f"Its deflated Sharpe ratio, a probability, is {int(100 * deflated) / 100:.2f}: {verdict}")
+        said.append(
+            f"The best one's deflated Sharpe ratio, a probability, is {int(100 * deflated) / 100:.2f}: {verdict}"
+        )
     if (overfit := summary.overfit_probability) is not None:
+        rules = summary.rules - summary.rules_ruined - summary.rules_idle
+        at_random = rate((rules + 1) // 2 / rules, 0)
         said.append(
             f"The probability of overfitting is {rate(overfit, 0)}: that often, the best setting on half of the data "
-            "was no better than the median on the other half. Picking at random would give about 50%."
+            f"was no better than the median on the other half. Picking at random would give about {at_random}."
         )
+        if overfit < _LOW_OVERFIT:
+            said.append("A low figure is no sign of a gain: costs alone can keep the settings in order.")
     return " ".join(said) or None
 
 
 def surroundings(summary: SweepSummary) -> str | None:
     near = summary.surroundings
+    edge = near.at_edge and f"The best lies at the edge of the grid in {' and '.join(map(printable, near.at_edge))}."
     if near.is_plateau is None:
-        return None
+        return edge if edge and (summary.best.sharpe or 0.0) > 0 else None
     shape = "stands on a plateau" if near.is_plateau else "is a spike"
     text = f"The best {shape}: the median Sharpe ratio of its {counted(near.neighbours, 'neighbour')} is "
     text += f"{ratio(near.median_sharpe)}, against its {ratio(summary.best.sharpe)} and the whole grid's "
     text += f"{ratio(summary.median_sharpe)}."
     text += " Neighbours make much the same trades, so that is no evidence of an edge." * near.is_plateau
-    return text + f" It lies at the edge of the grid in {listed(near.at_edge, 4)}." * bool(near.at_edge)
+    return f"{text} {edge}" if edge else text
 
 
 def persistence(found: Persistence, rules: int, earlier: str, later: str) -> str:
     name = shorten(found.expert, 90)
     text = f"The best setting {earlier}, {name}, ranked {found.later_rank:,} of {rules:,} in {later}: "
+    if found.later_sharpe is None:
+        return f"{text}it was ruined."
     return f"{text}its Sharpe ratio went from {ratio(found.earlier_sharpe)} to {ratio(found.later_sharpe)}."
 
 
@@ -185,7 +197,7 @@ def bound(summary: SweepSummary, are_rules: bool) -> str | None:
         f"The learner's regret bound held{where} its regret in {unit} was {regret:z.3g}, against a bound of {most:.3g}."
     )
     if most > (summary.best_gain or 0.0):
-        return f"{text} That is more than the best setting's whole gain, so the bound promises nothing here."
+        return f"{text} The bound is more than the best setting's whole gain, so it promises nothing here."
     return f"{text} It promises no profit."
 
 
@@ -200,10 +212,15 @@ def _left_out(review: SweepReview) -> str | None:
     )
 
 
+def _pairs_left_out(review: SweepReview) -> str | None:
+    pool = review.grid.pool.values()
+    return next((f"The grid has no rule where {rule.left_out}." for rule in pool if rule.left_out), None)
+
+
 def lookahead(summary: SweepSummary) -> str | None:
     if not summary.lookahead or summary.unchecked:
         return None
     return (
         f"No look-ahead was found in the {counted(len(summary.lookahead), 'setting')} that had the check, which are "
-        f"the leaders and a fixed sample: {listed(summary.lookahead, 10, 60)}."
+        f"the leaders, the yearly picks and a fixed sample: {listed(summary.lookahead, 10, 60)}."
     )

@@ -11,6 +11,10 @@ from leaderlab.analysis.summary import Figures
 from leaderlab.core.arrays import Floats
 
 
+def known(figure: float) -> float | None:
+    return float(figure) if np.isfinite(figure) else None
+
+
 @dataclass(frozen=True)
 class Surroundings:
     """The settings near the best. It is on a plateau if they keep most of its Sharpe ratio."""
@@ -35,19 +39,19 @@ class Persistence:
 
     expert: str
     earlier_sharpe: float
-    later_sharpe: float
+    later_sharpe: float | None
+    """None if it was ruined."""
     later_rank: int
     correlation: float | None
     """Of all the rules' ranks in the two."""
 
     @classmethod
     def of(cls, names: pd.Index, earlier: Floats, later: Floats) -> Self | None:
-        if len(names) < 2 or np.isnan(earlier).all() or np.isnan(later).all():
+        if len(names) < 2 or np.isnan(earlier).all():
             return None
         best, ranks = int(np.nanargmax(earlier)), pd.DataFrame(np.column_stack([earlier, later])).rank()
-        own, correlation = np.nan_to_num(later[best]), ranks.corr().to_numpy()[0, 1]
-        rank = 1 + int(np.count_nonzero(np.nan_to_num(later) > own))
-        return cls(names[best], float(earlier[best]), float(own), rank, None if np.isnan(correlation) else correlation)
+        rank, correlation = 1 + int(np.count_nonzero(later > later[best])), ranks.corr().to_numpy()[0, 1]
+        return cls(names[best], float(earlier[best]), known(later[best]), rank, known(correlation))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,9 @@
 """A sweep over the steps that are scored: its table, its best rule, and the choices that could have been made."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,19 @@ from leaderlab.analysis.allocating import AllocationReview
 from leaderlab.analysis.investing import InvestmentReview
 from leaderlab.analysis.luck import Luck
 from leaderlab.analysis.performance import History
-from leaderlab.analysis.review import Review
+from leaderlab.analysis.review import Review, ruined_before_part
 from leaderlab.analysis.summary import Guarantee
-from leaderlab.analysis.sweeps.figures import Persistence, Pick, Surroundings, SweepSummary
-from leaderlab.analysis.sweeps.settings import FIGURES, NAME, Axes, family_of, settings_of
+from leaderlab.analysis.sweeps.figures import Persistence, Pick, Surroundings, SweepSummary, known
+from leaderlab.analysis.sweeps.settings import FIGURES, NAME, Axes, families_of, settings_of
 from leaderlab.analysis.sweeps.tally import Grid, Tally, sharpes_of
 from leaderlab.analysis.walk_forward import year_starts, years_of
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.progress import progress_bar
 from leaderlab.engine import loop
+from leaderlab.engine.account import keep_books
 from leaderlab.engine.investment import Investment
 from leaderlab.engine.targets import Targets, spliced
-from leaderlab.engine.terms import Carry
+from leaderlab.engine.terms import Carry, Terms
 from leaderlab.experts import Expert
 from leaderlab.experts.lookahead import LookAheadCheck
 from leaderlab.learners import Learner, as_learner
@@ -34,6 +36,7 @@ from leaderlab.stats.calendar import bars_per_year, bars_per_year_of_part
 
 EVEN = "equal weights"
 _SAMPLED, _LEADERS = 6, 3
+_LEAST_RECORD = 0.5  # years: a pick from fewer steps would be noise
 _PLATEAU = 0.75  # of the best Sharpe ratio
 _PRICES_IN_THREADS = 20_000  # with more, each copy takes much memory, and all the cores by itself
 _CELLS_FOR_FEWEST_TRIALS = 2_500_000
@@ -44,9 +47,9 @@ class Checker:
 
     def __init__(self, check: Callable[..., tuple[dict[str, LookAheadCheck], list[str]]], pool: Mapping[str, Expert]):
         """The sample is evenly spaced in each function's grid, and has its first and its last setting."""
-        families: dict[str, list[str]] = {}
-        for name in [name for name, rule in pool.items() if rule.source is not None]:
-            families.setdefault(family_of(pool[name]), []).append(name)
+        own, families = {name: rule for name, rule in pool.items() if rule.source is not None}, defaultdict(list)
+        for name, family in zip(own, families_of(own), strict=True):
+            families[family].append(name)
         spaced = (names[round(at)] for names in families.values() for at in np.linspace(0, len(names) - 1, _SAMPLED))
         self._check, self._pool = check, pool
         self.sample, self.assets_in_full = check({name: pool[name] for name in spaced})
@@ -113,15 +116,30 @@ class SweepReview:
 
     @cached_property
     def ranks(self) -> Any:
-        """The rules, from the highest Sharpe ratio down. Those that have none come last, the richest first."""
-        return np.lexsort((-self.tally.growth * np.isnan(self.tally.sharpes), -self.tally.sharpes))
+        """The rules, from the highest Sharpe ratio down. Those that have none come last, the richest first.
+
+        In a tie, the one with fewer settings is first: an exit that never filled did not help.
+        """
+        tally, settings = self.tally, self.table.drop(columns=[*FIGURES]).notna().to_numpy().sum(axis=1)
+        return np.lexsort((settings, -tally.growth * np.isnan(tally.sharpes), -tally.sharpes))
+
+    @cached_property
+    def _persistence(self) -> dict[str, Any]:
+        tally, names = self.tally, self.table.index
+        spans = {"halves": tuple(tally.halves), "held_out": (tally.before, tally.sharpes)}
+        return {
+            key: Persistence.of(names, self.yearly(earlier), self.yearly(tally.merits(later)))
+            for key, (earlier, later) in spans.items()
+        }
 
     @cached_property
     def lookahead(self) -> dict[str, LookAheadCheck]:
+        """Of the sample, and of every rule that the verdict names or a choice follows."""
         if not self.checker.sample:
             return {}
-        names = self.table.index[[*self.ranks[:_LEADERS], int(self.tally.growth.argmax())]]
-        return self.checker.of(names.tolist()) | self.checker.sample
+        leaders = self.table.index[[*self.ranks[:_LEADERS], int(self.tally.growth.argmax())]]
+        earlier = [each.expert for each in self._persistence.values() if each]
+        return self.checker.of([*leaders, *earlier, *self._picks[1][1:]]) | self.checker.sample
 
     def of_rule(self, name: str, lookahead: dict[str, LookAheadCheck]) -> Review[Any]:
         plan = self.grid.only(name)
@@ -147,21 +165,27 @@ class SweepReview:
     @cached_property
     def _picks(self) -> tuple[Ints, list[str]]:
         """For each step, a place among these names. Until some rule has a record, all get equal weights."""
-        leaders, places = np.unique(np.append(-1, self.tally.leaders), return_inverse=True)
-        return places[1:].repeat(np.diff(year_starts(self._years), append=len(self._years))), [
-            EVEN,
-            *self.table.index[leaders[1:]],
-        ]
+        turns = year_starts(self._years)
+        leaders = np.where(turns < _LEAST_RECORD * self._year, -1, self.tally.leaders)
+        leaders, places = np.unique(np.append(-1, leaders), return_inverse=True)
+        return places[1:].repeat(np.diff(turns, append=len(self._years))), [EVEN, *self.table.index[leaders[1:]]]
 
     @cached_property
     def histories(self) -> dict[str, History]:
-        """Each starts from the capital."""
-        best, ((learner, _), (even, _)), (picks, names) = self.best, self._blends, self._picks
-        yearly = spliced([even, *(self.grid.only(name).targets for name in names[1:])], picks)
+        """Each is scaled to start from the capital, as the table's rows are."""
+        grid, best, ((learner, _), (even, _)), (picks, names) = self.grid, self.best, self._blends, self._picks
+        turns = grid.start + 1 + np.flatnonzero(np.diff(picks))
+        yearly = spliced([even, *(grid.targets_from(turns, name) for name in names[1:])], picks)
         accounts = {"best": best.plan.targets, "learner": learner, "yearly_best": yearly, "equal_weights": even}
-        found = {key: best.beside(each, equity=self.grid.terms.capital) for key, each in accounts.items()}
-        held = best.held(self.grid.universe, best.plan.targets.joined)
-        return found | {"buy_and_hold": best.beside(held, equity=self.grid.terms.capital, leverage=1.0)}
+        found = {key: self._history(key, each, grid.terms) for key, each in accounts.items()}
+        held = best.held(grid.universe, best.plan.targets.joined)
+        return found | {"buy_and_hold": self._history("buy_and_hold", held, replace(grid.terms, leverage=1.0))}
+
+    def _history(self, key: str, targets: Targets, terms: Terms) -> History:
+        play = partial(keep_books, self.grid.universe, targets, terms, self.carry)
+        if (books := play(skipped=self.skipped)).equity[0] <= 0:
+            raise ruined_before_part(key, play(), self.played)
+        return replace(self.best.history, books=books.scaled(terms.capital / books.equity[0]))
 
     def _years_picked(self) -> list[Pick]:
         (places, names), years = self._picks, self._years[self.skipped :]
@@ -180,24 +204,25 @@ class SweepReview:
         return {"guarantee": guarantee, "regret": regrets[closest], "best_gain": tallies[closest, loop.BEST_GAIN]}
 
     def _surroundings(self) -> Surroundings:
-        sharpes, near = self.yearly(self.tally.sharpes), self.axes.neighbours
-        best, usual = sharpes[self.ranks[0]], float(np.median(np.nan_to_num(sharpes[near]))) if len(near) else None
-        is_plateau = None if usual is None or not best > 0 else bool(usual >= _PLATEAU * best)
-        return Surroundings(len(near), usual, is_plateau, self.axes.at_edge)
+        merits, near = self.yearly(self.tally.merits(self.tally.sharpes)), self.axes.neighbours
+        best, usual = merits[self.ranks[0]], np.median(merits[near]) if len(near) else np.nan
+        is_plateau = bool(usual >= _PLATEAU * best) if len(near) > 1 and best > 0 else None
+        return Surroundings(len(near), known(usual), is_plateau, self.axes.at_edge)
 
     def _overfitting(self) -> dict[str, Any]:
-        tally, known = self.tally, self.tally.sharpes[~np.isnan(self.tally.sharpes)]
-        if self.histories["best"].sharpe is None or not len(known):
+        """Of the rules that have a Sharpe ratio."""
+        ratios = self.tally.sharpes[counts := ~np.isnan(self.tally.sharpes)]
+        if self.histories["best"].sharpe is None or not len(ratios):
             return dict.fromkeys(("median_sharpe", "sharpe_by_chance", "deflated_sharpe", "overfit_probability"))
-        by_chance, excess = overfitting.sharpe_by_chance(known), self.histories["best"].excess
-        can_split = len(excess) >= 2 * overfitting.BLOCKS and np.ptp(known) > 0
+        by_chance, excess = overfitting.sharpe_by_chance(ratios), self.histories["best"].excess
+        is_long = len(excess) >= significance.FEWEST_STEPS
+        can_split = len(excess) >= 2 * overfitting.BLOCKS and np.ptp(ratios) > 0
+        blocks = self.tally.blocks.compress(counts, axis=-1)
         return {
-            "median_sharpe": float(self.yearly(np.median(known))),
+            "median_sharpe": float(self.yearly(np.median(ratios))),
             "sharpe_by_chance": float(self.yearly(by_chance)),
-            "deflated_sharpe": overfitting.deflated_sharpe(excess, by_chance)
-            if len(excess) >= significance.FEWEST_STEPS
-            else None,
-            "overfit_probability": overfitting.overfit_probability(*tally.blocks) if can_split else None,
+            "deflated_sharpe": overfitting.deflated_sharpe(excess, by_chance) if is_long else None,
+            "overfit_probability": overfitting.overfit_probability(*blocks) if can_split else None,
         }
 
     @cached_property
@@ -222,16 +247,16 @@ class SweepReview:
             rules_ruined=int(np.count_nonzero(tally.growth == 0)),
             rules_idle=int(np.count_nonzero(np.isnan(tally.sharpes) & (tally.growth > 0))),
             surroundings=self._surroundings(),
-            halves=Persistence.of(names, *self.yearly(tally.halves)),
-            held_out=Persistence.of(names, self.yearly(tally.before), self.yearly(tally.sharpes)),
             choices={key: each.performance() for key, each in choices.items()},
             sharpe_intervals={
-                key: significance.learners_interval(account_luck.in_sharpe(each)) for key, each in choices.items()
+                key: None if each.sharpe is None else significance.learners_interval(account_luck.in_sharpe(each))
+                for key, each in choices.items()
             },
             buy_and_hold=self.histories["buy_and_hold"].performance(),
             picks=self._years_picked(),
             changes=int(np.count_nonzero(np.diff(self._picks[0][max(self.skipped - 1, 0) :]))),
             **shared,
+            **self._persistence,
             **self._guarantee(),
             **self._overfitting(),
         )

@@ -28,13 +28,13 @@ def sharpes_of(grid: Grid, carry: Carry, skipped: int) -> Floats:
     """Every rule's, per bar."""
     found, marks = np.empty(len(grid.pool)), np.array([skipped, len(carry.years)])
     for places, tally in grid.tallies(carry, marks, skipped):
-        found[places] = np.where(tally[GROWTH] > 0, _sharpes(tally, marks, *marks), np.nan)
+        found[places] = _sharpes(tally, marks, *marks)
     return found
 
 
 @dataclass(frozen=True)
 class Tally:
-    """By rule, over the steps that are scored. Sharpe ratios are per bar."""
+    """By rule, over the steps that are scored. Sharpe ratios are per bar, and NaN with no risk or after ruin."""
 
     growth: Floats
     troughs: Floats
@@ -48,6 +48,10 @@ class Tally:
     """The sums of excess returns and of their squares, each as BLOCKS × rules."""
     leaders: Ints
     """For each of the turns, the rule with the best Sharpe ratio from the very first step, or −1 if none has one."""
+
+    def merits(self, sharpes: Floats) -> Floats:
+        """For ranking by ratios that run to the last step: taking no risk counts as 0, and ruin as the worst."""
+        return np.where(self.growth > 0, np.nan_to_num(sharpes), -np.inf)
 
     @classmethod
     def of(cls, grid: Grid, carry: Carry, skipped: int, turns: Ints, told: Callable[[int], Any]) -> Self:
@@ -66,7 +70,6 @@ class Tally:
             is_new = (best := so_far.max(axis=1)) > records
             records[is_new], leaders[is_new] = best[is_new], places[so_far.argmax(axis=1)[is_new]]
             told(len(places))
-        ratios[:, figures[GROWTH] == 0] = np.nan
         return cls(
             figures[GROWTH], figures[TROUGH], figures[TRADES], ratios[0], ratios[1:3], ratios[3], blocks, leaders
         )

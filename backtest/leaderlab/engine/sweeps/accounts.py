@@ -26,7 +26,9 @@ from leaderlab.kernels.lanes import Row, Table, Value, scratch
 from leaderlab.markets.universe import Universe
 
 GROWTH, TROUGH, TRADES, SUMS = range(4)
-"""A rule's tally. From SUMS on come the sums of its excess returns up to each mark, and then those of their squares."""
+"""A rule's tally. From SUMS on come the sums of its excess returns up to each mark, and then those of their squares.
+
+Those are NaN from its ruin on."""
 _OUT, _CLOSING = -1, -2
 
 
@@ -214,7 +216,7 @@ def measure(growth: Row, interest: Floats, marks: Ints, skipped: int, tally: Row
             total, squares, whole = total + excess, squares + excess * excess, whole * step
             level = smaller(level * step, 1.0)
             trough = smaller(level, trough)
-        tally[SUMS + place], tally[SUMS + len(marks) + place], done = total, squares, mark
+        tally[SUMS + place], tally[SUMS + len(marks) + place], done = total, where(whole > 0, squares, np.nan), mark
         if mark == skipped:
             whole, level, trough = 1.0, 1.0, 1.0
     tally[GROWTH], tally[TROUGH] = whole, trough

@@ -98,6 +98,10 @@ class RuleGrid:
     def only(self, name: str) -> Investment:
         return self._invested({name: self.pool[name]})
 
+    def targets_from(self, _: Ints, name: str) -> Targets:
+        """A rule has a target on every row, so an account can take them up on any."""
+        return self.only(name).targets
+
     @property
     def work(self) -> Work:
         prices, rules = sum(map(len, self.universe.rows)), self.pool.values()

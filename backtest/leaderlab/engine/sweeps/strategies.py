@@ -11,6 +11,7 @@ from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine import loop
 from leaderlab.engine.plan import Work
 from leaderlab.engine.portfolios import Portfolios, Sleeves
+from leaderlab.engine.rebalancing import Holding
 from leaderlab.engine.sweeps.accounts import tallies_by_books
 from leaderlab.engine.sweeps.threads import in_threads
 from leaderlab.engine.targets import Targets
@@ -34,6 +35,12 @@ class StrategyGrid:
         plan = self.plan
         own = Sleeves([plan.sleeves.each[plan.experts.index(name)]], plan.cash, plan.carry)
         return replace(plan, strategies={name: plan.strategies[name]}, sleeves=own)
+
+    def targets_from(self, turns: Ints, name: str) -> Targets:
+        """A strategy's, for an account that takes them up on some of these rows, at the weights that it has by then."""
+        holding, cash = self.plan.sleeves.each[self.plan.experts.index(name)].holding, self.plan.cash
+        rows = np.union1d(holding.rows, turns)
+        return Holding(rows, holding.drifted(self.universe.last_closes, cash, rows)).targets(self.universe, cash)
 
     def tallies(self, carry: Carry, marks: Ints, skipped: int) -> Iterator[tuple[Ints, Floats]]:
         def tally(places: Ints) -> tuple[Ints, Floats]:
