@@ -102,7 +102,7 @@ def test_a_row_is_the_rules_own_account_from_the_common_start(seed):
 def test_the_learner_and_equal_weights_are_invests_however_little_memory_they_get(seed, monkeypatch):
     prices, rules, terms = drawn(seed)
     monkeypatch.setattr(engine, "_CELLS_IN_WINDOW", [10**9, 37 * len(rules), 1][seed % 3])
-    monkeypatch.setattr(signals, "_MOST_IN_BANK", [10**9, 1][seed % 3 == 1])
+    monkeypatch.setattr(signals, "_MOST_IN_BANK", [10**9, 1, 2_000][seed % 5 % 3])
     learner = ["fpl", "tracker", "adahedge", "ftl"][seed % 4]
     swept = ll.sweep(prices, rules, learner, allow_lookahead=True, jumps="keep", **terms)
     account = ll.invest(prices, rules, learner, **PLAIN, **terms)

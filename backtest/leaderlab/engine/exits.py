@@ -17,6 +17,8 @@ from leaderlab.kernels import anywhere, inlined, larger, smaller, step_kernel, w
 from leaderlab.kernels.lanes import Row, Value, in_lanes, table_of_lanes
 from leaderlab.markets.bars import SHAPE, Bars
 
+KEPT = 12
+"""The length of a rule's memory: its last three levels, and then what it needs to play on, which starts as zeros."""
 _BOTH = TIME + 1  # a stop, in a bar that reached the target too
 _TOUCH = 1e-12  # of the price: 100 × 0.95 is not quite 95
 
@@ -64,14 +66,15 @@ class ExitPlayer:
                     table[: len(bars), lane] = values
         rows = tuple(map(in_lanes, (*market, closes)))
         note_ranges(*rows)
-        levels = np.full((self._experts, 3, self._width), np.nan)
+        kept = np.zeros((self._experts, KEPT, self._width))
+        kept[:, :3] = np.nan
         for place in range(self._experts):
             if (settings := self._settings.get(place)) is None:
                 prices[place], reasons[place] = np.nan, 0.0
                 continue
-            own = tuple(in_lanes(table[place]) for table in (positions, prices, reasons, levels))
-            play_exits(rows, settings, in_lanes(spans), *self._timing, place in self._signalling, own)
-        return Exited(prices, reasons, levels, np.roll(market[0], -1 - self._timing[1], axis=0))
+            own = tuple(in_lanes(table[place]) for table in (positions, prices, reasons, kept))
+            play_exits(rows, settings, in_lanes(spans), *self._timing, place in self._signalling, own, 0, len(closes))
+        return Exited(prices, reasons, kept[:, :3], np.roll(market[0], -1 - self._timing[1], axis=0))
 
 
 def has_exits(pool: Mapping[str, Expert]) -> bool:
@@ -121,12 +124,14 @@ def play_exits(
     delay: int,
     has_entries: bool,
     own: tuple[Row, ...],
+    since: int,
+    until: int,
 ) -> None:
     """Prices are taken times the position's side, so that a short is played as a long."""
-    (opens, highs, lows, firsts, atrs, closes), (positions, prices, reasons, levels) = market, own
-    side, asked, reason, best, atr, age, end = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, len(closes) - 1
-    floor, target, near = 0.0, 0.0, 0.0
-    for bar in range(len(positions)):
+    (opens, highs, lows, firsts, atrs, closes), (positions, prices, reasons, kept) = market, own
+    side, asked, reason, best, atr, age = kept[3], kept[4], kept[5], kept[6], kept[7], kept[8]
+    floor, target, near, end = kept[9], kept[10], kept[11], len(closes) - 1
+    for bar in range(since, until):
         at, later = np.uint64(bar), np.uint64(min(bar + delay + 1, end))
         before, wanted = asked, positions[at]
         asked = where(spans[0] <= bar, where(wanted > 0, 1.0, where(wanted < 0, -1.0, 0.0)), 0.0)
@@ -142,7 +147,7 @@ def play_exits(
         positions[at], stop = wanted * abs(side) + 0.0, larger(floor, best - _away(settings, 6, best, atr))
         if anywhere(spans[1] == bar):
             for place, level in enumerate((side * stop, side * target, settings[9] - age)):
-                levels[place] = where((spans[1] == bar) & (side != 0) & (abs(level) < np.inf), level, levels[place])
+                kept[place] = where((spans[1] == bar) & (side != 0) & (abs(level) < np.inf), level, kept[place])
 
         one, other, age = side * highs[later], side * lows[later], age + 1.0
         best, is_low, is_high = (
@@ -162,6 +167,8 @@ def play_exits(
                 where(leaves, 0.0, side),
             )
         reasons[at], prices[at] = reason, price
+    kept[3], kept[4], kept[5], kept[6], kept[7], kept[8] = side, asked, reason, best, atr, age
+    kept[9], kept[10], kept[11] = floor, target, near
 
 
 def exits_of_blend(

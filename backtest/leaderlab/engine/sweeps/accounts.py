@@ -252,7 +252,7 @@ def tally_kernel(is_one_asset: bool, at_open: bool, has_exits: bool) -> Any:
             rows = by_asset[0], by_asset[1], by_asset[2]
         limits = limits[0], limits[1], False, (*limits[3][:4], 0.0, 0.0, 0.0, 0.0)  # constants, for the compiler
         for block in range(len(tallies)):
-            fill_signals(bank, blocks, block, tape, 0, space)
+            fill_signals(bank, blocks, block, tape, 0, len(space[0]), space)
             tallies[block, TRADES] = _keep(
                 course, (space[0], space[1], closed), limits, skipped, (at_open, has_exits), rows, growth
             )

@@ -18,7 +18,7 @@ from leaderlab.engine.loop import Loop, is_compiled
 from leaderlab.engine.plan import Work
 from leaderlab.engine.sizing import sizing_game
 from leaderlab.engine.sweeps.accounts import SUMS, Course, tallies_by_books, tally_kernel
-from leaderlab.engine.sweeps.signals import WIDTH, Batch, Recipes, Tape, fill_signals
+from leaderlab.engine.sweeps.signals import MEMORY, WIDTH, Batch, Recipes, Tape, fill_signals
 from leaderlab.engine.sweeps.threads import in_threads
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import Carry, Terms
@@ -154,7 +154,8 @@ class RuleGrid:
     def _targets(self, batch: Batch, block: int, tape: Tape) -> Iterator[Targets]:
         """Those of each rule of a block."""
         tables = table_of_lanes(3, tape.market.shape[1], width=WIDTH)
-        fill_signals(batch.bank, batch.blocks([block]), 0, tuple(tape), 0, (*map(in_lanes, tables), tape.space()[-1]))
+        space = *map(in_lanes, tables), tape.space()[-1]
+        fill_signals(batch.bank, batch.blocks([block]), 0, tuple(tape), 0, tape.market.shape[1], space)
         signals, prices, reasons = tables[:, np.newaxis]
         by_asset, least, plan = [], 0.0 if self.terms.long_only else -np.inf, self._invested({})
         for begin, end, start, _ in tape.spans.tolist():
@@ -184,7 +185,7 @@ class RuleGrid:
         return found
 
     def _learn(self, place: int, learners: Sequence[Learner], told: Callable[[int], Any]) -> list[tuple[Blend, Floats]]:
-        """A window of steps at a time. Its signals are worked out anew, as all of them might not fit in memory."""
+        """A window of steps at a time, as all the signals might not fit in memory. Each begins a bar early."""
         bars, start, rules = self.universe.assets[place], int(self.starts[place]), len(self.pool)
         tape = Tape.of([bars], [start], self.terms.at_open, self.recipes.has_exits)
         count, tables = len(bars) - start, 3 if tape.has_exits else 1
@@ -193,33 +194,46 @@ class RuleGrid:
             np.empty((tables, rules, steps + 2)),
             [_Game(self, place, each, tape, steps) for each in learners],
         )
+        batch, since = self._batch_with(place, range(min(start + steps + 1, len(bars)))), 0
+        memory = table_of_lanes(len(batch.places), MEMORY, width=WIDTH)
 
-        def copy_out(batch: Batch, bar: int, blocks: Ints) -> None:
-            part = tape._replace(spans=np.minimum(tape.spans, [0, bar + steps + 3, start, len(bars)]))
-            places = batch.places[blocks] * (steps + 2)
-            _copy_out(batch.bank, batch.blocks(blocks), tuple(part), bar, places, tape.space(), window)
+        def copy_out(batch: Batch, span: tuple[int, int, int], run: Ints) -> None:
+            own = batch.blocks(run), batch.places[run] * (steps + 2), in_lanes(memory[run[0] : run[-1] + 1])
+            _copy_out(batch.bank, own, tuple(tape), span, tape.space(), window)
 
         with ThreadPoolExecutor(len(games) if all(map(is_compiled, learners)) else 1) as threads:
             for first in range(0, count, steps):
-                for batch in self._batches([place]):
-                    blocks = np.arange(len(batch.places))
-                    list(in_threads(partial(copy_out, batch, start + first - 1), blocks, len(bars), rules))
+                until = min((early := start + first - 1) + steps + 2, len(bars))
+                if until > batch.held.stop:
+                    del batch  # so that two are never in memory
+                    batch = self._batch_with(place, range(since, until))
+                window[..., :2] = window[..., -2:]
+                list(in_threads(partial(copy_out, batch, (early, since, until)), np.arange(len(memory)), steps, rules))
+                window[..., 0], since = window[..., 0 if first else 1], until
+                window[..., until - early :] = window[..., until - early - 1, np.newaxis]
                 list(threads.map(partial(_Game.play, window=window, first=first), games))
                 told(min(steps, count - first))
         return [game.outcome() for game in games]
 
+    def _batch_with(self, place: int, needed: range) -> Batch:
+        """All the rules on these bars of an asset, and on as many later ones as fit."""
+        bars, most = len(self.universe.assets[place]), self.recipes.bars_in_bank
+        if bars <= most:
+            return next(self._batches([place]))
+        self._kept.clear()
+        stretch = range(needed.start, min(max(needed.stop, needed.start + most), bars))
+        return Batch(self.recipes, np.arange(len(self.pool)), self.universe, [place], stretch)
+
 
 @step_kernel
-def _copy_out(bank: Floats, blocks: Any, tape: Any, bar: int, places: Ints, space: Any, window: Floats) -> None:
-    """From this `bar` on. The first bar that counts stands in for those before, and the last for those after."""
-    span = tape[1][0]
+def _copy_out(bank: Floats, own: Any, tape: Any, span: tuple[int, int, int], space: Any, window: Floats) -> None:
+    """The `span` has the window's first bar, and the range of those that are new."""
+    (blocks, places, memory), (early, since, until) = own, span
     for block in range(len(places)):
-        fill_signals(bank, blocks, block, tape, bar, space)
+        fill_signals(bank, blocks, block, tape, since, until, (space[0], space[1], space[2], memory[block]))
         for table in range(len(window)):
-            for t in range(window.shape[2]):
-                scatter(
-                    window[table].reshape(-1), places[block], t, space[table][min(max(bar + t, span[2]), span[1] - 1)]
-                )
+            for bar in range(max(since, early + 1), until):
+                scatter(window[table].reshape(-1), places[block], bar - early, space[table][bar])
 
 
 class _Game:

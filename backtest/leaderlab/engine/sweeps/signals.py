@@ -12,7 +12,7 @@ import pandas as pd
 
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine.books import DUST
-from leaderlab.engine.exits import exit_settings, note_ranges, play_exits
+from leaderlab.engine.exits import KEPT, exit_settings, note_ranges, play_exits
 from leaderlab.engine.trades import warm_up_of
 from leaderlab.experts import Expert
 from leaderlab.experts.base import Opposite
@@ -25,6 +25,7 @@ from leaderlab.markets.bars import SHAPE, Bars
 from leaderlab.markets.universe import Universe, naming
 
 WIDTH = LANES if COMPILES else 1
+MEMORY = KEPT + 1  # of a rule between bars: its exits', and its side
 _SCALED, _SIGNALLING, _CROSSING, _REVERTING = range(4)
 _MOST_IN_BANK = 16_000_000  # ingredients × bars
 _NO_EXITS = Exits(None, None, None, None)
@@ -100,28 +101,43 @@ class Recipes:
             self.kinds[places] = _SIGNALLING if signals else _SCALED
             self.uses[:, places] = shared([*map(id, rules)], lambda key: partial(_whole_signal, by_id[key], signals))
 
+    @property
+    def bars_in_bank(self) -> int:
+        """How many fit with all the ingredients."""
+        return _MOST_IN_BANK // len(self.ingredients)
+
     def batches(self, bars: int, places: Ints | None = None) -> Iterator[Ints]:
-        """The rules, in runs whose ingredients fit in a bank."""
+        """The rules, in sets whose ingredients fit in a bank. A grid is cut into squares, which share the most."""
         places = np.arange(len(self.kinds)) if places is None else places
-        if len(places) <= WIDTH or np.count_nonzero(np.bincount(self.uses[:, places].ravel())) * bars <= _MOST_IN_BANK:
+        uses = self.uses[:, places]
+        fits = len(places) <= WIDTH or np.count_nonzero(np.bincount(uses.ravel())) * bars <= _MOST_IN_BANK
+        if fits or not np.ptp(uses, axis=1).any():
             yield places
-        else:
-            for half in np.split(places, [-(-len(places) // (2 * WIDTH)) * WIDTH]):
-                yield from self.batches(bars, half)
+            return
+        own, distinct = max(zip(uses, map(np.unique, uses), strict=True), key=lambda pair: len(pair[1]))
+        is_early = own < distinct[len(distinct) // 2]
+        for half in (places[is_early], places[~is_early]):
+            yield from self.batches(bars, half)
 
 
 class Batch:
-    """Some rules with their ingredients, on all the assets' bars end to end."""
+    """Some rules with their ingredients, on all the assets' bars end to end, or on a `stretch` of one asset's."""
 
-    def __init__(self, recipes: Recipes, places: Ints, universe: Universe, assets: Sequence[int]) -> None:
+    def __init__(
+        self, recipes: Recipes, places: Ints, universe: Universe, assets: Sequence[int], stretch: range | None = None
+    ) -> None:
         ends = np.cumsum([len(universe.assets[asset]) for asset in assets]).tolist()
         used = np.bincount(recipes.uses[:, places].ravel(), minlength=len(recipes.ingredients)) > 0
-        bank, found = np.empty((2, np.count_nonzero(used), ends[-1])), np.zeros((len(ends), len(used)), np.int64)
+        held = self.held = stretch or range(ends[-1])
+        bank, found = np.empty((2, np.count_nonzero(used), len(held))), np.zeros((len(ends), len(used)), np.int64)
+        whole = np.empty((2, ends[-1] * bool(stretch)))
         for place, (asset, end) in enumerate(zip(assets, ends, strict=True)):
             own = bank[:, :, end - len(bars := universe.assets[asset]) : end]
             with naming(universe.names[asset], len(universe.names)):
                 for row, each in enumerate(np.flatnonzero(used).tolist()):
-                    found[place, each] = recipes.ingredients[each](bars, own[:, row])
+                    found[place, each] = recipes.ingredients[each](bars, whole if stretch else own[:, row])
+                    if stretch:
+                        bank[:, row] = whole[:, held.start : held.stop]
         self.warm_ups = found
         """Assets × ingredients."""
         by_kind = (places[recipes.kinds[places] == kind] for kind in range(4))
@@ -132,7 +148,7 @@ class Batch:
         numbers = table_of_lanes(len(lanes), recipes.exits.shape[1] + 2, width=WIDTH)
         numbers[:, :-2] = recipes.exits[recipes.exits_of[lanes]].swapaxes(1, 2)
         numbers[:, -2], numbers[:, -1] = recipes.factors[lanes], recipes.bands[lanes]
-        self.bank, self._blocks = bank.ravel(), (kinds, np.stack(rows * ends[-1], axis=1), numbers)
+        self.bank, self._blocks = bank.ravel(), (kinds, np.stack([*rows * len(held) - held.start], axis=1), numbers)
         self.places: Ints = lanes
         """Blocks × WIDTH. A block's rules are of one kind, and spare lanes repeat its last."""
 
@@ -165,21 +181,28 @@ class Tape(NamedTuple):
         return cls(market, np.column_stack([ends - lengths, ends, starts, lengths - 1]), at_open, has_exits)
 
     def space(self) -> tuple[Row, ...]:
-        """For the signals, the exits' prices and reasons, and their last levels."""
+        """For the signals, the exits' prices and reasons, and the rules' memory."""
         bars = self.market.shape[1]
-        sizes = bars, bars * self.has_exits, bars * self.has_exits, 3
+        sizes = bars, bars * self.has_exits, bars * self.has_exits, MEMORY
         return tuple(in_lanes(table_of_lanes(size, width=WIDTH)) for size in sizes)
 
 
 @step_kernel
-def fill_signals(bank: Floats, blocks: Any, block: int, tape: Any, since: int, space: tuple[Row, ...]) -> None:
-    """With the exits played. An asset's bars before it joins, or before its bar `since`, may be left out."""
-    (market, spans, at_open, has_exits), (signals, prices, reasons, levels) = tape, space
+def fill_signals(
+    bank: Floats, blocks: Any, block: int, tape: Any, since: int, until: int, space: tuple[Row, ...]
+) -> None:
+    """With the exits played, on these of each asset's own bars. Those before it joins may be left out.
+
+    From a later bar than the first, the rules go on from their memory.
+    """
+    (market, spans, at_open, has_exits), (signals, prices, reasons, memory) = tape, space
     kind, first, second, numbers = blocks[0][block], blocks[1][block, 0], blocks[1][block, 1], blocks[2][block]
     factor, band = numbers[-2], numbers[-1]
     for span in spans:
-        begin, end = span[0], span[1]
-        needed = range(begin + max(span[2], 0 if has_exits else since), end)
+        begin, start, stop = span[0], max(span[2], since), min(span[1] - span[0], until)
+        needed = range(begin + start, begin + stop)
+        for place in range(MEMORY * (since == 0)):
+            memory[place] = 0.0
         if kind == _CROSSING and min(first) == max(first):  # as in most blocks, and it spares a gather
             for t in needed:
                 signals[np.uint64(t)] = factor * crossed(bank[np.uint64(first[0] + t)], gather(bank, second, t))
@@ -187,17 +210,18 @@ def fill_signals(bank: Floats, blocks: Any, block: int, tape: Any, since: int, s
             for t in needed:
                 signals[t] = factor * crossed(gather(bank, first, t), gather(bank, second, t))
         elif kind == _REVERTING:
-            side = 0.0
-            for t in range(begin, end):
+            side = memory[KEPT]
+            for t in range(begin + since, begin + stop):
                 side = reverted(side, market[5, t], gather(bank, first, t), band * gather(bank, second, t))
                 signals[t] = factor * side
+            memory[KEPT] = side
         else:
             for t in needed:
                 signals[t] = factor * gather(bank, first, t)
         if has_exits:
-            for t in range(begin, end if kind == _SIGNALLING else 0):
+            for t in range(begin + start, begin + stop if kind == _SIGNALLING else 0):
                 reasons[t] = gather(bank, second, t)
-            own, m = slice(begin, end), market
+            own, m = slice(begin, span[1]), market
             bars = m[0][own], m[1][own], m[2][own], m[3][own], m[4][own], m[5][own]
-            played = signals[own], prices[own], reasons[own], levels
-            play_exits(bars, numbers, span[2:], at_open, 0, kind == _SIGNALLING, played)
+            played = signals[own], prices[own], reasons[own], memory
+            play_exits(bars, numbers, span[2:], at_open, 0, kind == _SIGNALLING, played, start, stop)
