@@ -210,7 +210,7 @@ class RuleGrid:
                 window[..., :2] = window[..., -2:]
                 list(in_threads(partial(copy_out, batch, (early, since, until)), np.arange(len(memory)), steps, rules))
                 window[..., 0], since = window[..., 0 if first else 1], until
-                window[..., until - early :] = window[..., until - early - 1, np.newaxis]
+                window[..., min(until - early, steps + 1)] = window[..., until - early - 1]  # past the last bar
                 list(threads.map(partial(_Game.play, window=window, first=first), games))
                 told(min(steps, count - first))
         return [game.outcome() for game in games]
