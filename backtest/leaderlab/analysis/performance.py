@@ -9,7 +9,7 @@ import pandas as pd
 
 from leaderlab.analysis.blotter import TradeFigures
 from leaderlab.analysis.exit_orders import ExitFigures
-from leaderlab.analysis.summary import Figures
+from leaderlab.analysis.summary import Figures, known
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.books import Books
 from leaderlab.engine.broker import Broker
@@ -112,7 +112,7 @@ class History:
         return Performance(
             final_equity=float(books.equity[-1]),
             total_return_pct=float(100 * (growth - 1)),
-            cagr=cagr if np.isfinite(cagr) else None,
+            cagr=known(cagr),
             volatility=float(returns.std(ddof=1) * root) if len(returns) > 1 else None,
             sharpe=sharpe,
             sortino=float(self.excess.mean() / downside * root) if sharpe is not None and downside else None,
@@ -137,8 +137,7 @@ class History:
             years = days_before(self.times, last, bars) / 365
         else:
             years = (last - bars) * self.carry.years[0]
-        rate = risk.internal_rate(amounts, years, float(books.equity[-1]))
-        return rate if np.isfinite(rate) else None
+        return known(risk.internal_rate(amounts, years, float(books.equity[-1])))
 
     def relative_to(self, benchmark: Benchmark, first_row: int) -> Relative:
         own = self.excess

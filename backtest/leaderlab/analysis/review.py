@@ -30,7 +30,7 @@ from leaderlab.markets.benchmark import Benchmark
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.periods import Part
 from leaderlab.markets.universe import Universe
-from leaderlab.stats.calendar import Year, bars_per_year, bars_per_year_of_part
+from leaderlab.stats.calendar import Year, bars_per_year_of_part
 
 _Plan = TypeVar("_Plan", bound=Plan)
 
@@ -70,10 +70,7 @@ class Review(ABC, Generic[_Plan]):
 
     @cached_property
     def year(self) -> Year:
-        played, given = self.plan.times, self.plan.terms.periods_per_year
-        if self.skipped:
-            return bars_per_year_of_part(played, len(self.times) - 1, given)
-        return bars_per_year(played, given)
+        return bars_per_year_of_part(self.plan.times, len(self.times) - 1, self.plan.terms.periods_per_year)
 
     def scoring(self, part: Part) -> Self:
         books = self.history.books
@@ -89,18 +86,13 @@ class Review(ABC, Generic[_Plan]):
         return History(self.times, books, plan.carry.since(self.skipped), self.year.bars)
 
     def beside(
-        self,
-        targets: Targets,
-        universe: Universe | None = None,
-        carry: Carry | None = None,
-        equity: float = 0.0,
-        **changes: Any,
+        self, targets: Targets, universe: Universe | None = None, carry: Carry | None = None, **changes: Any
     ) -> History:
         """Another account on these steps, with some `changes` to the terms.
 
-        In a later part it starts from this `equity`, or else this account's. One that was ruined by then starts anew.
+        In a later part it is scaled to this one's equity at the start. One that was ruined by then starts anew.
         """
-        plan, terms, equity = self.plan, replace(self.plan.terms, **changes), equity or self.history.books.equity[0]
+        plan, terms, equity = self.plan, replace(self.plan.terms, **changes), self.history.books.equity[0]
         universe, carry = universe or plan.universe, carry or plan.carry
         books = keep_books(universe, targets, terms, carry, skipped=self.skipped, rebased=equity)
         if self.skipped and books.equity[0] <= 0:

@@ -22,6 +22,10 @@ from leaderlab.stats import risk, significance
 _OPTIONAL = {"part", "while_awake", "ruined_on"}
 
 
+def known(figure: float) -> float | None:
+    return float(figure) if np.isfinite(figure) else None
+
+
 @dataclass(frozen=True)
 class Guarantee:
     regret_bound: float | None

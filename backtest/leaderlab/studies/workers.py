@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import pickle
 import sys
 import time
@@ -18,6 +17,7 @@ from typing import Any
 from tqdm import tqdm
 
 from leaderlab.core import checks, user_code
+from leaderlab.core.cores import usable_cores
 from leaderlab.core.errors import InputError
 from leaderlab.studies.blocks import Block, Outcome, play_block, working_bytes
 from leaderlab.studies.plan import Plan
@@ -59,7 +59,7 @@ class Workers:
 def threads(workers: object, plan: Plan) -> Iterator[Workers]:
     """By default a thread for each core, or fewer where paths are so long that memory would run short."""
     if workers is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = usable_cores()
         workers = max(1, min(cores, _MOST_WORKERS, _DEFAULT_WORKING_BYTES // working_bytes(plan)))
     count = checks.whole("workers", workers, 1, _MOST_WORKERS)
     executor = ThreadPoolExecutor(count)

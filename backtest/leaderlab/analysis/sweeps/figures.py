@@ -7,12 +7,8 @@ import numpy as np
 import pandas as pd
 
 from leaderlab.analysis.performance import Performance
-from leaderlab.analysis.summary import Figures
+from leaderlab.analysis.summary import Figures, known
 from leaderlab.core.arrays import Floats
-
-
-def known(figure: float) -> float | None:
-    return float(figure) if np.isfinite(figure) else None
 
 
 @dataclass(frozen=True)

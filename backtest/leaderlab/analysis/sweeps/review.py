@@ -15,8 +15,8 @@ from leaderlab.analysis.investing import InvestmentReview
 from leaderlab.analysis.luck import Luck
 from leaderlab.analysis.performance import History
 from leaderlab.analysis.review import Review, ruined_before_part
-from leaderlab.analysis.summary import Guarantee
-from leaderlab.analysis.sweeps.figures import Persistence, Pick, Surroundings, SweepSummary, known
+from leaderlab.analysis.summary import Guarantee, known
+from leaderlab.analysis.sweeps.figures import Persistence, Pick, Surroundings, SweepSummary
 from leaderlab.analysis.sweeps.settings import FIGURES, NAME, Axes, families_of, settings_of
 from leaderlab.analysis.sweeps.tally import Grid, Tally, sharpes_of
 from leaderlab.analysis.walk_forward import year_starts, years_of
@@ -32,7 +32,7 @@ from leaderlab.experts.lookahead import LookAheadCheck
 from leaderlab.learners import Learner, as_learner
 from leaderlab.markets.periods import Part
 from leaderlab.stats import overfitting, significance
-from leaderlab.stats.calendar import bars_per_year, bars_per_year_of_part
+from leaderlab.stats.calendar import bars_per_year_of_part
 
 EVEN = "equal weights"
 _SAMPLED, _LEADERS = 6, 3
@@ -82,10 +82,8 @@ class SweepReview:
 
     @cached_property
     def _year(self) -> float:
-        given, steps = self.grid.terms.periods_per_year, len(self.played) - 1 - self.skipped
-        return (
-            bars_per_year_of_part(self.played, steps, given) if self.skipped else bars_per_year(self.played, given)
-        ).bars
+        steps = len(self.played) - 1 - self.skipped
+        return bars_per_year_of_part(self.played, steps, self.grid.terms.periods_per_year).bars
 
     @cached_property
     def _years(self) -> Ints:
@@ -273,13 +271,10 @@ class SweepReview:
     def test_luck(self, trials: int, seed: int, progress: bool) -> Luck:
         """The whole grid is played on each copy of the prices, and its best rule there is what counts."""
         work = self.grid.work
-        whole_bars, in_threads = (
-            work.reads_bars,
-            work.is_compiled and self.grid.universe.listed.size <= _PRICES_IN_THREADS,
-        )
+        in_threads = work.is_compiled and self.grid.universe.listed.size <= _PRICES_IN_THREADS
 
         def statistic(keep_drift: bool, numbers: range) -> Floats:
-            (copy,), carry = account_luck.copies_for(self.best, whole_bars, seed, keep_drift, numbers)
+            (copy,), carry = account_luck.copies_for(self.best, work.reads_bars, seed, keep_drift, numbers)
             sharpes = np.nan_to_num(self.yearly(sharpes_of(self.grid.on(copy, carry), carry, self.skipped)))
             return np.array([[sharpes.max(), sharpes[self.ranks[0]]]])
 

@@ -1,6 +1,5 @@
 """A sweep's work, spread over the cores. The kernels run without the GIL."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -8,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from leaderlab.core.arrays import Ints
+from leaderlab.core.cores import usable_cores
 
-_THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_THREADS = usable_cores()
 _PRICES_AT_ONCE = 2_000_000  # over all threads, as each has tables of them
 _PRICES_A_JOB = 1_500_000
 
