@@ -16,7 +16,8 @@ from leaderlab.cli import _COMMANDS
 from leaderlab.core import limits
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+REFERENCE = ROOT / "docs/reference"
 PDFS = [
     "runs.run_pdf",
     "tear_sheet.tear_sheet",
@@ -30,6 +31,16 @@ NOT_RUN = re.compile(r"--scheduler|^verify$")
 
 def read(page):
     return page.read_text(encoding="utf-8")
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def links(page):
+    """The file that each link leads to, and its anchor."""
+    found = re.findall(r"\]\(([^)#]*)#?([^)]*)\)", read(page))
+    return [((page.parent / path if path else page).resolve(), anchor) for path, anchor in found]
 
 
 def squeezed(text):
@@ -51,7 +62,7 @@ def clone(command, monkeypatch):
     return command
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name_of)
 def test_examples_run_and_print_what_the_page_shows(clone, capsys, page):
     names, printed = {}, ""
     for language, file, code in blocks(page):
@@ -71,7 +82,7 @@ def test_examples_run_and_print_what_the_page_shows(clone, capsys, page):
                     assert status == 0, complaint
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_no_example_escapes_by_being_indented(page):
     assert not re.findall(r"^ {4}leaderlab .*", read(page), re.MULTILINE)
 
@@ -88,7 +99,10 @@ def test_the_readmes_table_is_what_its_commands_give(clone):
 
 
 def named_in_reference():
-    return set(re.findall(r"`([^`]+)`", re.sub(r"```.*?```", "", read(ROOT / "docs/reference.md"), flags=re.DOTALL)))
+    """What the pages that describe the interface set as code, outside their examples."""
+    pages = [page for page in REFERENCE.glob("*.md") if page.stem not in ("benchmarks", "contributing")]
+    texts = [re.sub(r"```.*?```", "", read(page), flags=re.DOTALL) for page in pages]
+    return {name for text in texts for name in re.findall(r"`([^`]+)`", text)}
 
 
 @pytest.mark.parametrize(
@@ -120,21 +134,22 @@ def test_the_reference_has_every_file_key_and_column(clone, line):
 
 
 def test_the_reference_has_every_command_public_name_and_limit():
-    named, text = named_in_reference(), read(ROOT / "docs/reference.md")
+    named, text = named_in_reference(), read(REFERENCE / "outputs.md")
     assert set(_COMMANDS) == {name.split()[1] for name in named if name.startswith("leaderlab ")}
     assert not {f"ll.{name}" for name in ll.__all__} - named
     for name in (name for name in vars(limits) if name.startswith("MAX_")):
         assert f"| {getattr(limits, name):,} |" in text, name
 
 
-def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(re.findall(r"\]\((.*?)\)", read(ROOT / "README.md")))
+@pytest.mark.parametrize("page", PAGES[1:], ids=name_of)
+def test_every_page_is_listed_in_its_folders_readme_or_the_top_one(page):
+    readmes = [readme for readme in (page.with_name("README.md"), PAGES[0]) if readme.exists() and readme != page]
+    assert page.resolve() in {target for readme in readmes for target, _ in links(readme)}
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", read(page)):
-        target = page.parent / path if path else page
+    for target, anchor in links(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", read(target), re.MULTILINE)
