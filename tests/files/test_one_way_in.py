@@ -408,3 +408,31 @@ def test_a_period_cuts_the_outcomes_with_the_forecasts():
     assert ll.combine(forecasts, truth, start="2021-03-04").predictions.equals(expected)
     with pytest.raises(ll.InputError, match="need dates"):
         ll.combine(forecasts, truth.to_numpy()[:-7], start="2021-03-04")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "read_prices",
+        "read_bars",
+        "read_assets",
+        "read_table",
+        "hurst",
+        "backtest",
+        "invest",
+        "allocate",
+        "play",
+        "combine",
+    ],
+)
+def test_an_unknown_keyword_is_named_with_the_nearest_known_one(name):
+    table, outcome = {"a": [1.0, 2.0, 3.0], "b": [2.0, 1.0, 3.0]}, ["b"] * (name == "combine")
+    with pytest.raises(ll.InputError, match=r"Unknown keyword 'timzone'\. Did you mean 'timezone'\?"):
+        getattr(ll, name)(table, *outcome, timzone="UTC")
+
+
+def test_a_function_s_own_keywords_are_suggested_too():
+    with pytest.raises(ll.InputError, match="Did you mean 'fees'"):
+        ll.invest([1.0, 2.0, 3.0], fee=0.001)
+    with pytest.raises(ll.InputError, match=r"Unknown keyword 'xyz'\. Choose from: .*fees.*timezone"):
+        ll.invest([1.0, 2.0, 3.0], xyz=1)

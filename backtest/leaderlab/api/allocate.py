@@ -93,7 +93,8 @@ def allocate(
     chooser = as_learner(("fpl" if pool else "hedge:rate=0.05") if learner is None else learner)
     every = (None if pool else "bar") if every is None else checked_every(every)
     extras = Extras.checked(extra, same_bar, terms.at_open, are_shared=True)
-    universe = terms.universe(closes, Options(jumps=jumps, values=values, columns=columns, **reading), extras, pool)
+    options = Options.given_to(allocate, jumps=jumps, values=values, columns=columns, **reading)
+    universe = terms.universe(closes, options, extras, pool)
     chooser = with_prior(chooser, Prior.checked(prior, list(pool) or universe.names))
     if pool:
         panel = panel_of(universe, every, terms, pool)

@@ -420,7 +420,7 @@ def backtest(
     periods_per_year = checked_periods(periods_per_year)
     are_read = any(rule.reads_bars for rule in strategy.pool.values())
     extras = Extras.checked(extra, same_bar, fills_later=strategy.at_open or strategy.delay > 0)
-    options = Options(jumps=jumps, values=values, columns=columns, **reading)
+    options = Options.given_to(backtest, jumps=jumps, values=values, columns=columns, **reading)
     universe = as_universe(prices, options, extras, strategy.at_open, are_read, False, needs_range(rules))
     [bars], table = universe.assets, universe.table()
     check_size(len(bars) - 1, len(strategy.pool))

@@ -191,7 +191,7 @@ def combine(
     """
     player = Player.checked(learner, mode, seed)
     scoring = Scoring.checked(loss, gradient, player)
-    options = Options(columns=columns, **reading)
+    options = Options.given_to(combine, columns=columns, **reading)
     source = as_table(
         forecasts, "forecasts", options, outcomes if isinstance(outcomes, str) else None, not isinstance(outcomes, str)
     )

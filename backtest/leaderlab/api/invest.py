@@ -99,7 +99,8 @@ def invest(
     is_trend = pool is not None and pool.partition(WITH)[0] == "trend"
     default_prior = Prior.checked(_TREND_PRIOR, list(rules)) if prior is None and is_trend else None
     extras = Extras.checked(extra, same_bar, terms.at_open)
-    universe = terms.universe(prices, Options(jumps=jumps, values=values, columns=columns, **reading), extras, rules)
+    options = Options.given_to(invest, jumps=jumps, values=values, columns=columns, **reading)
+    universe = terms.universe(prices, options, extras, rules)
     refuse_finished_positions(rules, universe.names)
     check_size(longest := max(map(len, universe.assets)) - 1, len(rules))
     found, in_full = check_assets(rules, universe, allow_lookahead)

@@ -217,7 +217,8 @@ def sweep(
     _refuse_strays(strategies is None, terms.long_only, every, reading)
     chooser, extras = as_learner(learner), Extras.checked(extra, same_bar, terms.at_open, strategies is not None)
     rules: dict[str, Any] = as_pool(experts, pool) if strategies is None else as_strategies(strategies)
-    universe = terms.universe(prices, Options(jumps=jumps, values=values, columns=columns, **reading), extras, rules)
+    options = Options.given_to(sweep, jumps=jumps, values=values, columns=columns, **reading)
+    universe = terms.universe(prices, options, extras, rules)
     grid: Grid
     if strategies is None:
         _require_to_fit(rules, universe)

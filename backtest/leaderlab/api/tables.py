@@ -62,6 +62,6 @@ def play(
     3.5
     """
     player = Player.checked(learner, mode, seed)
-    table = as_gains(gains, losses, values, missing, Options(columns=columns, **reading))
+    table = as_gains(gains, losses, values, missing, Options.given_to(play, columns=columns, **reading))
     run = play_table(player.favouring(prior, table.names), -table.values if losses else table.values, table.awake())
     return (GameOfLosses if losses else Game)(run, table, table.names, table.index, checked_periods(periods_per_year))

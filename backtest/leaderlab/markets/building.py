@@ -85,11 +85,12 @@ def _each_checked(
     return checked, findings
 
 
-def as_prices(prices: Any, jumps: str = "refuse", values: str | None = None, **options: Any) -> Table:
+def as_prices(prices: Any, jumps: str = "refuse", values: str | None = None, **reading: Any) -> Table:
     """One asset's closes, checked. A Table has passed the checks already."""
     if isinstance(prices, Table):
         return prices
-    return as_universe(prices, Options(jumps=jumps, values=values, **options), for_account=False).table()
+    options = Options.given_to(as_prices, jumps=jumps, values=values, **reading)
+    return as_universe(prices, options, for_account=False).table()
 
 
 def _described(origin: Origin, findings: dict[str, Findings], shared: Findings, options: Options) -> Origin:

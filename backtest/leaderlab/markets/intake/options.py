@@ -3,10 +3,12 @@
 import datetime
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from difflib import get_close_matches
+from inspect import signature
+from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 from leaderlab.core import checks
@@ -59,6 +61,16 @@ class Options:
                 ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError, TypeError):
             raise InputError(f"Unknown --timezone {self.timezone!r}. Give a name such as America/New_York.") from None
+
+    @classmethod
+    def given_to(cls, function: Callable[..., Any], /, **keywords: Any) -> Self:
+        """An unknown keyword may be a slip for one of the `function`'s own."""
+        if unknown := keywords.keys() - (known := vars(cls()).keys()):
+            own = [name for name, each in signature(function).parameters.items() if each.default is not each.empty]
+            nearest = get_close_matches(min(unknown), choices := sorted({*own, *known}), 1)
+            remedy = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
+            raise InputError(f"Unknown keyword {min(unknown)!r}. {remedy}")
+        return cls(**keywords)
 
     def roles(self) -> dict[str, str]:
         """What `columns` says, by name. A name may itself hold a comma or an equals sign."""

@@ -31,7 +31,8 @@ def read_prices(source: Any, column: str | None = None, symbol: str | None = Non
     >>> ll.read_prices(io.StringIO("Datum;Schluss\\n15.03.2024;101,5\\n14.03.2024;100,0")).tolist()
     [100.0, 101.5]
     """
-    return _as_series(take_in(source, Options(column, symbol, **options), Wanted()))
+    told = Options.given_to(read_prices, column=column, symbol=symbol, **options)
+    return _as_series(take_in(source, told, Wanted()))
 
 
 def read_series(source: Any, **options: Any) -> pd.Series:
@@ -52,7 +53,8 @@ def read_bars(source: Any, column: str | None = None, symbol: str | None = None,
     >>> ll.read_bars(io.StringIO("Date,Open,Close,Adj Close\\n2024-03-14,98,100,50")).to_dict("list")
     {'open': [49.0], 'close': [50.0]}
     """
-    [asset], origin = take_in(source, Options(column, symbol, **options), Wanted(bars=True))
+    told = Options.given_to(read_bars, column=column, symbol=symbol, **options)
+    [asset], origin = take_in(source, told, Wanted(bars=True))
     index, facts = _shown(asset)
     return provenance.stamp(
         pd.DataFrame({name: asset.fields[name] for name in FIELDS if name in asset.fields}, index),
@@ -74,7 +76,7 @@ def read_assets(sources: Any, **options: Any) -> pd.DataFrame:
     >>> ll.read_assets(io.StringIO(text)).to_dict("list")
     {'A': [10.0, 11.0], 'B': [nan, 20.0]}
     """
-    assets, origin = take_in(sources, Options(**options), Wanted(several=True))
+    assets, origin = take_in(sources, Options.given_to(read_assets, **options), Wanted(several=True))
     times, rows = common_times(assets)
     closes = np.full((len(assets), len(times)), np.nan)
     for close, own, asset in zip(closes, rows, assets, strict=True):
@@ -100,7 +102,7 @@ def read_table(source: Any, **options: Any) -> pd.DataFrame:
     >>> ll.read_table(io.StringIO("step,trend,carry\\n1,0.5,0\\n2,-1,2")).to_dict("list")
     {'trend': [0.5, -1.0], 'carry': [0.0, 2.0]}
     """
-    table = as_table(source, "numbers", Options(**options))
+    table = as_table(source, "numbers", Options.given_to(read_table, **options))
     facts = table.source.facts | {"kept": sorted(table.kept)} | ({"zone": str(table.zone)} if table.zone else {})
     return provenance.stamp(
         pd.DataFrame(table.values, table.index, table.names, copy=False), facts, table.source.arguments
