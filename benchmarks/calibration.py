@@ -140,7 +140,7 @@ print(columns(rows), end="\n\n", flush=True)
 
 
 def step_gains(returns, **terms):
-    return ll.backtest(compounded(returns), jumps="keep", **terms).run.step_gains
+    return ll.backtest(compounded(returns), jumps="keep", **terms)._run.step_gains
 
 
 # Each has an expected gain of zero.
@@ -161,11 +161,11 @@ print(columns(rows), end="\n\n", flush=True)
 
 def accounts_interval(prices, **terms):
     account = ll.invest(prices, jumps="keep", **terms)
-    return account.history.sharpe, *account.luck(1)["sharpe_interval"]
+    return account._history.sharpe, *account.luck(1)["sharpe_interval"]
 
 
 def runs_interval(prices, **terms):
-    gains = ll.backtest(prices, jumps="keep", **terms).run.step_gains
+    gains = ll.backtest(prices, jumps="keep", **terms)._run.step_gains
     return gains.sum(), *learners_interval(gains)
 
 

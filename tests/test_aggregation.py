@@ -57,7 +57,7 @@ def test_the_gradient_trick_follows_its_formula(rule, loss, gaps):
     for given in ({"loss": loss}, {"loss": function}, {"loss": function, "gradient": derivative}):
         result = ll.combine(forecasts, truth, learner=rule, **given)
         np.testing.assert_allclose(result.predictions, expected, atol=1e-6)
-        assert result.run.gain[-1] == pytest.approx(-function(expected, truth).sum())
+        assert result._run.gain[-1] == pytest.approx(-function(expected, truth).sum())
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -178,7 +178,7 @@ def test_online_equals_the_batch_run_with_sleepers_and_latecomers(has_outcomes, 
         assert list(online.weights(awake=row)) == list(weights.loc[step, names])
         if has_outcomes:
             assert online.predict(row) == pytest.approx(batch.predictions[step], rel=1e-14)
-        assert online.update(row, truth[step] if has_outcomes else None) == batch.run.step_gains[step]
+        assert online.update(row, truth[step] if has_outcomes else None) == batch._run.step_gains[step]
     for key in ("gain", "experts", "best_expert", "regret", "regret_bound", "volume"):
         assert pickle.loads(pickle.dumps(online)).summary()[key] == batch.summary()[key]
 

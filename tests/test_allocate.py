@@ -160,7 +160,7 @@ def test_a_gain_from_markets_that_close_at_different_hours_is_no_edge():
     own = generator.normal(0, 0.004, (1500, 3)).cumsum(axis=0)
     apart, together = (ll.allocate(100 * np.exp(world[:, hours] + own), "tracker") for hours in ([6, 16, 21], [21] * 3))
     assert apart.luck(39)["doubts"] == ["late_closes", "same_close"] and "a bar late" in apart._repr_html_()
-    assert "late_closes" in ll.allocate(apart.universe.closes, "tracker", every=2).luck(19)["doubts"]
+    assert "late_closes" in ll.allocate(apart._universe.closes, "tracker", every=2).luck(19)["doubts"]
     assert "late_closes" not in together.luck(39)["doubts"]
 
 

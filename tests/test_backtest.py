@@ -57,7 +57,7 @@ def test_cutting_off_the_future_changes_no_past_decision(dated_prices, name):
             pd.testing.assert_frame_equal(early.steps, whole.steps[: len(early.steps)], check_exact=True)
             last = early.summary()
             coming = [last["next_position"], *last["pending_positions"]]
-            assert coming == list(whole.traded.position[last["steps"] :][: len(coming)])
+            assert coming == list(whole._traded.position[last["steps"] :][: len(coming)])
 
 
 @pytest.mark.parametrize("name", [name for name in LEARNERS if name != "uniform"])

@@ -51,7 +51,7 @@ def test_a_runs_changes_are_as_free_as_on_its_copies_but_count_in_its_interval()
     closes, terms = CLOSES["A0"], {"fees": 0.02, "delay": 0, "periods_per_year": 252}
     run = ll.backtest(closes, RULES, "uniform", **terms)
     rivals = [run.with_learner(each) for each in RIVALS]
-    luck, walk = run.evidence(rivals, 39)[-1], run.contest(rivals).walk
+    luck, walk = run._evidence(rivals, 39)[-1], run._contest(rivals).walk
     real = sharpe(gains_by_hand(closes, None, **terms))
     assert luck.score.sharpe == pytest.approx(real) != sharpe(walk.step_gains)
     assert luck.score.interval == learners_interval(walk.step_gains)
@@ -62,14 +62,14 @@ def test_a_runs_changes_are_as_free_as_on_its_copies_but_count_in_its_interval()
 def test_an_account_follows_the_choice_on_each_copy_and_pays_for_it(start, keep_drift):
     def followed(closes):
         account = ll.allocate(closes, "uniform", fees=0.01, periods_per_year=252).between(start)
-        walk = account.contest([account.with_learner(each) for each in RIVALS]).walk
+        walk = account._contest([account.with_learner(each) for each in RIVALS]).walk
         equity = account.equity.iloc[0] + np.append(0, walk.step_gains.cumsum())
         return account, sharpe(equity[1:] / equity[:-1] - 1)
 
     account, real = followed(CLOSES)
-    luck = account.evidence([account.with_learner(each) for each in RIVALS], 6)[-1]
+    luck = account._evidence([account.with_learner(each) for each in RIVALS], 6)[-1]
     draws = (np.random.default_rng([0, copies.SEED, keep_drift, number]) for number in range(6))
-    made = (copies.copy_of(account.universe, keep_drift, each, False, account.review.since) for each in draws)
+    made = (copies.copy_of(account._universe, keep_drift, each, False, account._review.since) for each in draws)
     expected = [followed(pd.DataFrame(each.closes, CLOSES.index))[1] for each in made]
     assert_allclose(luck.timing_copy_sharpes if keep_drift else luck.copy_sharpes, expected)
     assert luck.score.sharpe == pytest.approx(real)
@@ -97,7 +97,7 @@ def test_the_choice_leaves_the_learners_p_values_alone(play):
         for _ in range(2)
     )
     first = without.results[0]
-    first._walk_forward, first.contest = lambda _: None, lambda _: replace(with_choice._contest, walk=None)
+    first._walk_forward, first._contest = lambda _: None, lambda _: replace(with_choice._untested, walk=None)
     assert "walk_forward" not in without.summary() and "luck" in with_choice.summary()["walk_forward"]
     assert with_choice.summary()["learners"] == without.summary()["learners"]
     assert "luck" not in ll.compare(with_choice.results[0], "ftl").summary()["walk_forward"]
@@ -143,7 +143,7 @@ def test_an_account_is_ruined_only_if_following_the_choice_ruins_it():
     compared = ll.compare(ll.allocate(closes, "uniform", **terms), "ftl", luck=True, trials=3).summary()
     assert "ruin" in compared["luck"]["doubts"] and "ruin" not in compared["walk_forward"]["luck"]["doubts"]
     compared = ll.compare(ll.allocate(closes[345:], "uniform", **terms).between(None, 257), "hedge:rate=1e-9")
-    assert "ruin" in replace(compared, with_luck=True, trials=3).summary()["walk_forward"]["luck"]["doubts"]
+    assert "ruin" in replace(compared, _with_luck=True, _trials=3).summary()["walk_forward"]["luck"]["doubts"]
 
 
 def on_choice(text):
@@ -167,8 +167,8 @@ def test_the_verdict_and_the_report_tell_of_it(name, command):
 def test_a_choice_that_alone_gains_is_said_to_be_untested():
     compared = ll.compare(ll.backtest(CLOSES["A0"], RULES, "uniform", fees=0.05), "ftl")
     assert UNTESTED not in compared._repr_html_()
-    walk = compared._contest.walk
-    vars(compared)["_contest"] = replace(compared._contest, walk=replace(walk, step_gains=-walk.step_gains))
+    walk = compared._untested.walk
+    vars(compared)["_untested"] = replace(compared._untested, walk=replace(walk, step_gains=-walk.step_gains))
     assert UNTESTED in on_choice(compared._repr_html_())
 
 

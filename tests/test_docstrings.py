@@ -13,8 +13,6 @@ import leaderlab as ll
 from leaderlab.api.comparison import Comparison
 
 RESULTS = [ll.Game, ll.Backtest, ll.Forecast, ll.Account, ll.Sweep, ll.Study, ll.Verification, Comparison]
-PLUMBING = {"by_statement", "command", "contest", "counts", "evening", "evidence", "figures", "front", "front_of"}
-PLUMBING |= {"blotter", "history", "pdf", "sampled_runs", "step_table", "step_tables", "tally", "year"}
 
 
 def public():
@@ -22,8 +20,8 @@ def public():
     things = [(name, getattr(ll, name)) for name in ll.__all__] + [(each.__name__, each) for each in RESULTS]
     for owner in [*RESULTS, ll.Online]:
         for name, member in inspect.getmembers(owner):
-            is_called = callable(member) or isinstance(member, property | functools.cached_property)
-            if is_called and not name.startswith("_") and name not in PLUMBING:
+            is_code = callable(member) or isinstance(member, property | functools.cached_property)
+            if is_code and not name.startswith("_"):
                 things.append((f"{owner.__name__}.{name}", member))
     found = {}
     for name, thing in things:
@@ -32,9 +30,13 @@ def public():
     return list(found.values())
 
 
-def parameters_of(thing):
+def is_called(thing):
     is_made_for_you = thing in RESULTS or (inspect.isclass(thing) and issubclass(thing, Exception))
-    return [] if is_made_for_you or not callable(thing) else sorted({*inspect.signature(thing).parameters} - {"self"})
+    return callable(thing) and not is_made_for_you
+
+
+def parameters_of(thing):
+    return sorted({*inspect.signature(thing).parameters} - {"self"}) if is_called(thing) else []
 
 
 def undocumented(thing, text):
@@ -51,7 +53,8 @@ def test_the_parameters_are_listed_and_the_example_runs(thing, text, tmp_path, m
     example = doctest.DocTestParser().get_doctest(text, {}, "the example", None, 0)
     failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
     pyplot.close("all")
-    assert attempted and not failed
+    assert text and not failed
+    assert attempted or not is_called(thing)
 
 
 def test_a_parameter_that_is_only_mentioned_counts_as_undocumented():

@@ -224,10 +224,10 @@ def test_a_luck_copy_plays_the_exits_as_a_backtest_of_that_copy_would(fill):
         ["trend with trail=2atr,target=4%", ll.with_exits(crossing(3, 9), stop=0.02)],
     )
     run, paths = ll.backtest(bars, rules, fees=0.001, fill=fill, stake=500), market(11, seed=4).to_numpy()
-    replays = Replays.of(run.traded)
+    replays = Replays.of(run._traded)
     found = np.concatenate([replays.step_gains(run.learner) for _ in replays.on_each(paths)])
     for path in (0, 10):
-        copy = run.orders.bars.with_closes(paths[:, path].copy()).frame()
+        copy = run._orders.bars.with_closes(paths[:, path].copy()).frame()
         assert_allclose(
             found[path], ll.backtest(copy, rules, fees=0.001, fill=fill, stake=500).steps["step_gain"], atol=1e-9
         )
@@ -236,7 +236,7 @@ def test_a_luck_copy_plays_the_exits_as_a_backtest_of_that_copy_would(fill):
 
 def test_the_experts_tests_on_copies_count_the_exits_prices():
     run = ll.backtest(wide_bars(market(1)["A0"]), "trend with stop=1%,3%")
-    ratios = _expert_ratios(run.traded, Replays.of(run.traded).on_the_same_prices())[0, :2]
+    ratios = _expert_ratios(run._traded, Replays.of(run._traded).on_the_same_prices())[0, :2]
     assert_allclose(ratios, run.gains.sum() / (run.gains**2).sum() ** 0.5)
 
 
@@ -248,8 +248,8 @@ def test_a_sampled_run_that_follows_one_expert_gains_what_that_expert_does():
 def test_the_walk_forward_choice_takes_the_exits_of_the_learner_that_it_follows():
     first = ll.invest(wide_bars(market(1)["A0"]), POOL)
     second = first.with_learner("ftl")
-    targets = spliced([first.plan.targets, second.plan.targets], np.ones(len(first.returns), int))
-    assert_allclose(first.review.beside(targets).books.equity, second.equity)
+    targets = spliced([first._plan.targets, second._plan.targets], np.ones(len(first.returns), int))
+    assert_allclose(first._review.beside(targets).books.equity, second.equity)
 
 
 def test_when_one_of_two_rules_stops_out_the_account_trades_its_half_at_that_price():
@@ -372,7 +372,7 @@ def test_an_accounts_test_of_being_late_delays_the_signals_and_not_the_exits(rul
 
     bars = wide_bars(market(1)["A0"])
     account, delayed = (ll.invest(bars, ll.with_exits(each, stop=0.02)) for each in (rule, late))
-    assert account.evidence(trials=1)[0].score.late_sharpe == pytest.approx(delayed.summary()["sharpe"])
+    assert account._evidence(trials=1)[0].score.late_sharpe == pytest.approx(delayed.summary()["sharpe"])
 
 
 def test_the_true_range_needs_no_open():

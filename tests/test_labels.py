@@ -48,7 +48,7 @@ def test_assets_with_columns_of_times_are_matched_by_them(guise, spelling):
 def test_a_column_of_times_is_no_asset_expert_or_forecaster(spelling):
     closes = BARS.set_axis(["a", "b"], axis=1)
     assert ll.allocate(as_read(closes, spelling)).equity.tolist() == ll.allocate(closes).equity.tolist()
-    assert ll.combine(as_read(closes, spelling), "b").names == ["a"]
+    assert ll.combine(as_read(closes, spelling), "b")._names == ["a"]
     gains = closes.diff().fillna(0) * [1, -1]
     assert ll.play(as_read(gains, spelling)).weights.to_numpy().tolist() == ll.play(gains).weights.to_numpy().tolist()
 
@@ -61,7 +61,7 @@ def test_a_date_and_a_time_of_day_are_joined():
 def test_forecasters_with_the_names_of_times_stay():
     loads = np.random.default_rng(1).normal(50_000, 900, (200, 5)).round()
     frame = pd.DataFrame(loads, columns=["dt", "day", "year", "time", "load"]).astype(int)
-    assert ll.combine(frame, "load").names == ["dt", "day", "year", "time"]
+    assert ll.combine(frame, "load")._names == ["dt", "day", "year", "time"]
 
 
 @pytest.mark.parametrize("spelling", ["text", "epochs"])
@@ -116,9 +116,9 @@ def test_volume_is_never_played_as_a_price():
 
 def test_a_column_that_counts_the_rows_is_no_expert():
     gains = BARS.diff().fillna(0).reset_index(drop=True)
-    assert ll.play(gains.rename_axis("step").reset_index()).names == ["Open", "Close"]
+    assert ll.play(gains.rename_axis("step").reset_index())._names == ["Open", "Close"]
     kept = ll.read_table(io.StringIO(gains.to_csv(index_label="step")), keep_column="step")
-    assert ll.play(kept, values="gains").names == ["step", "Open", "Close"]
+    assert ll.play(kept, values="gains")._names == ["step", "Open", "Close"]
     bars = BARS.reset_index(drop=True).reset_index()
     bars.insert(0, "name", "Fund")
     assert ll.backtest(bars).summary()["gain"] == ll.backtest(CLOSE).summary()["gain"]
@@ -245,4 +245,4 @@ def test_a_flag_named_adjusted_is_no_price(sp_bars, flag):
 
 def test_a_large_rising_forecast_is_no_epoch():
     truth = np.round(np.linspace(2.5e8, 2.6e8, 50))
-    assert len(ll.combine(truth[:, np.newaxis] + [0, 1e5, -1e6], truth).names) == 3
+    assert len(ll.combine(truth[:, np.newaxis] + [0, 1e5, -1e6], truth)._names) == 3

@@ -19,7 +19,7 @@ def test_vectorbt_agrees_with_our_gain_and_costs(dated_prices, mode, terms):
     assert type(portfolio).__module__.startswith("vectorbt")
     assert portfolio.total_profit() == pytest.approx(summary["gain"], rel=1e-9)
     orders = portfolio.orders.values
-    slipped = orders["size"] * np.abs(orders["price"] - result.traded.prices[orders["idx"]])
+    slipped = orders["size"] * np.abs(orders["price"] - result._traded.prices[orders["idx"]])
     assert summary["costs"] == pytest.approx(orders["fees"].sum() + slipped.sum())
     walk = summary["gross_gain"] - summary["experts_costs"] + summary["netting_saved"] - summary["switching_paid"]
     assert walk == pytest.approx(summary["gain"])
@@ -65,10 +65,10 @@ def test_the_callers_vectorbt_settings_do_not_reach_the_ledger(dated_prices, mon
 
 def test_a_ledger_that_disagrees_is_an_error(dated_prices):
     result = ll.backtest(dated_prices, fees=0.001)
-    wrong = dataclasses.replace(result.strategy.costs, fees=0.00101)
+    wrong = dataclasses.replace(result._strategy.costs, fees=0.00101)
     with pytest.raises(ll.LedgerError, match="in the gain"):
-        strategy = dataclasses.replace(result.strategy, costs=wrong)
-        ledger.book(dataclasses.replace(result.traded, strategy=strategy), result.times, 252, None)
+        strategy = dataclasses.replace(result._strategy, costs=wrong)
+        ledger.book(dataclasses.replace(result._traded, strategy=strategy), result._times, 252, None)
 
 
 def test_zero_and_negative_prices_backtest_with_no_ledger():
@@ -121,6 +121,6 @@ def test_a_portfolio_keeps_the_time_zone_and_its_check_does_not_walk_through_the
     monkeypatch.setattr(pd.arrays.DatetimeArray, "__iter__", lambda self: walked.append(len(self)) or walk(self))
     portfolio = result.portfolio()
     assert sum(walked) <= 2 * len(times)
-    expected = list(result.times[: bool(start)]) + list(result.times)
+    expected = list(result._times[: bool(start)]) + list(result._times)
     assert list(portfolio.value().index) == list(portfolio.close.index) == expected
     assert portfolio.orders.records_readable["Timestamp"].iloc[0] in expected

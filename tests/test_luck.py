@@ -257,7 +257,7 @@ def test_runs_and_tables_report_a_learners_interval(dated_prices):
     result = ll.backtest(dated_prices, ["hold", "cash"])
     expected = significance.learners_interval(result.steps["step_gain"].to_numpy())
     assert result.luck(1)["gain_interval"] == pytest.approx(expected)
-    assert ll.play(result.gains).evidence()[0].gain_interval == pytest.approx(expected)
+    assert ll.play(result.gains)._evidence()[0].gain_interval == pytest.approx(expected)
 
 
 def test_only_outsize_steps_that_change_the_result_are_decisive():
@@ -336,7 +336,7 @@ def test_the_break_even_fee_of_the_positions_shown():
 def test_the_band_of_sampled_runs_is_after_switching_costs(dated_prices):
     terms = {"experts": ["hold", "opposite:hold"], "learner": "uniform", "fees": 0.002}
     real = [ll.backtest(dated_prices, mode="sample", seed=seed, **terms).summary()["gain"] for seed in range(60)]
-    sampled = ll.backtest(dated_prices, **terms).sampled_runs()
+    sampled = ll.backtest(dated_prices, **terms)._sampled_runs()
     assert np.mean(real) < -3 * np.std(real)
     assert sampled.expected[-1] == pytest.approx(np.mean(real), abs=0.5 * np.std(real))
     assert 0.75 <= np.mean((sampled.low[-1] <= real) & (real <= sampled.high[-1])) < 1

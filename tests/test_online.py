@@ -32,8 +32,8 @@ def test_online_equals_the_batch_run_across_saving(name, mode, tmp_path):
             online.save(tmp_path / "state.json")
             online = ll.Online.load(tmp_path / "state.json")
         assert list(online.weights()) == list(batch.weights.iloc[step])
-        assert list(online.allocation()) == list(batch.run.followed[step])
-        assert online.update(row) == batch.run.step_gains[step]
+        assert list(online.allocation()) == list(batch._run.followed[step])
+        assert online.update(row) == batch._run.step_gains[step]
     for key in ("gain", "experts", "regret", "regret_bound", "volume", "steps"):
         assert online.summary()[key] == batch.summary()[key]
 

@@ -120,7 +120,7 @@ def test_a_backtest_and_its_copies_play_with_the_prior():
     sweep = run.fee_sweep()
     assert sweep.gains[sweep.fees == 0.001] == pytest.approx(run.summary()["gain"])
     assert run.with_learner("hedge").summary()["prior"] == prior
-    assert ll.backtest(prices, learner=run.player.learner).summary()["prior"] is None
+    assert ll.backtest(prices, learner=run._player.learner).summary()["prior"] is None
 
 
 def test_invest_favours_holding_only_with_the_trend_pool_and_fpl():

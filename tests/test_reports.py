@@ -15,13 +15,13 @@ AWKWARD_NAMES = ["$a_b_c$", "#import", "=1+1", "_x", "Цена", "<b>&amp;*x*"]
 
 
 def pages(*games):
-    reader = PdfReader(io.BytesIO(Comparison(games, trials=19).pdf()))
+    reader = PdfReader(io.BytesIO(Comparison(games, _trials=19)._pdf()))
     assert not any(page.images for page in reader.pages)
     return [" ".join(page.extract_text().split()) for page in reader.pages]
 
 
 def said(result, trials=39):
-    return " ".join(verdict.sentences(result.figures, result.evidence(trials=trials)[0]))
+    return " ".join(verdict.sentences(result._figures, result._evidence(trials=trials)[0]))
 
 
 def test_a_backtests_report_has_every_page_and_users_names_as_text(dated_prices):
@@ -36,7 +36,7 @@ def test_a_backtests_report_has_every_page_and_users_names_as_text(dated_prices)
     assert "fpl" in found[0]
     assert "poly" in found[0]
     assert f"its profit of {result.summary()['gain']:.3g} agrees" in found[4]
-    assert verdict.next_step(result.figures) in found[-1]
+    assert verdict.next_step(result._figures) in found[-1]
 
 
 def test_the_same_run_gives_the_same_bytes(tmp_path):
@@ -137,9 +137,9 @@ def test_a_gain_below_cash_is_not_called_no_money():
     prices = 100 * np.exp(np.cumsum(noise - noise.mean() + 0.0003))
     account = ll.invest(prices, "hold", risk=None, rate=0.1)
     assert account.summary()["total_return_pct"] > 0
-    lucky = replace(account.evidence([], 19)[0], p_value=0.05)
+    lucky = replace(account._evidence([], 19)[0], p_value=0.05)
     assert "earned no more than cash" in luck_words.tested(lucky)
-    losing = replace(ll.invest(prices[::-1], "hold", risk=None).evidence([], 19)[0], p_value=0.05)
+    losing = replace(ll.invest(prices[::-1], "hold", risk=None)._evidence([], 19)[0], p_value=0.05)
     assert "made no money" in luck_words.tested(losing)
 
 
@@ -181,7 +181,7 @@ def test_a_bound_is_never_set_beside_a_larger_regret_without_the_costs_between_t
     assert f"late fills, after netting, cost {summary['bound_allowance']:.2f}" in text
     assert f"the actual regret is {summary['regret']:.2f}" in text
     assert "assured" not in text
-    assert "Regret bound" not in dict(verdict.key_figures(result.figures))
+    assert "Regret bound" not in dict(verdict.key_figures(result._figures))
 
 
 def test_the_few_bars_that_decide_a_result_are_named(command, dated_prices):
@@ -238,7 +238,7 @@ def test_the_verdict_on_a_table_says_when_it_may_be_luck():
 def test_no_edge_is_claimed_at_a_hurst_of_one_half():
     prices = ll.simulate(0.8, 1000, 1)
     result = ll.backtest(prices, "trend:lookback=1,2")
-    result.figures = replace(result.figures, data=result.figures.data | {"hurst": 0.5})
+    result._figures = replace(result._figures, data=result._figures.data | {"hurst": 0.5})
     assert result.luck(39)["doubts"] == ["no_memory"]
     assert "prices have no memory" in said(result)
     assert "false alarm" in said(result)
@@ -248,12 +248,12 @@ def test_ruin_comes_first_and_ends_all_praise_and_advice():
     result = ll.backtest([100, 70, *range(71, 400)], ["hold", "momentum"], capital=10, jumps="keep")
     assert said(result).startswith("The account was ruined on bar 1")
     assert not [word for word in ("%", "beat", "ahead", "assured", "unlikely") if word in said(result)]
-    assert verdict.next_step(result.figures).startswith("There is no next position")
+    assert verdict.next_step(result._figures).startswith("There is no next position")
 
 
 def test_the_ranking_and_the_verdict_agree_on_equal_weights(dated_prices):
     result = ll.backtest(dated_prices, ["hold", "opposite:hold"], fees=0.01)
-    [course] = result._report_data([], result.contest([])).courses
+    [course] = result._report_data([], result._contest([])).courses
     assert course.baselines["equal weights"].sum() == result.summary()["equal_weights_gain"] == 0
 
 

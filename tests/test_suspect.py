@@ -343,7 +343,7 @@ def test_a_file_of_returns_is_compounded_once_and_insisted_on_once(clean, tmp_pa
     clean.pct_change()[1:].to_csv(path := tmp_path / "series.csv", index_label="Date")
     result = ll.backtest(ll.read_prices(path, values="returns"), values="returns")
     np.testing.assert_allclose(result.steps["price"], 100 * clean[1:-1] / clean.iloc[0])
-    assert result.command().count("--values=returns") == 1
+    assert result._command().count("--values=returns") == 1
     assert data_of(ll.read_prices(path, values="prices")[9:])["rows"] == 390
 
 
@@ -398,14 +398,14 @@ def test_a_column_of_sums_is_left_out(gains):
     table = gains.round().assign(book=gains.sum(axis=1).round())
     summary = ll.play(table).summary()
     assert (summary["gain"], summary["data"]["left_out"]) == (ll.play(gains.round()).summary()["gain"], ["book"])
-    assert ll.play(table.cumsum(), values="totals").names == list("abc")
-    assert ll.play(table, values="gains").names == list(table)
+    assert ll.play(table.cumsum(), values="totals")._names == list("abc")
+    assert ll.play(table, values="gains")._names == list(table)
 
 
 def test_opposites_twins_and_cash_are_no_sums(gains):
     a = gains["a"]
     for columns in ([a, -a, 0 * a], [a, a, 0 * a], [a, -a, gains["b"], gains["b"]]):
-        assert len(ll.play(np.column_stack(columns)).names) == len(columns)
+        assert len(ll.play(np.column_stack(columns))._names) == len(columns)
 
 
 def test_sets_and_conditions_are_not_prices(clean):
@@ -470,7 +470,7 @@ def test_totals_that_start_anew_are_refused_and_can_be_played(daily_gains, perio
     so_far = daily_gains.groupby(daily_gains.index.to_period(period)).cumsum()
     with pytest.raises(ll.InputError, match=f"start anew each {word}"):
         ll.play(so_far)
-    np.testing.assert_allclose(ll.play(so_far, values="totals").run.gains, daily_gains.iloc[1:], atol=1e-9)
+    np.testing.assert_allclose(ll.play(so_far, values="totals")._run.gains, daily_gains.iloc[1:], atol=1e-9)
 
 
 def test_a_total_is_left_out_beside_a_benchmark_and_a_leg_is_no_total(daily_gains):
@@ -508,7 +508,7 @@ def test_short_running_totals_are_not_taken_to_start_anew():
     for seed in range(300):
         gains = np.random.default_rng(seed).standard_t(5, (30, 2))
         totals = pd.DataFrame(gains.cumsum(axis=0), pd.bdate_range("2020-03-16", periods=30))
-        np.testing.assert_allclose(ll.play(totals, values="totals").run.gains, gains[1:])
+        np.testing.assert_allclose(ll.play(totals, values="totals")._run.gains, gains[1:])
 
 
 def test_errors_that_grow_through_each_month_are_losses(daily_gains):

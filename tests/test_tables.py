@@ -186,7 +186,7 @@ def test_bad_outcomes_and_losses_are_refused(forecasts):
 def test_drawn_experts_have_the_exact_probabilities(mode):
     gains = np.random.default_rng(3).normal(size=(6, 3))
     games = [ll.play(gains, mode=mode, seed=seed) for seed in range(600)]
-    shares = np.mean([game.run.followed[:6] for game in games], axis=0)
+    shares = np.mean([game._run.followed[:6] for game in games], axis=0)
     np.testing.assert_allclose(shares, ll.play(gains).weights, atol=4 * 0.5 / np.sqrt(600))
     picks = games[0].steps["followed"].astype(int)
     assert games[0].summary()["gain"] == pytest.approx(gains[np.arange(6), picks].sum())
@@ -206,6 +206,6 @@ def test_sampled_runs_spread_as_their_variance_says():
     game = ll.play(np.random.default_rng(4).normal(size=(300, 3)))
     weights, gains = game.weights, game.gains
     variance = ((weights * gains**2).sum(axis=1) - (weights * gains).sum(axis=1) ** 2).sum()
-    ends = game.sampled_runs().runs[:, -1]
+    ends = game._sampled_runs().runs[:, -1]
     assert ends.std() == pytest.approx(np.sqrt(variance), rel=0.2)
     assert abs(ends.mean() - game.summary()["gain"]) < 4 * np.sqrt(variance / len(ends))

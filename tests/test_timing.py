@@ -72,7 +72,7 @@ def test_a_daily_value_is_traded_on_only_after_it_is_known(terms, lag, is_dated)
     account = ll.invest(bars, follow, extra={"x": signs}, risk=None, band=False, allow_lookahead=True, **terms)
     expected = signs.shift(lag, fill_value=0).tolist()
     assert run.positions.tolist() == expected[:-1]
-    assert np.sign(account.plan.targets.weights[:, 0]).tolist() == expected
+    assert np.sign(account._plan.targets.weights[:, 0]).tolist() == expected
     for result in (run, account):
         assert any("--same-bar x" in note for note in result.summary()["data"]["notes"]) == bool(lag)
 

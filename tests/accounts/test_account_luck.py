@@ -26,7 +26,7 @@ def test_copies_keep_correlations_of_either_sign_and_stay_valid_bars(keep_drift)
 def test_a_copys_figure_is_the_sharpe_ratio_of_a_whole_account_on_it():
     closes = ragged()
     account = ll.invest(closes, RULES)
-    copy = copy_of(account.universe, False, np.random.default_rng([7, 0x6C75636B, 0, 9]), False)
+    copy = copy_of(account._universe, False, np.random.default_rng([7, 0x6C75636B, 0, 9]), False)
     again = ll.invest(pd.DataFrame(copy.closes, closes.index), RULES)
     assert account.luck(11, seed=7)["copy_sharpes"][9] == pytest.approx(again.summary()["sharpe"])
 
@@ -51,6 +51,6 @@ def test_an_edge_is_found_in_trends_and_not_in_noise_or_drift():
 def test_the_interval_covers_the_mean_sharpe_ratio_of_an_account_that_learns_a_drift():
     moves = np.random.default_rng(0).normal(0.001, 0.01, (300, 600))
     accounts = [ll.invest(100 * np.exp(each.cumsum()), ["hold", "opposite:hold"], fees=0) for each in moves]
-    mean = np.mean([account.history.sharpe for account in accounts])
+    mean = np.mean([account._history.sharpe for account in accounts])
     low, high = np.transpose([account.luck(1)["sharpe_interval"] for account in accounts])
     assert np.mean((low <= mean) & (mean <= high)) >= 0.93

@@ -123,6 +123,6 @@ def test_a_slow_trend_does_not_need_the_same_close():
 def test_the_ledger_works_out_the_interest_itself(charge):
     honest, off = (ll.invest(market(), RULES, **{charge: rate}) for rate in (0.03, 0.0301))
     honest.portfolio()
-    vars(honest.review)["history"] = replace(honest.history, books=off.history.books)
+    vars(honest._review)["history"] = replace(honest._history, books=off._history.books)
     with pytest.raises(ll.LedgerError, match="in the interest"):
         honest.portfolio()

@@ -72,7 +72,7 @@ def test_the_statistics_are_empyricals(freq, year):
     assert summary["sharpe"] == pytest.approx(empyrical.sharpe_ratio(returns, cash, annualization=year))
     assert summary["sortino"] == pytest.approx(empyrical.sortino_ratio(returns, cash, annualization=year))
     assert summary["max_drawdown_pct"] == pytest.approx(-100 * empyrical.max_drawdown(returns))
-    history = account.history
+    history = account._history
     assert_allclose(history.returns_by("year"), empyrical.aggregate_returns(returns, "yearly"))
     assert_allclose(history.returns_by("year", "month"), empyrical.aggregate_returns(returns, "monthly"), atol=1e-14)
     rolling = empyrical.roll_sharpe_ratio(returns - cash, 50, annualization=year)
@@ -80,7 +80,7 @@ def test_the_statistics_are_empyricals(freq, year):
 
 
 def test_the_worst_drawdowns():
-    history = ll.invest([100, 110, 99, 104, 120, 96, 90, 100], "hold", fees=0, risk=None).history
+    history = ll.invest([100, 110, 99, 104, 120, 96, 90, 100], "hold", fees=0, risk=None)._history
     assert [(round(depth, 9), *bars) for depth, *bars in history.drawdowns(5)] == [(0.25, 4, 6, None), (0.1, 1, 2, 4)]
 
 
@@ -130,10 +130,10 @@ def test_vectorbt_agrees_and_the_cap_holds(fill, leverage):
 @pytest.mark.parametrize("field", ["equity", "journal"])
 def test_a_mismatch_with_vectorbt_is_an_error(field):
     account = ll.invest(market(), RULES)
-    books = account.history.books
+    books = account._history.books
     wrong = getattr(books, field).copy()
     (wrong["held"] if field == "journal" else wrong)[20] *= 1.001
-    vars(account.review)["history"] = replace(account.history, books=replace(books, **{field: wrong}))
+    vars(account._review)["history"] = replace(account._history, books=replace(books, **{field: wrong}))
     with pytest.raises(ll.LedgerError, match="differ"):
         account.portfolio()
 

@@ -45,7 +45,7 @@ def followed_by_hand(closes):
         weights, invested = account.weights.iloc[bar].to_numpy(), equity[-1]
         for _ in range(20):
             invested = equity[-1] - FEES * np.abs(invested * weights - held).sum()
-        own = account.history.books
+        own = account._history.books
         extra += equity[-1] - invested - equity[-1] * own.costs[bar] / own.equity[bar]
         held = invested * weights * (closes.iloc[bar + 1] / closes.iloc[bar]).to_numpy()
         equity.append(held.sum())

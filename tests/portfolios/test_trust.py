@@ -105,7 +105,7 @@ def test_a_copys_figure_is_that_of_the_whole_account_rerun_on_it():
     account = ll.allocate(closes, strategies=strategies, rate=0.03)
     luck = account.luck(4, seed=7)
     for keep_drift, key, rate in (False, "copy_sharpes", 0), (True, "timing_copy_sharpes", 0.03):
-        copy = copy_of(account.universe, keep_drift, np.random.default_rng([7, SEED, keep_drift, 3]), False)
+        copy = copy_of(account._universe, keep_drift, np.random.default_rng([7, SEED, keep_drift, 3]), False)
         again = ll.allocate(pd.DataFrame(copy.closes, closes.index, closes.columns), strategies=strategies, rate=rate)
         assert luck[key][3] == pytest.approx(again.summary()["sharpe"])
 
@@ -222,7 +222,7 @@ def test_stepwise_is_unchecked_if_anything_but_the_past_can_reach_it():
 
     peaks.clear()
     account = ll.allocate(closes, strategies=ll.stepwise(remembering))
-    copy, sharpe = copy_of(account.universe, False, np.random.default_rng([0, SEED, 0, 1]), False), account.luck(2)
+    copy, sharpe = copy_of(account._universe, False, np.random.default_rng([0, SEED, 0, 1]), False), account.luck(2)
     peaks.clear()
     again = ll.allocate(pd.DataFrame(copy.closes, closes.index, closes.columns), strategies=ll.stepwise(remembering))
     assert sharpe["copy_sharpes"][1] == pytest.approx(again.summary()["sharpe"])
@@ -239,7 +239,7 @@ def test_a_named_function_of_a_file_is_recorded_so_that_it_runs(command, name):
 
 
 def test_the_two_made_up_futures_rank_the_assets_in_opposite_orders():
-    universe = ll.allocate(market(7)).universe
+    universe = ll.allocate(market(7))._universe
     panel = Panel.of(universe, universe.names, np.arange(1))
     up, down = (panel.with_future(50, direction).close for direction in (1, -1))
     assert (up[:51] == panel.close[:51]).all() and np.diff(np.sort(up[51] / up[50])).min() > 0.01

@@ -68,7 +68,7 @@ def test_each_lane_plays_its_own_game_where_prices_stand_still_or_jump(learner, 
     moves[:, 0], moves[30, 1] = 0, 50
     paths = 100 + moves.cumsum(axis=0)
     runs = [ll.backtest(path, ["momentum", "trend:lookback=2", "cash"], learner, 0.001, **terms) for path in paths.T]
-    replays, strategy = Replays(runs[0].orders, runs[0].strategy), runs[0].strategy
+    replays, strategy = Replays(runs[0]._orders, runs[0]._strategy), runs[0]._strategy
     for lanes in replays.on_each(paths):
         record = replays.play(strategy.player.learner, strategy.costs.rates[:, None], np.array([replays.steps]), 6)
         expected = [[run.summary()[key] for key in COLUMNS] for run in runs[lanes]]

@@ -38,7 +38,7 @@ def swept_freely(closes, experts=GRID, **terms):
 
 
 def words(swept):
-    return " ".join(as_text(swept.front()).split())
+    return " ".join(as_text(swept._front()).split())
 
 
 def test_the_worked_case_on_the_sp500():
@@ -266,7 +266,7 @@ def test_a_row_gets_the_look_ahead_check_before_it_becomes_an_account():
 @pytest.mark.parametrize(("start", "keep_drift"), [(None, False), (None, True), ("2004", False)])
 def test_each_copy_counts_with_the_best_of_the_whole_grid(start, keep_drift):
     swept = swept_freely(CLOSES).between(start)
-    luck, own = swept.luck(5, seed=3), swept.review.best
+    luck, own = swept.luck(5, seed=3), swept._review.best
     draws = (np.random.default_rng([3, copies.SEED, keep_drift, number]) for number in range(5))
     made = (copies.copy_of(own.plan.universe, keep_drift, each, False, own.since) for each in draws)
     expected = [sharpes(returns_by_hand(pd.Series(each.closes[:, 0], CLOSES.index))[start:]).max() for each in made]

@@ -92,7 +92,7 @@ def figures_in(swept, name):
 def test_a_row_is_the_rules_own_account_from_the_common_start(seed):
     prices, rules, terms = drawn(seed)
     swept = ll.sweep(prices, rules, allow_lookahead=True, jumps="keep", **terms)
-    start = int(swept.review.grid.starts[0])
+    start = int(swept._review.grid.starts[0])
     for rule in np.random.default_rng(seed).choice(np.array(rules, object), min(5, len(rules)), replace=False):
         account = ll.invest(prices, {"one": late(rule, start)}, **PLAIN, **terms)
         assert figures_in(swept, rule.spec) == row_of(account), rule.spec
@@ -120,7 +120,7 @@ def test_a_part_of_a_row_is_that_part_of_its_account_scaled_to_the_capital(seed)
     terms |= {"leverage": min(terms["leverage"], 1)}
     part = ll.sweep(prices, rules, allow_lookahead=True, jumps="keep", **terms).between("2001-06", "2002-02-15")
     for rule in rules[:: len(rules) // 3 or 1]:
-        account = ll.invest(prices, {"one": late(rule, int(part.review.grid.starts[0]))}, **PLAIN, **terms)
+        account = ll.invest(prices, {"one": late(rule, int(part._review.grid.starts[0]))}, **PLAIN, **terms)
         account = account.between("2001-06", "2002-02-15")
         end, *others = figures_in(part, rule.spec)
         assert [end * account.equity.iloc[0] / 100_000, *others] == row_of(account)
@@ -166,7 +166,7 @@ def test_a_strategys_row_and_the_choices_are_allocates(strategies, every):
         ll.sweep(closes, strategies=strategies, **terms),
         ll.allocate(closes, strategies=strategies, **terms),
     )
-    for name, rule in swept.review.grid.pool.items():
+    for name, rule in swept._review.grid.pool.items():
         assert figures_in(swept, name) == row_of(ll.allocate(closes, strategies=rule, **terms))
     np.testing.assert_allclose(swept.equity["learner"], account.equity)
     np.testing.assert_allclose(swept.equity["equal_weights"], account.with_learner("uniform").equity)

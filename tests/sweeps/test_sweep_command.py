@@ -139,7 +139,7 @@ def styled(prices, style, level):
     ],
 )
 def test_every_shape_of_grid_has_a_report(prices, experts, said):
-    assert said in text_of(io.BytesIO(ll.sweep(prices, experts).pdf(trials=3)))
+    assert said in text_of(io.BytesIO(ll.sweep(prices, experts)._pdf(trials=3)))
 
 
 def test_plain_python_gives_the_same_table():

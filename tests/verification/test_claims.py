@@ -31,7 +31,7 @@ def test_every_built_in_learner_meets_every_adversary_and_nothing_fails(everythi
 
 
 def test_every_statement_is_put_to_the_test(everything):
-    assert all(any(claim.verdict == "pass" for claim in claims) for claims in everything.by_statement().values())
+    assert all(any(claim.verdict == "pass" for claim in claims) for claims in everything._by_statement().values())
 
 
 def test_a_claim_that_does_not_apply_says_why_and_is_no_pass(everything):

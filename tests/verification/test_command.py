@@ -62,5 +62,5 @@ def test_bad_input_exits_2_and_leaves_nothing(tmp_path, capsys):
 def test_the_report_has_every_statement(tmp_path):
     result = ll.verify("fpl-leader")
     text = pdf_text(result.report(tmp_path / "theorems.pdf"))
-    assert result.tally() in text
+    assert result._tally() in text
     assert all(f"{claim.name}:" in text for claim in result.claims)

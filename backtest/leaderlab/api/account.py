@@ -38,110 +38,76 @@ _STRATEGIES_SHOWN = 12
 
 
 class Account(OnPrices):
-    """A compounding account, as `invest` and `allocate` return it. Every table that it hands out is a copy.
-
-    >>> import leaderlab as ll
-    >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-    >>> round(account.summary()["final_equity"])
-    121000
-    """
+    """A compounding account, as `invest` and `allocate` return it. Every table that it hands out is a copy."""
 
     _title = "Account"
 
     def __init__(self, command_name: str, review: Review[Any], options: recording.Words) -> None:
-        self.command_name, self.review, self._options = command_name, review, options
-        self.plan: Plan = review.plan
-        self.universe, self.learner, self.times = self.plan.universe, self.plan.learner, review.times
-        if not np.isfinite(self.history.books.equity).all():
+        self._command_name, self._review, self._options = command_name, review, options
+        self._plan: Plan = review.plan
+        self._universe, self.learner, self._times = self._plan.universe, self._plan.learner, review.times
+        if not np.isfinite(self._history.books.equity).all():
             raise InputError("The equity overflows. Check the prices, or use less capital or leverage.")
 
     @property
-    def history(self) -> History:
-        return self.review.history
+    def _history(self) -> History:
+        return self._review.history
 
     @property
-    def figures(self) -> AccountSummary:
-        return self.review.figures
+    def _figures(self) -> AccountSummary:
+        return self._review.figures
 
     @property
-    def blotter(self) -> Blotter:
-        return self.review.blotter
+    def _blotter(self) -> Blotter:
+        return self._review.blotter
 
     def _waiting_exits(self) -> pd.DataFrame | None:
-        return self.evening.exits
+        return self._evening.exits
 
     def _with(self, plan: Plan) -> Self:
-        return type(self)(self.command_name, replace(self.review, plan=plan), self._options)
+        return type(self)(self._command_name, replace(self._review, plan=plan), self._options)
 
     def _ends(self) -> Timeline:
-        return Timeline(self.times[1:], "bar", self.plan.start + self._skipped + 1)
+        return Timeline(self._times[1:], "bar", self._plan.start + self._skipped + 1)
 
     def _until(self, steps: int) -> Self:
-        return self._with(self.plan.until(self.plan.start + steps))
+        return self._with(self._plan.until(self._plan.start + steps))
 
     def _score(self, part: Part) -> None:
-        self.review = self.review.scoring(part)
-        self.times = self.review.times
+        self._review = self._review.scoring(part)
+        self._times = self._review.times
 
     def _learned_by(self, learner: Learner) -> Self:
-        return self._with(self.plan.played_by(self.plan.primed(learner)))
+        return self._with(self._plan.played_by(self._plan.primed(learner)))
 
     @property
     def equity(self) -> pd.Series:
-        """At each close, after any deposit and before that close's trades. It starts at the capital.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.equity.round().tolist()
-        [100000.0, 110000.0, 121000.0]
-        """
-        return pd.Series(self.history.books.equity, self.times, name="equity", copy=True)
+        """At each close, after any deposit and before that close's trades. It starts at the capital."""
+        return pd.Series(self._history.books.equity, self._times, name="equity", copy=True)
 
     @property
     def returns(self) -> pd.Series:
-        """The equity's return on the step to each close, as empyrical and quantstats take it. Deposits are no gain.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.returns.round(2).tolist()
-        [0.1, 0.1]
-        """
-        returns = self.history.books.returns
-        return pd.Series(returns, self.times[1 : 1 + len(returns)], name="return")
+        """The equity's return on the step to each close, as empyrical and quantstats take it. Deposits are no gain."""
+        returns = self._history.books.returns
+        return pd.Series(returns, self._times[1 : 1 + len(returns)], name="return")
 
     @property
     def shares(self) -> pd.DataFrame:
-        """The shares of each asset that are held from each close. The last close has no trade: see `orders`.
-
-        >>> import leaderlab as ll
-        >>> account = ll.invest([100, 110, 121], "hold", fees=0, risk=None)
-        >>> account.shares["asset"].round().tolist()
-        [1000.0, 1000.0, 1000.0]
-        """
-        return pd.DataFrame(self.history.books.holdings(), self.times, self.universe.names, copy=False)
+        """The shares of each asset that are held from each close. The last close has no trade: see `orders`."""
+        return pd.DataFrame(self._history.books.holdings(), self._times, self._universe.names, copy=False)
 
     @property
     def weights(self) -> pd.DataFrame:
         """In `allocate`, each asset's share of the equity from each close. They drift between trades.
 
         On a bar where an asset has no price and cannot be traded, `shares` may differ.
-
-        >>> import leaderlab as ll
-        >>> ll.allocate({"a": [100, 120, 108], "b": [50, 50, 55]}, "uniform").weights["a"].tolist()
-        [0.5, 0.5, 0.5]
         """
-        return pd.DataFrame(self._allocation.weights, self.times, self.universe.names, copy=True)
+        return pd.DataFrame(self._allocation.weights, self._times, self._universe.names, copy=True)
 
     @property
     def expert_weights(self) -> pd.DataFrame:
-        """The learner's weights on its strategies, assets or rules, from each close. In `invest`, the assets' mean.
-
-        >>> import leaderlab as ll
-        >>> account = ll.allocate([100, 110, 121], "ftl", strategies=["equal", "cash"], every="bar")
-        >>> account.expert_weights["equal"].tolist()
-        [0.5, 1.0, 1.0]
-        """
-        return pd.DataFrame(self.review.expert_weights, self.times, self.plan.experts, copy=True)
+        """The learner's weights on its strategies, assets or rules, from each close. In `invest`, the assets' mean."""
+        return pd.DataFrame(self._review.expert_weights, self._times, self._plan.experts, copy=True)
 
     def ranking(self) -> pd.DataFrame:
         """The strategies, assets or rules, each as it would have done alone in this account. The richest is first.
@@ -151,36 +117,31 @@ class Account(OnPrices):
         >>> account.ranking()["final_equity"].round().to_dict()
         {'equal': 121000.0, 'cash': 100000.0}
         """
-        standings = self.review.standings
+        standings = self._review.standings
         rows = [[*(getattr(own, name) for name in _RANKED), *weights] for own, *weights in standings.values()]
         return pd.DataFrame(rows, list(standings), [*_RANKED, "mean_weight", "next_weight"], dtype=float)
 
     @property
     def best_mix_equity(self) -> pd.Series:
-        """In `allocate`, the equity of the best constant mix in hindsight, restored as often as this account.
-
-        >>> import leaderlab as ll
-        >>> round(ll.allocate({"a": [100, 120, 108], "b": [50, 50, 55]}).best_mix_equity.iloc[-1])
-        110250
-        """
+        """In `allocate`, the equity of the best constant mix in hindsight, restored as often as this account."""
         equity = self._allocation.benchmarks["best_mix"].books.equity
-        return pd.Series(equity, self.times, name="best_mix_equity", copy=True)
+        return pd.Series(equity, self._times, name="best_mix_equity", copy=True)
 
     @property
     def _allocation(self) -> AllocationReview:
-        if not isinstance(self.review, AllocationReview):
+        if not isinstance(self._review, AllocationReview):
             raise AttributeError("Only an account of `allocate` has this.")
-        return self.review
+        return self._review
 
-    def step_table(self) -> pd.DataFrame:
-        books = self.history.books
-        table = {"time": self.times.to_flat_index(), "equity": books.equity}
-        table |= {name: history.books.equity for name, history in self.review.benchmarks.items()}
+    def _step_table(self) -> pd.DataFrame:
+        books = self._history.books
+        table = {"time": self._times.to_flat_index(), "equity": books.equity}
+        table |= {name: history.books.equity for name, history in self._review.benchmarks.items()}
         table |= {name: getattr(books, name) for name in ("long", "short", "traded", "costs", "financing")}
-        table |= {"deposit": books.flows} if self.figures.has_flows else {}
+        table |= {"deposit": books.flows} if self._figures.has_flows else {}
         parts = [self.shares.add_prefix("shares:")]
-        parts += [self.weights.add_prefix("weight:")] if isinstance(self.review, AllocationReview) else []
-        parts += [self.expert_weights.add_prefix("expert_weight:")] if isinstance(self.plan, Portfolios) else []
+        parts += [self.weights.add_prefix("weight:")] if isinstance(self._review, AllocationReview) else []
+        parts += [self.expert_weights.add_prefix("expert_weight:")] if isinstance(self._plan, Portfolios) else []
         return pd.concat([pd.DataFrame(table), *(part.reset_index(drop=True) for part in parts)], axis=1)
 
     def orders(self, holdings: Any = None, lot: float | None = None, equity: float | None = None) -> pd.DataFrame:
@@ -199,12 +160,12 @@ class Account(OnPrices):
         >>> account.orders({"asset": 600}, lot=1)["order"].tolist()
         [400.0]
         """
-        return next_orders(self.plan, self.history.books, holdings, lot, equity).table
+        return next_orders(self._plan, self._history.books, holdings, lot, equity).table
 
     @cached_property
-    def evening(self) -> NextOrders:
+    def _evening(self) -> NextOrders:
         """The orders that the report shows. The command line puts those for the user's holdings here."""
-        return next_orders(self.plan, self.history.books, None, None, None)
+        return next_orders(self._plan, self._history.books, None, None, None)
 
     def portfolio(self) -> Any:
         """The same shares as one `vectorbt.Portfolio` with shared cash. Raises LedgerError if its books differ.
@@ -217,22 +178,22 @@ class Account(OnPrices):
         >>> round(account.portfolio().final_value())
         121000
         """
-        return ledger.with_times(ledger.book_account(self.universe, self.history, self.plan.terms), self.times)
+        return ledger.with_times(ledger.book_account(self._universe, self._history, self._plan.terms), self._times)
 
     @property
     def _usual_trials(self) -> int:
-        return default_trials(self.plan.work.cells, self.plan.work.in_functions)
+        return default_trials(self._plan.work.cells, self._plan.work.in_functions)
 
     def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]:
-        walk = self.contest(results[1:]).walk
-        return judge_accounts([account.review for account in results], walk, trials, seed, progress)
+        walk = self._contest(results[1:]).walk
+        return judge_accounts([account._review for account in results], walk, trials, seed, progress)
 
     def _words(self, learners: list[str]) -> recording.Words:
-        terms, carry = self.plan.terms, self.plan.carry
+        terms, carry = self._plan.terms, self._plan.carry
         rate = provenance.file_of(terms.rate) if carry.unit else float(carry.rates[0])
         deposit = provenance.file_of(terms.deposit) if isinstance(terms.deposit, pd.Series) else terms.deposit
-        rival = self.review.benchmark
-        if self.universe.origin.facts["source"] == "simulated" or None in (
+        rival = self._review.benchmark
+        if self._universe.origin.facts["source"] == "simulated" or None in (
             rate,
             deposit,
             rival.argument if rival else "",
@@ -245,39 +206,43 @@ class Account(OnPrices):
         own += recording.options(deposit=deposit, benchmark=rival and rival.argument)
         own += recording.options(rate=rate, rate_unit=carry.unit, borrow=terms.borrow)
         own += recording.options(periods_per_year=terms.periods_per_year, fill=terms.at_open and terms.fill)
-        return recording.joined(self.universe.origin.arguments, self._options, learners, own)
+        return recording.joined(self._universe.origin.arguments, self._options, learners, own)
 
-    def contest(self, rivals: Sequence[Self]) -> Contest[AccountSummary]:
-        summaries = [each.figures for each in (self, *rivals)]
+    def _contest(self, rivals: Sequence[Self]) -> Contest[AccountSummary]:
+        summaries = [each._figures for each in (self, *rivals)]
         if not rivals:
             return Contest(summaries, None)
         wholes: list[Account] = [each._played or each for each in (self, *rivals)]
-        histories = [self.review.beside(each.plan.targets) for each in wholes]
-        gains = [np.diff(each.history.books.gains_so_far) for each in wholes]
-        if (picks := Picks.of(gains, wholes[0].times[1:], self.review.year.bars)) is None:
+        histories = [self._review.beside(each._plan.targets) for each in wholes]
+        gains = [np.diff(each._history.books.gains_so_far) for each in wholes]
+        if (picks := Picks.of(gains, wholes[0]._times[1:], self._review.year.bars)) is None:
             return Contest(summaries, None, histories)
-        followed = self.review.beside(spliced([each.plan.targets for each in wholes], picks.places))
-        cost = picks.extra_costs([each.history for each in wholes], followed, self.plan.terms.at_open)
+        followed = self._review.beside(spliced([each._plan.targets for each in wholes], picks.places))
+        cost = picks.extra_costs([each._history for each in wholes], followed, self._plan.terms.at_open)
         walk = picks.scored([each.learner for each in summaries], np.diff(followed.books.gains_so_far), cost)
         return Contest(summaries, walk, [*histories, followed])
 
-    def front_of(self, contest: Contest[AccountSummary]) -> Front:
-        facts = [words.subject(self.figures), *first_notes(self.figures.data["notes"], 8), words.settings(self.figures)]
-        ranking = strategy_words.ranking(self.figures, _STRATEGIES_SHOWN)
+    def _front_of(self, contest: Contest[AccountSummary]) -> Front:
+        facts = [
+            words.subject(self._figures),
+            *first_notes(self._figures.data["notes"], 8),
+            words.settings(self._figures),
+        ]
+        ranking = strategy_words.ranking(self._figures, _STRATEGIES_SHOWN)
         return [Lines(facts), words.headline_table(contest), *ranking, Verdict(words.sentences(contest))]
 
-    def _pdf(self, rivals: Sequence[Self], contest: Contest[AccountSummary]) -> bytes:
+    def _pages(self, rivals: Sequence[Self], contest: Contest[AccountSummary]) -> bytes:
         from leaderlab.report.tear_sheet import tear_sheet
 
-        ledger.book_account(self.universe, self.history, self.plan.terms)  # a report never shows disputed books
-        return tear_sheet(self.review, contest, self.evening)
+        ledger.book_account(self._universe, self._history, self._plan.terms)  # a report never shows disputed books
+        return tear_sheet(self._review, contest, self._evening)
 
     def _plots(self, rivals: Sequence[Self] = ()) -> Plots:
         from leaderlab.report import account_plots as plots
 
         if rivals:
-            return dict.fromkeys(("equity", "gain"), partial(plots.equity, self.review, contest=self.contest(rivals)))
-        kinds: Plots = {kind: partial(plot, self.review) for kind, plot in plots.kinds(self.review).items()}
+            return dict.fromkeys(("equity", "gain"), partial(plots.equity, self._review, contest=self._contest(rivals)))
+        kinds: Plots = {kind: partial(plot, self._review) for kind, plot in plots.kinds(self._review).items()}
         return kinds | self._luck_plots()
 
     def _luck_plots(self) -> Plots:
@@ -285,11 +250,11 @@ class Account(OnPrices):
             raise InputError("The account has no Sharpe ratio to test: it was ruined, held only cash, or has one step.")
 
         kinds = super()._luck_plots()
-        return dict.fromkeys(kinds, refuse) if self.history.sharpe is None else kinds
+        return dict.fromkeys(kinds, refuse) if self._history.sharpe is None else kinds
 
     def __repr__(self) -> str:
-        equity = self.history.books.equity
+        equity = self._history.books.equity
         return (
             f"<{type(self).__name__} {self.learner.spec}: {equity[0]:,.0f} to {equity[-1]:,.0f}, "
-            f"{len(self.universe.names)} assets, {len(equity) - 1} steps>"
+            f"{len(self._universe.names)} assets, {len(equity) - 1} steps>"
         )

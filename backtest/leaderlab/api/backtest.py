@@ -54,69 +54,51 @@ class _Terms(NamedTuple):
 
 
 class Backtest(OnPrices, Game):
-    """What `backtest` returns. A step runs from one close to the next, and its row is labelled with the first.
+    """What `backtest` returns. A step runs from one close to the next, and its row is labelled with the first."""
 
-    >>> import leaderlab as ll
-    >>> run = ll.backtest([100, 102, 101, 105], "hold")
-    >>> run.steps["step_gain"].tolist()
-    [2.0, -1.0, 4.0]
-    """
-
-    command_name = "run"
+    _command_name = "run"
     _title = "Backtest"
 
     def __init__(self, source: Table, strategy: Strategy, orders: Orders, terms: _Terms) -> None:
-        self.strategy, self.orders, self.terms = strategy, orders, terms
-        self.traded = trade(orders, strategy)
-        self.times = source.index[orders.first_fill :]
-        super().__init__(self.traded.run, source, list(strategy.pool), self.times[:-1], terms.periods_per_year)
+        self._strategy, self._orders, self._terms = strategy, orders, terms
+        self._traded = trade(orders, strategy)
+        self._times = source.index[orders.first_fill :]
+        super().__init__(self._traded.run, source, list(strategy.pool), self._times[:-1], terms.periods_per_year)
 
     def _played_by(self, player: Player) -> Self:
-        return type(self)(self.source, replace(self.strategy, player=player), self.orders, self.terms)
+        return type(self)(self._source, replace(self._strategy, player=player), self._orders, self._terms)
 
     def _until(self, steps: int) -> Self:
-        last = self.orders.first_fill + steps
-        strategy = replace(self.strategy, pool=Shortened.pool(self.strategy.pool, [self.orders.bars]))
-        return type(self)(self.source.until(last + 1), strategy, self.orders.until(last, strategy), self.terms)
+        last = self._orders.first_fill + steps
+        strategy = replace(self._strategy, pool=Shortened.pool(self._strategy.pool, [self._orders.bars]))
+        return type(self)(self._source.until(last + 1), strategy, self._orders.until(last, strategy), self._terms)
 
     def _skip(self, steps: int) -> None:
-        self.traded = self.traded.since(steps)
-        self.run, self.orders = self.traded.run, self.traded.orders
-        self.index, self.times = self.index[steps:], self.times[steps:]
+        self._traded = self._traded.since(steps)
+        self._run, self._orders = self._traded.run, self._traded.orders
+        self._index, self._times = self._index[steps:], self._times[steps:]
 
     @property
     def _earned_before(self) -> float:
-        return float(self._played.run.gain[self._skipped - 1]) if self._skipped else 0.0
+        return float(self._played._run.gain[self._skipped - 1]) if self._skipped else 0.0
 
     @cached_property
     def _on_capital(self) -> OnCapital | None:
-        if (capital := self.terms.capital) is None:
+        if (capital := self._terms.capital) is None:
             return None
         if self._skipped and (whole := self._played._on_capital).ruined_on is not None:
             return cast(OnCapital, whole)
-        return OnCapital.of(self.run.gain, self.times[1:], capital + self._earned_before)
+        return OnCapital.of(self._run.gain, self._times[1:], capital + self._earned_before)
 
     @property
     def positions(self) -> pd.Series:
-        """The learner's shares on each step.
-
-        >>> import leaderlab as ll
-        >>> run = ll.backtest([100, 102, 101, 105], "hold")
-        >>> run.positions.tolist()
-        [1.0, 1.0, 1.0]
-        """
-        return pd.Series(self.traded.position[: len(self.index)], index=self.index, name="position", copy=True)
+        """The learner's shares on each step."""
+        return pd.Series(self._traded.position[: len(self._index)], index=self._index, name="position", copy=True)
 
     @property
     def expert_positions(self) -> pd.DataFrame:
-        """Each expert's shares on each step.
-
-        >>> import leaderlab as ll
-        >>> run = ll.backtest([100, 102, 101, 105], "hold")
-        >>> run.expert_positions["hold"].tolist()
-        [1.0, 1.0, 1.0]
-        """
-        return self._by_expert(self.orders.shares)
+        """Each expert's shares on each step."""
+        return self._by_expert(self._orders.shares)
 
     def portfolio(self) -> Any:
         """The `vectorbt.Portfolio` of the learner's trades, started with the run's capital if it has one.
@@ -129,10 +111,10 @@ class Backtest(OnPrices, Game):
         >>> float(run.portfolio().total_profit())
         5.0
         """
-        return ledger.with_times(self._book(self.terms.capital), self.times)
+        return ledger.with_times(self._book(self._terms.capital), self._times)
 
     def _book(self, capital: float | None) -> Any:
-        return ledger.book(self.traded, self.times, self.year.bars, capital, self._earned_before)
+        return ledger.book(self._traded, self._times, self._year.bars, capital, self._earned_before)
 
     def monthly(self) -> pd.DataFrame | None:
         """Gains by year and month, counted in the month in which a step ends. None without dates.
@@ -143,10 +125,10 @@ class Backtest(OnPrices, Game):
         >>> ll.backtest(prices, "hold").monthly().loc[2024, [1, 2]].tolist()
         [2.0, -1.0]
         """
-        if not isinstance(self.times, pd.DatetimeIndex):
+        if not isinstance(self._times, pd.DatetimeIndex):
             return None
-        ends = self.times[1:]
-        sums = pd.Series(self.run.step_gains).groupby([ends.year.rename("year"), ends.month.rename("month")]).sum()
+        ends = self._times[1:]
+        sums = pd.Series(self._run.step_gains).groupby([ends.year.rename("year"), ends.month.rename("month")]).sum()
         return sums.unstack().reindex(columns=pd.RangeIndex(1, 13, name="month"))
 
     def fee_sweep(self) -> FeeSweep:
@@ -157,15 +139,15 @@ class Backtest(OnPrices, Game):
         >>> round(run.fee_sweep().break_even, 3)
         0.05
         """
-        return sweep_fees(self.traded)
+        return sweep_fees(self._traded)
 
     @property
     def _usual_trials(self) -> int:
-        return default_trials((self._played or self).run.gains.size)
+        return default_trials((self._played or self)._run.gains.size)
 
     def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]:
-        walk, held = self._walk_forward(results[1:]), self._gains_holding(self.traded.holding[1])
-        return judge_runs([(run.figures, run.traded) for run in results], walk, held, trials, seed, progress)
+        walk, held = self._walk_forward(results[1:]), self._gains_holding(self._traded.holding[1])
+        return judge_runs([(run._figures, run._traded) for run in results], walk, held, trials, seed, progress)
 
     def hurst(self) -> tuple[dict[str, Any], pd.DataFrame]:
         """The prices' estimated Hurst exponent, overall and on rolling windows.
@@ -180,16 +162,16 @@ class Backtest(OnPrices, Game):
     @property
     def _prices(self) -> Table:
         """With the warm-up, unless this is a later part."""
-        first = self.orders.first_fill if self._skipped else 0
-        return replace(self.source, values=self.source.values[first:], index=self.source.index[first:])
+        first = self._orders.first_fill if self._skipped else 0
+        return replace(self._source, values=self._source.values[first:], index=self._source.index[first:])
 
     def _price_line(self) -> Prices:
-        first = len(self.source.index) - len((prices := self._prices).index)
+        first = len(self._source.index) - len((prices := self._prices).index)
         return Prices(
             Timeline(prices.index, "bar", first),
             prices.values[:, 0],
-            self.orders.first_fill - first,
-            self.blotter.trades,
+            self._orders.first_fill - first,
+            self._blotter.trades,
         )
 
     def trade_statistics(self) -> dict[str, Any]:
@@ -200,7 +182,7 @@ class Backtest(OnPrices, Game):
         >>> run.trade_statistics()["orders"]
         1
         """
-        own = self.blotter.figures()
+        own = self._blotter.figures()
         trips = {"round_trips": own.count, "win_rate": own.win_rate, "profit_factor": own.profit_factor}
         return (
             asdict(self._booked())
@@ -209,39 +191,42 @@ class Backtest(OnPrices, Game):
         )
 
     def _booked(self) -> ledger.Booked:
-        return ledger.booked(self._book(None), bool(self.traded.carried))
+        return ledger.booked(self._book(None), bool(self._traded.carried))
 
     @cached_property
-    def blotter(self) -> Blotter:
-        return Blotter.of_run(self.traded, self.times, self.source.names[0])
+    def _blotter(self) -> Blotter:
+        return Blotter.of_run(self._traded, self._times, self._source.names[0])
 
     def _waiting_exits(self) -> pd.DataFrame | None:
-        if (exited := self.orders.exited) is None:
+        if (exited := self._orders.exited) is None:
             return None
-        step, is_ruined = len(self.index), self._on_capital and self._on_capital.ruined_on
-        parts, held = self.run.followed[step] * self.orders.shares[step] * (not is_ruined), self.traded.position[step]
+        step, is_ruined = len(self._index), self._on_capital and self._on_capital.ruined_on
+        parts, held = (
+            self._run.followed[step] * self._orders.shares[step] * (not is_ruined),
+            self._traded.position[step],
+        )
         return exit_orders.as_table(
-            exit_orders.waiting(self.source.names[0], self.names, parts, exited.levels, held, None)
+            exit_orders.waiting(self._source.names[0], self._names, parts, exited.levels, held, None)
         )
 
     def _exit_figures(self) -> ExitFigures | None:
-        if (without := self.traded.gain_without_exits()) is None:
+        if (without := self._traded.gain_without_exits()) is None:
             return None
-        return ExitFigures.of(self.traded.exits, self.strategy.pool, [(self.orders.bars, len(self.index))], without)
+        return ExitFigures.of(self._traded.exits, self._strategy.pool, [(self._orders.bars, len(self._index))], without)
 
     def _net_gains(self, shares: Floats, before: float = 0.0, exits: Any = NO_EXITS) -> Floats:
         """The step gains of these shares, one number for each price."""
-        return self.strategy.costs.of_holding(self.traded.prices, shares, self.traded.fills, before, exits)[0]
+        return self._strategy.costs.of_holding(self._traded.prices, shares, self._traded.fills, before, exits)[0]
 
     @cached_property
     def _even_shares(self) -> Floats:
         """One position, in which the experts' trades net out."""
-        return np.asarray(self.orders.shares.mean(axis=1))
+        return np.asarray(self._orders.shares.mean(axis=1))
 
     @cached_property
     def _baselines(self) -> dict[str, Floats]:
-        exits = self.traded.exits_under(np.broadcast_to(1 / len(self.names), self.run.gains.shape))
-        return {"equal weights": self._net_gains(self._even_shares, self.traded.carried_by_experts.mean(), exits)}
+        exits = self._traded.exits_under(np.broadcast_to(1 / len(self._names), self._run.gains.shape))
+        return {"equal weights": self._net_gains(self._even_shares, self._traded.carried_by_experts.mean(), exits)}
 
     def _gains_holding(self, shares: Floats) -> Floats:
         """Like the learner, a holder pays to enter only at the run's first step."""
@@ -249,64 +234,64 @@ class Backtest(OnPrices, Game):
 
     @property
     def _lag(self) -> int:
-        return self.strategy.delay
+        return self._strategy.delay
 
     def _following(self, games: Sequence[Self]) -> Callable[[Ints], Floats]:
-        positions = np.array([game.traded.position for game in games])
+        positions = np.array([game._traded.position for game in games])
 
         def gains(picks: Ints) -> Floats:
-            exits = [game.traded.exits[picks[game.traded.exits["bar"] - 1] == at] for at, game in enumerate(games)]
+            exits = [game._traded.exits[picks[game._traded.exits["bar"] - 1] == at] for at, game in enumerate(games)]
             return self._net_gains(positions[picks, np.arange(len(picks))], 0.0, np.concatenate(exits))
 
         return gains
 
     def _gains_following(self, picks: Ints) -> Floats:
-        shares = np.append(self.orders.shares[np.arange(len(picks)), picks], 0.0)
-        return self._net_gains(shares, self.traded.carried, self.traded.exits_following(picks))
+        shares = np.append(self._orders.shares[np.arange(len(picks)), picks], 0.0)
+        return self._net_gains(shares, self._traded.carried, self._traded.exits_following(picks))
 
     def _ends(self) -> Timeline:
-        return Timeline(self.times[1:], "bar", self.orders.first_fill + 1)
+        return Timeline(self._times[1:], "bar", self._orders.first_fill + 1)
 
     def _step_details(self) -> dict[str, Any]:
-        trades, capital = self.traded, self.terms.capital
+        trades, capital = self._traded, self._terms.capital
         details = {
-            "until": self.times[1:].to_flat_index(),
+            "until": self._times[1:].to_flat_index(),
             "price": trades.prices[:-1],
             "next_price": trades.prices[1:],
-            **({"fill_price": trades.fills} if self.strategy.at_open else {}),
-            "position": trades.position[: len(self.index)],
+            **({"fill_price": trades.fills} if self._strategy.at_open else {}),
+            "position": trades.position[: len(self._index)],
             "cost": trades.run.step_costs,
         }
         if capital is not None:
-            is_ruined = np.isnan(risk.returns_until_ruin((self._played or self).run.gain, capital))[self._skipped :]
-            details["return_pct"] = 100 * (self.run.gain / np.where(is_ruined, np.nan, capital + self._earned_before))
+            is_ruined = np.isnan(risk.returns_until_ruin((self._played or self)._run.gain, capital))[self._skipped :]
+            details["return_pct"] = 100 * (self._run.gain / np.where(is_ruined, np.nan, capital + self._earned_before))
         return details
 
     def _summarise(self) -> Summary:
-        trades, strategy, account = self.traded, self.strategy, self._on_capital
-        summary, prices, (size, held) = super()._summarise(), self.source.values[:, 0], self.traded.holding
-        coming = trades.position[len(self.index) :] * (account is None or account.ruined_on is None)
+        trades, strategy, account = self._traded, self._strategy, self._on_capital
+        summary, prices, (size, held) = super()._summarise(), self._source.values[:, 0], self._traded.holding
+        coming = trades.position[len(self._index) :] * (account is None or account.ruined_on is None)
         bought = np.full(len(held), held[0])
         bought_gains = self._gains_holding(bought)
         trading = Trading(
             turnover=Turnover.of(trades),
-            trades=self.blotter.figures(),
+            trades=self._blotter.figures(),
             exits=self._exit_figures(),
             holding_size=size,
             holding_gain=float(self._gains_holding(held).sum()),
             buy_and_hold_gain=float(bought_gains.sum()),
-            buy_and_hold_sharpe=risk.sharpe(bought_gains, self.year.bars),
+            buy_and_hold_sharpe=risk.sharpe(bought_gains, self._year.bars),
             buy_and_hold_peak_exposure=peak_exposure(bought, trades.fills),
             equal_weights_peak_exposure=peak_exposure(self._even_shares, trades.fills),
-            adjusted=self.source.origin.facts["adjusted"],
+            adjusted=self._source.origin.facts["adjusted"],
             fees=strategy.costs.fees,
             slippage=strategy.costs.slippage,
             stake=strategy.stake,
             delay=strategy.delay,
             fill=strategy.fill,
-            warm_up=self.orders.warm_up - self._skipped,
-            start=time_text(self.times[0]),
-            lookahead_bars_covered={name: check.bars_covered for name, check in self.terms.lookahead.items()},
+            warm_up=self._orders.warm_up - self._skipped,
+            start=time_text(self._times[0]),
+            lookahead_bars_covered={name: check.bars_covered for name, check in self._terms.lookahead.items()},
             next_position=float(coming[0]),
             pending_positions=coming[1:].tolist(),
         )
@@ -317,7 +302,7 @@ class Backtest(OnPrices, Game):
             trading=trading,
             on_capital=account,
             ruined_on=account.ruined_on if account else None,
-            lookahead=self.terms.lookahead,
+            lookahead=self._terms.lookahead,
         )
 
     def _report_data(self, rivals: Sequence[Self], contest: Contest[Summary]) -> RunData:
@@ -327,13 +312,13 @@ class Backtest(OnPrices, Game):
             memory = str(reason)
         trading = TradingData(
             prices=self._price_line(),
-            positions=self.traded.position[: len(self.index)],
-            ledger=ledger.obstacle(self.traded, self.times) or self._booked(),
+            positions=self._traded.position[: len(self._index)],
+            ledger=ledger.obstacle(self._traded, self._times) or self._booked(),
             sweep=self.fee_sweep(),
             memory=memory,
             months=self.monthly(),
             exits=self.exit_orders(),
-            last_ready=self.orders.last_ready,
+            last_ready=self._orders.last_ready,
         )
         return replace(super()._report_data(rivals, contest), trading=trading)
 
@@ -342,8 +327,8 @@ class Backtest(OnPrices, Game):
 
         kinds = super()._own_plots() | {
             "price": lambda ax: plots.price(self._price_line(), ax),
-            "position": lambda ax: plots.position(self._ends(), self.traded.position[: len(self.index)], ax),
-            "fees": lambda ax: plots.fees(self.fee_sweep(), self.strategy.costs.fees, ax),
+            "position": lambda ax: plots.position(self._ends(), self._traded.position[: len(self._index)], ax),
+            "fees": lambda ax: plots.fees(self.fee_sweep(), self._strategy.costs.fees, ax),
             **self._luck_plots(),
         }
         if len(self._prices.index) > FEWEST_TO_ROLL:
@@ -351,7 +336,7 @@ class Backtest(OnPrices, Game):
         return kinds
 
     def _options(self) -> list[str] | None:
-        return self.terms.words
+        return self._terms.words
 
 
 def backtest(

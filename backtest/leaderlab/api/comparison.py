@@ -20,21 +20,15 @@ from leaderlab.report.run_data import Contest
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Plotted):
-    """What `compare` returns. `results` holds each learner's own result.
-
-    >>> import leaderlab as ll
-    >>> both = ll.compare(ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl"), "uniform")
-    >>> [game.summary()["gain"] for game in both.results]
-    [0.5, 3.0]
-    """
+    """What `compare` returns. `results` holds each learner's own result."""
 
     results: Sequence[Any]
-    with_luck: bool = False
+    _with_luck: bool = False
     """Whether the summary has the luck tests."""
-    trials: int | None = None
-    seed: int = 0
-    progress: bool = False
-    _evidence: list[Evidence] = field(default_factory=list, init=False)
+    _trials: int | None = None
+    _seed: int = 0
+    _progress: bool = False
+    _found: list[Evidence] = field(default_factory=list, init=False)
     _title = "Learners compared"
 
     @property
@@ -43,19 +37,19 @@ class Comparison(Plotted):
         return first
 
     @cached_property
-    def _contest(self) -> Contest[Any]:
-        return replace(self._first.contest(self.results[1:]), command=self._command(self.results))
+    def _untested(self) -> Contest[Any]:
+        return replace(self._first._contest(self.results[1:]), command=self._command_of(self.results))
 
     def _tested(self, progress: bool = False) -> Contest[Any]:
-        if not self._evidence:
-            how = {"seed": self.seed, "progress": progress or self.progress}
-            self._evidence.extend(self._first.evidence(self.results[1:], self.trials, **how))
-        return replace(self._contest, evidence=self._evidence)
+        if not self._found:
+            how = {"seed": self._seed, "progress": progress or self._progress}
+            self._found.extend(self._first._evidence(self.results[1:], self._trials, **how))
+        return replace(self._untested, evidence=self._found)
 
-    def _command(self, results: Sequence[Result]) -> str | None:
-        command = results[0].command([each.learner for each in results])
+    def _command_of(self, results: Sequence[Result]) -> str | None:
+        command = results[0]._command([each.learner for each in results])
         is_tested = isinstance(self._first, OnPrices)
-        return recording.with_luck(command, self.trials, self.seed, self.with_luck) if is_tested else command
+        return recording.with_luck(command, self._trials, self._seed, self._with_luck) if is_tested else command
 
     def summary(self) -> dict[str, Any]:
         """The first learner's summary. With several, it adds every one's as `learners`, and `walk_forward`.
@@ -65,9 +59,9 @@ class Comparison(Plotted):
         >>> [each["learner"] for each in both.summary()["learners"]]
         ['ftl', 'uniform']
         """
-        summaries = [each.summary() | {"command": self._command([each])} for each in self.results]
-        walk = self._contest.walk.as_dict() if self._contest.walk else {}
-        for summary, luck in zip([*summaries, walk], self._tested().evidence if self.with_luck else [], strict=False):
+        summaries = [each.summary() | {"command": self._command_of([each])} for each in self.results]
+        walk = self._untested.walk.as_dict() if self._untested.walk else {}
+        for summary, luck in zip([*summaries, walk], self._tested().evidence if self._with_luck else [], strict=False):
             if isinstance(luck, Untested):
                 raise InputError(luck.reason)
             if isinstance(luck, Luck):
@@ -75,34 +69,28 @@ class Comparison(Plotted):
         if len(summaries) == 1:
             return dict(summaries[0])
         chosen = {"walk_forward": walk} if walk else {}
-        return {**summaries[0], "command": self._contest.command, "learners": summaries, **chosen}
+        return {**summaries[0], "command": self._untested.command, "learners": summaries, **chosen}
 
     @property
     def steps(self) -> pd.DataFrame:
-        """The runs step by step, as in steps.csv. With several learners, a first column tells them apart.
+        """The runs step by step, as in steps.csv. With several learners, a first column tells them apart."""
+        return pd.concat(self._step_tables(), ignore_index=True).copy()
 
-        >>> import leaderlab as ll
-        >>> both = ll.compare(ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl"), "uniform")
-        >>> both.steps["learner"].tolist()[2:4]
-        ['ftl', 'uniform']
-        """
-        return pd.concat(self.step_tables(), ignore_index=True).copy()
-
-    def step_tables(self) -> list[pd.DataFrame]:
-        tables = [each.step_table() for each in self.results]
+    def _step_tables(self) -> list[pd.DataFrame]:
+        tables = [each._step_table() for each in self.results]
         for place, table in enumerate(tables if len(tables) > 1 else []):
             learner = pd.Series(self.results[place].learner.spec, table.index, "category", "learner")
             tables[place] = pd.concat([learner, table], axis=1)
         return tables
 
-    def front(self, untested: NotAsked | None = IN_PYTHON) -> Front:
+    def _front(self, untested: NotAsked | None = IN_PYTHON) -> Front:
         """With `untested`, prices are tested for luck only if the summary has that."""
-        if untested and isinstance(self._first, OnPrices) and not self.with_luck:
-            return self._first.front_of(replace(self._contest, evidence=[untested] * len(self.results)))
-        return self._first.front_of(self._tested())
+        if untested and isinstance(self._first, OnPrices) and not self._with_luck:
+            return self._first._front_of(replace(self._untested, evidence=[untested] * len(self.results)))
+        return self._first._front_of(self._tested())
 
-    def pdf(self, progress: bool = False) -> bytes:
-        return self._first._pdf(self.results[1:], self._tested(progress))
+    def _pdf(self, progress: bool = False) -> bytes:
+        return self._first._pages(self.results[1:], self._tested(progress))
 
     def _plots(self) -> Plots:
         return self._first._plots(self.results[1:])

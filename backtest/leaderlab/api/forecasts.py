@@ -26,13 +26,7 @@ from leaderlab.report.run_data import Contest, Forecasts, RunData, Timeline
 
 
 class Forecast(GameOfLosses):
-    """What `combine` returns: a game of forecasts. Its gains are losses with a minus sign.
-
-    >>> import leaderlab as ll
-    >>> blend = ll.combine({"low": [0, 0, 0], "high": [4, 4, 4]}, [1, 1], learner="uniform")
-    >>> blend.summary()["mean_loss"]
-    1.0
-    """
+    """What `combine` returns: a game of forecasts. Its gains are losses with a minus sign."""
 
     _title = "Combined forecast"
 
@@ -40,20 +34,20 @@ class Forecast(GameOfLosses):
         self, run: Run, source: Table, forecasts: Table, outcomes: Table, scoring: Scoring, horizon: int
     ) -> None:
         super().__init__(run, source, forecasts.names, forecasts.index[: len(run.gains)])
-        self.loss, self._forecasts, self._outcomes = scoring.loss, forecasts, outcomes.values[:, 0]
-        self._past = forecasts.values[: len(self.index)], self._outcomes[: len(self.index)]
+        self._loss, self._forecasts, self._outcomes = scoring.loss, forecasts, outcomes.values[:, 0]
+        self._past = forecasts.values[: len(self._index)], self._outcomes[: len(self._index)]
         self._scoring, self._horizon = scoring, horizon
         self._weights_rows = np.minimum(np.arange(len(self._outcomes)), len(run.weights) - 1)
 
     def _played_by(self, player: Player) -> Self:
-        return self._again(player, self.source, self._forecasts, len(self.index))
+        return self._again(player, self._source, self._forecasts, len(self._index))
 
     def _until(self, steps: int) -> Self:
-        return self._again(self.player, self.source.until(steps), _rows(self._forecasts, slice(steps)), steps)
+        return self._again(self._player, self._source.until(steps), _rows(self._forecasts, slice(steps)), steps)
 
     def _again(self, player: Player, source: Table, table: Table, steps: int) -> Self:
         (forecasts, outcomes), awake = (each[:steps] for each in self._past), self._awake_until(steps)
-        gains = np.where(np.isnan(forecasts), np.nan, self.run.gains[:steps])
+        gains = np.where(np.isnan(forecasts), np.nan, self._run.gains[:steps])
         run = play_forecasts(player, self._scoring, gains, forecasts, outcomes, awake, self._horizon)
         truth = replace(table, values=self._outcomes[: len(table.index), np.newaxis])
         return type(self)(run, source, table, truth, self._scoring, self._horizon)
@@ -70,73 +64,61 @@ class Forecast(GameOfLosses):
 
     @property
     def predictions(self) -> pd.Series:
-        """The forecast for every row, the last ones that have no outcome yet included.
-
-        >>> import leaderlab as ll
-        >>> blend = ll.combine({"low": [0, 0, 0], "high": [4, 4, 4]}, [1, 1], learner="uniform")
-        >>> blend.predictions.tolist()
-        [2.0, 2.0, 2.0]
-        """
+        """The forecast for every row, the last ones that have no outcome yet included."""
         forecasts = filled(self._forecasts.values, self._forecasts.awake())
-        blends = mix_each_row(self.run.followed[self._weights_rows], forecasts)
+        blends = mix_each_row(self._run.followed[self._weights_rows], forecasts)
         return pd.Series(blends, index=self._forecasts.index, name="prediction")
 
     @property
     def outcomes(self) -> pd.Series:
-        """The outcome on every row, or NaN where it is not known yet.
-
-        >>> import leaderlab as ll
-        >>> blend = ll.combine({"low": [0, 0, 0], "high": [4, 4, 4]}, [1, 1], learner="uniform")
-        >>> blend.outcomes.tolist()
-        [1.0, 1.0, nan]
-        """
+        """The outcome on every row, or NaN where it is not known yet."""
         return pd.Series(self._outcomes, index=self._forecasts.index, name="outcome", copy=True)
 
-    def step_table(self) -> pd.DataFrame:
-        count, rows = len(self.index), len(self._outcomes)
+    def _step_table(self) -> pd.DataFrame:
+        count, rows = len(self._index), len(self._outcomes)
         head = {"step": self._skipped + np.arange(1, rows + 1), "time": self._forecasts.index.to_flat_index()}
         head |= {"prediction": self.predictions.to_numpy(), "outcome": self._outcomes}
-        table = super().step_table().iloc[:, 2:].reindex(range(rows))
-        table.loc[count:, [f"weight:{name}" for name in self.names]] = self.run.weights[self._weights_rows[count:]]
+        table = super()._step_table().iloc[:, 2:].reindex(range(rows))
+        table.loc[count:, [f"weight:{name}" for name in self._names]] = self._run.weights[self._weights_rows[count:]]
         return pd.concat([pd.DataFrame(head), table], axis=1)
 
     def _options(self) -> list[str] | None:
-        outcome = set(self.source.names) - set(self.names)
-        if not outcome or isinstance(self.loss, OwnLoss):
+        outcome = set(self._source.names) - set(self._names)
+        if not outcome or isinstance(self._loss, OwnLoss):
             return None
-        words = [f"--outcome={outcome.pop()}", f"--loss={self.loss.spec}"]
+        words = [f"--outcome={outcome.pop()}", f"--loss={self._loss.spec}"]
         words += ["--no-gradient"] * (self._scoring.blends and not self._scoring.gradient)
         return words + [f"--horizon={self._horizon}"] * (self._horizon > 1)
 
     @cached_property
     def _best_blend(self) -> Floats:
-        weights = best_blend(self.loss, *self._past)
-        alone = np.eye(1, len(self.names), self.run.ranks()[0])[0]  # a search may stop short of it
+        weights = best_blend(self._loss, *self._past)
+        alone = np.eye(1, len(self._names), self._run.ranks()[0])[0]  # a search may stop short of it
         return max(weights, alone, key=lambda each: self._gains_of(each).sum())
 
     def _gains_of(self, weights: Floats) -> Floats:
         forecasts, outcomes = self._past
-        return self.loss.gains(blended(weights, forecasts)[:, np.newaxis], outcomes)[:, 0]
+        return self._loss.gains(blended(weights, forecasts)[:, np.newaxis], outcomes)[:, 0]
 
     @cached_property
     def _baselines(self) -> dict[str, Floats]:
-        return {"plain mean": self._gains_of(np.ones(len(self.names))), "best blend": self._gains_of(self._best_blend)}
+        return {"plain mean": self._gains_of(np.ones(len(self._names))), "best blend": self._gains_of(self._best_blend)}
 
     def _summarise(self) -> Summary:
-        summary, count = super()._summarise(), len(self.index)
+        summary, count = super()._summarise(), len(self._index)
         standing, (even, best) = summary.standing, (float(gains.sum()) for gains in self._baselines.values())
         if self._scoring.gradient:
             standing = replace(standing, paper_floor=None)
         forecasting = Forecasting(
-            loss=self.loss.spec,
+            loss=self._loss.spec,
             mean_loss=-summary.standing.gain / count,
             best_mean_loss=-summary.standing.best_gain / count,
             equal_weights_mean_loss=-even / count,
             best_blend_mean_loss=-best / count,
-            best_blend=dict(zip(self.names, self._best_blend.tolist(), strict=True)),
+            best_blend=dict(zip(self._names, self._best_blend.tolist(), strict=True)),
             gradient=self._scoring.gradient,
             horizon=self._horizon,
-            nearly_exact=[self.names[place] for place in nearly_exact(*self._past)],
+            nearly_exact=[self._names[place] for place in nearly_exact(*self._past)],
             next_predictions=[Prediction(time_text(time), y) for time, y in self.predictions.iloc[count:].items()],
         )
         return replace(summary, standing=standing, risk=Risk(), forecasting=forecasting)

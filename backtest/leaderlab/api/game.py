@@ -32,23 +32,17 @@ from leaderlab.stats.calendar import Year, bars_per_year_of_part
 
 
 class Game(Result):
-    """A played game, as `play` returns it. Every table that it hands out is a copy.
+    """A played game, as `play` returns it. Every table that it hands out is a copy."""
 
-    >>> import leaderlab as ll
-    >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-    >>> game.summary()["best_expert"]
-    'b'
-    """
-
-    command_name = "combine"
+    _command_name = "combine"
     _title = "Combined experts"
 
     def __init__(
         self, run: Run, source: Table, names: list[str], index: pd.Index, periods_per_year: float | None = None
     ) -> None:
-        self.player, self.run, self.source, self.names, self.index = run.player, run, source, names, index
+        self._player, self._run, self._source, self._names, self._index = run.player, run, source, names, index
         self.learner, self._periods_per_year = run.player.learner, periods_per_year
-        if (row := self.run.first_overflow()) is not None:
+        if (row := self._run.first_overflow()) is not None:
             column = names[int(np.argmax(np.abs(run.gains[row])))]
             raise InputError(
                 f"The sums overflow at row {row + 1} (index {time_text(index[row])}), column {column!r}. "
@@ -56,68 +50,56 @@ class Game(Result):
             )
 
     def _learned_by(self, learner: Learner) -> Self:
-        return self._played_by(replace(self.player, learner=with_prior(learner, prior_of(self.learner))))
+        return self._played_by(replace(self._player, learner=with_prior(learner, prior_of(self.learner))))
 
     def _played_by(self, player: Player) -> Self:
-        run = play_table(player, self.run.gains, self._awake_until(len(self.index)))
-        return type(self)(run, self.source, self.names, self.index, self._periods_per_year)
+        run = play_table(player, self._run.gains, self._awake_until(len(self._index)))
+        return type(self)(run, self._source, self._names, self._index, self._periods_per_year)
 
     def _until(self, steps: int) -> Self:
-        run = play_table(self.player, self.run.gains[:steps], self._awake_until(steps))
-        return type(self)(run, self.source.until(steps), self.names, self.index[:steps], self._periods_per_year)
+        run = play_table(self._player, self._run.gains[:steps], self._awake_until(steps))
+        return type(self)(run, self._source.until(steps), self._names, self._index[:steps], self._periods_per_year)
 
     def _awake_until(self, steps: int) -> Any:
-        return ALL_AWAKE if self.run.awake is None else self.run.awake[:steps]
+        return ALL_AWAKE if self._run.awake is None else self._run.awake[:steps]
 
     def _score(self, part: Part) -> None:
         if part.steps_before:
             self._skip(part.steps_before)
 
     def _skip(self, steps: int) -> None:
-        self.run, self.index = self.run.since(steps), self.index[steps:]
+        self._run, self._index = self._run.since(steps), self._index[steps:]
 
     def _by_expert(self, values: Floats) -> pd.DataFrame:
-        return pd.DataFrame(values[: len(self.index)], index=self.index, columns=self.names, copy=True)
+        return pd.DataFrame(values[: len(self._index)], index=self._index, columns=self._names, copy=True)
 
     @property
     def weights(self) -> pd.DataFrame:
-        """The weights that each step was played with. In `sample` and `lazy` they are probabilities.
-
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.weights["a"].tolist()
-        [0.5, 1.0, 0.0]
-        """
-        return self._by_expert(self.run.weights)
+        """The weights that each step was played with. In `sample` and `lazy` they are probabilities."""
+        return self._by_expert(self._run.weights)
 
     @property
     def gains(self) -> pd.DataFrame:
-        """Each expert's gain on each step. It is NaN for one that slept.
-
-        >>> import leaderlab as ll
-        >>> game = ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl")
-        >>> game.gains.sum().to_dict()
-        {'a': 2.0, 'b': 4.0}
-        """
+        """Each expert's gain on each step. It is NaN for one that slept."""
         return self._by_expert(self._gains_awake)
 
     @cached_property
     def _gains_awake(self) -> Floats:
-        return self.run.gains if self.run.awake is None else np.where(self.run.awake, self.run.gains, np.nan)
+        return self._run.gains if self._run.awake is None else np.where(self._run.awake, self._run.gains, np.nan)
 
-    def step_table(self) -> pd.DataFrame:
-        count = len(self.index)
-        table: dict[str, Any] = {"step": self._skipped + np.arange(1, count + 1), "time": self.index.to_flat_index()}
+    def _step_table(self) -> pd.DataFrame:
+        count = len(self._index)
+        table: dict[str, Any] = {"step": self._skipped + np.arange(1, count + 1), "time": self._index.to_flat_index()}
         table |= self._step_details()
-        table["step_gain"] = self.run.step_gains
+        table["step_gain"] = self._run.step_gains
         for name in ("gain", "best_gain", "regret", "theorem_regret", "regret_bound", "volume", "deviation"):
-            table[name] = getattr(self.run, name)
-        if self.player.mode != "mix":
+            table[name] = getattr(self._run, name)
+        if self._player.mode != "mix":
             table["followed"] = pd.Categorical.from_codes(
-                self.run.followed[:count].argmax(axis=1), pd.Index(self.names)
+                self._run.followed[:count].argmax(axis=1), pd.Index(self._names)
             )
-        for prefix, values in (("weight", self.run.weights), ("gain", self._gains_awake)):
-            table |= {f"{prefix}:{name}": values[:count, i] for i, name in enumerate(self.names)}
+        for prefix, values in (("weight", self._run.weights), ("gain", self._gains_awake)):
+            table |= {f"{prefix}:{name}": values[:count, i] for i, name in enumerate(self._names)}
         return pd.DataFrame(table, copy=False)
 
     def _step_details(self) -> dict[str, Any]:
@@ -133,48 +115,48 @@ class Game(Result):
         >>> game.ranking().index.tolist()
         ['b', 'a']
         """
-        count = len(self.index)
+        count = len(self._index)
         table = {
-            "gain": self.run.totals,
-            "mean_weight": self.run.weights[:count].mean(axis=0),
-            "next_weight": self.run.weights[count],
+            "gain": self._run.totals,
+            "mean_weight": self._run.weights[:count].mean(axis=0),
+            "next_weight": self._run.weights[count],
         }
-        order = self.run.ranks()
-        if (awake := self.run.awake) is not None:
-            leads, shares = self.run.totals - self.run.gain[-1], awake.mean(axis=0)
+        order = self._run.ranks()
+        if (awake := self._run.awake) is not None:
+            leads, shares = self._run.totals - self._run.gain[-1], awake.mean(axis=0)
             with np.errstate(all="ignore"):
                 order = np.argsort(np.where(shares > 0, -np.minimum(leads, leads / shares), np.inf), kind="stable")
-        return pd.DataFrame(table, index=self.names).iloc[order]
+        return pd.DataFrame(table, index=self._names).iloc[order]
 
     @cached_property
-    def year(self) -> Year:
-        steps = len(self.index if self._skipped else self.source.index)
-        return bars_per_year_of_part(self.source.index, steps, self._periods_per_year)
+    def _year(self) -> Year:
+        steps = len(self._index if self._skipped else self._source.index)
+        return bars_per_year_of_part(self._source.index, steps, self._periods_per_year)
 
-    def sampled_runs(self) -> SampledRuns:
-        return sample_runs(self.run.weights, self.run.gains, self._gains_following, self.player.seed or 0)
+    def _sampled_runs(self) -> SampledRuns:
+        return sample_runs(self._run.weights, self._run.gains, self._gains_following, self._player.seed or 0)
 
     def _gains_following(self, picks: Ints) -> Floats:
-        return np.asarray(self.run.gains[np.arange(len(picks)), picks])
+        return np.asarray(self._run.gains[np.arange(len(picks)), picks])
 
-    def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None, **how: Any) -> Sequence[Evidence]:
+    def _evidence(self, rivals: Sequence[Self] = (), trials: int | None = None, **how: Any) -> Sequence[Evidence]:
         choice = [TableLuck.of(walk.step_gains, 1)] if (walk := self._walk_forward(rivals)) else []
-        return [TableLuck.of(game.run.step_gains, 1 + len(rivals)) for game in (self, *rivals)] + choice
+        return [TableLuck.of(game._run.step_gains, 1 + len(rivals)) for game in (self, *rivals)] + choice
 
     @cached_property
-    def figures(self) -> Summary:
+    def _figures(self) -> Summary:
         return self._summarise()
 
     @cached_property
     def _baselines(self) -> dict[str, Floats]:
         """The gains on each step of rules that learn nothing. The first is equal weights."""
-        gains, awake = self.run.gains, self.run.awake
+        gains, awake = self._run.gains, self._run.awake
         if awake is None:
-            return {"equal weights": gains @ np.full(len(self.names), 1 / len(self.names))}
+            return {"equal weights": gains @ np.full(len(self._names), 1 / len(self._names))}
         return {"equal weights": np.einsum("ti,ti->t", gains, awake) / awake.sum(axis=1)}
 
     def _summarise(self) -> Summary:
-        run, player, count = self.run, self.player, len(self.index)
+        run, player, count = self._run, self._player, len(self._index)
         floor = player.learner.floor(run.state) if run.awake is None and not self._skipped else None
         even = next(iter(self._baselines.values()))
         return Summary(
@@ -183,38 +165,38 @@ class Game(Result):
             mode=player.mode,
             seed=player.seed,
             steps=count,
-            standing=Standing.of(self.run, self.names, run.weights[count], floor),
+            standing=Standing.of(self._run, self._names, run.weights[count], floor),
             guarantee=Guarantee.of(run.regret_bound, run.breach[-1], run.awake is not None),
             costs=0.0,
             equal_weights_gain=float(even.sum()),
-            risk=Risk.of(run.step_gains, even, self.year.bars),
-            concentration=Concentration.of(run.step_gains, self.index, self._ends().times),
-            data=self.source.origin[0],
-            while_awake=WhileAwake.of_each(run, self.names),
+            risk=Risk.of(run.step_gains, even, self._year.bars),
+            concentration=Concentration.of(run.step_gains, self._index, self._ends().times),
+            data=self._source.origin[0],
+            while_awake=WhileAwake.of_each(run, self._names),
             part=self._part,
         )
 
     def _ends(self) -> Timeline:
-        return Timeline(self.index, "step", 1 + self._skipped)
+        return Timeline(self._index, "step", 1 + self._skipped)
 
     def _course(self) -> Course:
         """The run step by step, as the plots take it."""
-        weights, falls = self.run.weights[: len(self.index)], risk.drawdowns(self.run.gain)
-        return Course(self.figures, self._ends(), self.run, falls, weights, self.run.gains, self._baselines)
+        weights, falls = self._run.weights[: len(self._index)], risk.drawdowns(self._run.gain)
+        return Course(self._figures, self._ends(), self._run, falls, weights, self._run.gains, self._baselines)
 
-    def contest(self, rivals: Sequence[Self]) -> Contest[Summary]:
-        return Contest([game.figures for game in (self, *rivals)], self._walk_forward(rivals))
+    def _contest(self, rivals: Sequence[Self]) -> Contest[Summary]:
+        return Contest([game._figures for game in (self, *rivals)], self._walk_forward(rivals))
 
-    def front_of(self, contest: Contest[Summary]) -> Front:
-        facts = [verdict.subject(self.figures), *first_notes(verdict.notes(self.figures), 8)]
-        said = [*verdict.on_several(contest), *filter(None, [bound_words.paper_floor(self.figures)])]
+    def _front_of(self, contest: Contest[Summary]) -> Front:
+        facts = [verdict.subject(self._figures), *first_notes(verdict.notes(self._figures), 8)]
+        said = [*verdict.on_several(contest), *filter(None, [bound_words.paper_floor(self._figures)])]
         return [document.Lines(facts), verdict.learner_table(contest.summaries), document.Verdict(said)]
 
     def _report_data(self, rivals: Sequence[Self], contest: Contest[Summary]) -> RunData:
         courses = [game._course() for game in (self, *rivals)]
-        return RunData(contest, courses, self.ranking(), self.sampled_runs(), self.year.basis)
+        return RunData(contest, courses, self.ranking(), self._sampled_runs(), self._year.basis)
 
-    def _pdf(self, rivals: Sequence[Self], contest: Contest[Summary]) -> bytes:
+    def _pages(self, rivals: Sequence[Self], contest: Contest[Summary]) -> bytes:
         from leaderlab.report.runs import run_pdf
 
         return run_pdf(self._title, self._report_data(rivals, contest))
@@ -223,8 +205,8 @@ class Game(Result):
         if not rivals:
             return None
         first, *_ = games = [game._played or game for game in (self, *rivals)]
-        names, gains = [game.learner.spec for game in games], [game.run.step_gains for game in games]
-        if (picks := Picks.of(gains, first._ends().times, self.year.bars, first._lag)) is None:
+        names, gains = [game.learner.spec for game in games], [game._run.step_gains for game in games]
+        if (picks := Picks.of(gains, first._ends().times, self._year.bars, first._lag)) is None:
             return None
         own, follow = picks.spliced(picks.gains), first._following(games)
         net = own if follow is None else follow(picks.places)
@@ -256,13 +238,13 @@ class Game(Result):
         return {
             "gain": lambda ax: plots.gain(self._course(), ax),
             "weights": lambda ax: plots.shares_of(
-                self._ends(), self.names, self.run.weights[: len(self.index)], self.run.ranks(), ax
+                self._ends(), self._names, self._run.weights[: len(self._index)], self._run.ranks(), ax
             ),
             "regret": lambda ax: plots.regret(self._course(), ax),
-            "drawdown": lambda ax: plots.drawdown(self._ends(), risk.drawdowns(self.run.gain), ax),
+            "drawdown": lambda ax: plots.drawdown(self._ends(), risk.drawdowns(self._run.gain), ax),
             "volume": lambda ax: plots.volume(self._course(), ax),
             "deviation": lambda ax: plots.deviation(self._course(), ax),
-            "sampled": lambda ax: plots.sampled(self._ends(), self.sampled_runs(), ax),
+            "sampled": lambda ax: plots.sampled(self._ends(), self._sampled_runs(), ax),
         }
 
     def _options(self) -> list[str] | None:
@@ -270,16 +252,16 @@ class Game(Result):
         return []
 
     def _words(self, learners: list[str]) -> list[str] | None:
-        data, options = self.source.origin.arguments, self._options()
+        data, options = self._source.origin.arguments, self._options()
         if data is None or options is None:
             return None
-        if len({word for word in (*data, *self.player.options()) if word.startswith("--seed=")}) > 1:
+        if len({word for word in (*data, *self._player.options()) if word.startswith("--seed=")}) > 1:
             return None
         year = [] if self._periods_per_year is None else [f"--periods-per-year={self._periods_per_year}"]
-        return [*data, *options, *learners, *(word for word in self.player.options() if word not in data), *year]
+        return [*data, *options, *learners, *(word for word in self._player.options() if word not in data), *year]
 
     def __repr__(self) -> str:
         return (
-            f"<{type(self).__name__} {self.learner.spec}: gain {self.run.gain[-1]:.6g}, "
-            f"best expert {self.run.best_gain[-1]:.6g}, {len(self.index)} steps>"
+            f"<{type(self).__name__} {self.learner.spec}: gain {self._run.gain[-1]:.6g}, "
+            f"best expert {self._run.best_gain[-1]:.6g}, {len(self._index)} steps>"
         )

@@ -26,7 +26,7 @@ IN_PYTHON = NotAsked("Call .luck()")
 
 
 class Result(Plotted):
-    command_name: str
+    _command_name: str
     learner: Learner
     _part: Part | None = None
     _played: Any = None
@@ -34,7 +34,7 @@ class Result(Plotted):
 
     @property
     @abstractmethod
-    def figures(self) -> Any: ...
+    def _figures(self) -> Any: ...
 
     @abstractmethod
     def _ends(self) -> Timeline:
@@ -59,32 +59,27 @@ class Result(Plotted):
     def _plots(self, rivals: Sequence[Self] = ()) -> Plots: ...
 
     @abstractmethod
-    def _pdf(self, rivals: Sequence[Self], contest: Contest[Any]) -> bytes: ...
+    def _pages(self, rivals: Sequence[Self], contest: Contest[Any]) -> bytes: ...
 
     @abstractmethod
-    def step_table(self) -> pd.DataFrame:
+    def _step_table(self) -> pd.DataFrame:
         """As `steps`, but it may share the result's own arrays."""
 
     @abstractmethod
-    def contest(self, rivals: Sequence[Self]) -> Contest[Any]:
+    def _contest(self, rivals: Sequence[Self]) -> Contest[Any]:
         """With the same result of other learners, before any test for luck."""
 
     @abstractmethod
-    def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None, **how: Any) -> Sequence[Evidence]:
+    def _evidence(self, rivals: Sequence[Self] = (), trials: int | None = None, **how: Any) -> Sequence[Evidence]:
         """What can be said on luck of this learner and of each rival, allowing for picking the best of them."""
 
     @abstractmethod
-    def front_of(self, contest: Contest[Any]) -> Front: ...
+    def _front_of(self, contest: Contest[Any]) -> Front: ...
 
     @property
     def steps(self) -> pd.DataFrame:
-        """A row for each step, as in steps.csv.
-
-        >>> import leaderlab as ll
-        >>> ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl").steps["regret"].tolist()
-        [0.5, 3.5, 3.5]
-        """
-        return self.step_table().copy()
+        """A row for each step, as in steps.csv."""
+        return self._step_table().copy()
 
     def summary(self) -> dict[str, Any]:
         """The figures, as `--json` prints them.
@@ -93,7 +88,7 @@ class Result(Plotted):
         >>> ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl").summary()["gain"]
         0.5
         """
-        return {**self.figures.as_dict(), "command": self.command()}
+        return {**self._figures.as_dict(), "command": self._command()}
 
     def between(self, start: object = None, end: object = None) -> Self:
         """The result for the steps that end from `start` to `end`. The learner keeps what it had learned before.
@@ -133,27 +128,27 @@ class Result(Plotted):
         other: Self = (self._played or self)._learned_by(as_learner(learner))
         return other._scoring_only(self._part) if self._part else other
 
-    def front(self) -> Front:
-        return self.front_of(replace(self.contest([]), evidence=[self._evidence_at_hand()]))
+    def _front(self) -> Front:
+        return self._front_of(replace(self._contest([]), evidence=[self._evidence_at_hand()]))
 
-    def pdf(self, progress: bool = False) -> bytes:
+    def _pdf(self, progress: bool = False) -> bytes:
         trials = self._trials_to_report()
-        command = recording.with_luck(self.command(), trials)
-        evidence = self.evidence([], trials, progress=progress)
-        return self._pdf([], replace(self.contest([]), evidence=evidence, command=command))
+        command = recording.with_luck(self._command(), trials)
+        evidence = self._evidence([], trials, progress=progress)
+        return self._pages([], replace(self._contest([]), evidence=evidence, command=command))
 
-    def command(self, learners: Sequence[Learner] = ()) -> str | None:
+    def _command(self, learners: Sequence[Learner] = ()) -> str | None:
         """The command that repeats this, perhaps with other `learners`. None if something exists only in Python."""
         specs = [each.argument for each in learners or [self.learner]]
         if None in specs or (words := self._words([f"--learner={spec}" for spec in specs])) is None:
             return None
-        return shlex.join(["leaderlab", self.command_name, *words, *(self._part.options() if self._part else [])])
+        return shlex.join(["leaderlab", self._command_name, *words, *(self._part.options() if self._part else [])])
 
     def _trials_to_report(self) -> int | None:
         return None
 
     def _evidence_at_hand(self) -> Evidence:
-        return self.evidence()[0]
+        return self._evidence()[0]
 
     def _scoring_only(self, part: Part) -> Self:
         """A copy that shares the arrays, and has worked out none of its cached properties."""
@@ -195,7 +190,7 @@ class Tested(ABC):
         """
         return self._lucks_with([], trials, checks.seed_or_fresh(seed), progress)[0].as_dict()
 
-    def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None, **how: Any) -> Sequence[Evidence]:
+    def _evidence(self, rivals: Sequence[Self] = (), trials: int | None = None, **how: Any) -> Sequence[Evidence]:
         try:
             return self._lucks_with(rivals, trials, **how)
         except InputError as reason:
@@ -236,7 +231,7 @@ class OnPrices(Tested, Result):
 
     @property
     @abstractmethod
-    def blotter(self) -> Blotter: ...
+    def _blotter(self) -> Blotter: ...
 
     @abstractmethod
     def _waiting_exits(self) -> pd.DataFrame | None: ...
@@ -250,7 +245,7 @@ class OnPrices(Tested, Result):
         >>> ll.backtest([100, 102, 94, 90], "hold with stop=5%").fills()[["shares", "price", "reason"]].values.tolist()
         [[1.0, 100.0, 'signal'], [-1.0, 94.0, 'stop']]
         """
-        return self.blotter.fill_table()
+        return self._blotter.fill_table()
 
     def trades(self) -> pd.DataFrame:
         """Every trade, as in trades.csv. One runs from flat to flat or to a change of side. Its gain is net of costs.
@@ -261,7 +256,7 @@ class OnPrices(Tested, Result):
         >>> ll.backtest([100, 102, 94, 90], "hold with stop=5%").trades()[["side", "gain", "reason"]].values.tolist()
         [['long', -6.0, 'stop']]
         """
-        return self.blotter.trade_table()
+        return self._blotter.trade_table()
 
     def exit_orders(self) -> pd.DataFrame:
         """The exits to place after the last close, as in exits.csv: a row for each rule with exits that is in an asset.

@@ -20,11 +20,11 @@ class Reported(ABC):
     _title: str
 
     @abstractmethod
-    def front(self) -> Front:
+    def _front(self) -> Front:
         """What a terminal or a notebook shows: the facts, a table and the verdict."""
 
     @abstractmethod
-    def pdf(self, progress: bool = False) -> bytes: ...
+    def _pdf(self, progress: bool = False) -> bytes: ...
 
     def report(self, path: outputs.PathLike, progress: bool = False) -> Path:
         """Write the PDF, and return its path.
@@ -36,10 +36,10 @@ class Reported(ABC):
         >>> ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl").report("game.pdf").name
         'game.pdf'
         """
-        return outputs.write_pdf(path, lambda: self.pdf(progress))
+        return outputs.write_pdf(path, lambda: self._pdf(progress))
 
     def _repr_html_(self) -> str:
-        return as_html(self._title, self.front())
+        return as_html(self._title, self._front())
 
 
 class Plotted(Reported):

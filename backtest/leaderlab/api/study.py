@@ -26,20 +26,14 @@ if TYPE_CHECKING:
 
 
 class Study(Results, Reported):
-    """What `study` returns. A cell is a Hurst value, a learner and a fee. Every table that it hands out is a copy.
-
-    >>> import leaderlab as ll
-    >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
-    >>> study.cells[["hurst", "learner"]].values.tolist()
-    [[0.7, 'fpl']]
-    """
+    """What `study` returns. A cell is a Hurst value, a learner and a fee. Every table that it hands out is a copy."""
 
     _title = "Monte Carlo study"
 
-    def front(self) -> Front:
-        return study_words.front(self.figures)
+    def _front(self) -> Front:
+        return study_words.front(self._figures)
 
-    def pdf(self, progress: bool = False) -> bytes:
+    def _pdf(self, progress: bool = False) -> bytes:
         from leaderlab.report.study import study_pdf
 
         return study_pdf(self)
@@ -61,7 +55,7 @@ class Study(Results, Reported):
         """
         from leaderlab.report.study_charts import KINDS, one_panel
 
-        cell = _among("hurst", hurst, self.plan.hurst), _among("fees", fees, self.plan.fees)
+        cell = _among("hurst", hurst, self._plan.hurst), _among("fees", fees, self._plan.fees)
         plots: Plots = {name: partial(one_panel, self, name, *cell) for name in KINDS}
         return draw(plots, kind, ax)
 

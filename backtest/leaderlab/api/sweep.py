@@ -44,31 +44,20 @@ from leaderlab.report import sweep_words
 
 
 class Sweep(Tested, Plotted):
-    """What `sweep` returns. Its luck tests are of the best setting, and allow for the whole grid.
-
-    >>> import leaderlab as ll
-    >>> ll.sweep(ll.simulate(0.7, seed=1), "trend:lookback=1..20").summary()["rules"]
-    20
-    """
+    """What `sweep` returns. Its luck tests are of the best setting, and allow for the whole grid."""
 
     _title = "Sweep"
 
     def __init__(self, review: SweepReview, options: recording.Words) -> None:
-        self.review, self._options = review, options
+        self._review, self._options = review, options
         if (review.table["final_equity"] == float("inf")).any():
             raise InputError("The equity overflows. Check the prices, or use less capital or leverage.")
         review.lookahead  # noqa: B018  # a leader that looks ahead is refused before any figure is shown
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each rule, as in rules.csv: its settings, final_equity, cagr, sharpe, max_drawdown_pct and trades.
-
-        >>> import leaderlab as ll
-        >>> swept = ll.sweep([100, 102, 101, 105, 110], "trend:lookback=1,2", fees=0)
-        >>> swept.table[["lookback", "final_equity"]].round().values.tolist()
-        [[1.0, 100613.0], [2.0, 108911.0]]
-        """
-        return self.review.table.copy()
+        """As in rules.csv, each rule's settings, final_equity, cagr, sharpe, max_drawdown_pct and trades."""
+        return self._review.table.copy()
 
     def summary(self) -> dict[str, Any]:
         """The figures, as `--json` prints them: the best rule, how far it is overfitted, and the three `choices`.
@@ -77,18 +66,13 @@ class Sweep(Tested, Plotted):
         >>> list(ll.sweep(ll.simulate(0.7, seed=1), "trend:lookback=1..20").summary()["choices"])
         ['learner', 'yearly_best', 'equal_weights']
         """
-        return {**self.review.figures.as_dict(), "command": self.command()}
+        return {**self._review.figures.as_dict(), "command": self._command()}
 
     @property
     def equity(self) -> pd.DataFrame:
-        """At each close, that of the best rule, of the three choices and of holding, as in equity.csv.
-
-        >>> import leaderlab as ll
-        >>> ll.sweep([100, 102, 101, 105, 110], "trend:lookback=1,2", fees=0).equity["best"].round().tolist()
-        [100000.0, 103960.0, 108911.0]
-        """
+        """At each close, that of the best rule, of the three choices and of holding, as in equity.csv."""
         return pd.DataFrame(
-            {key: each.books.equity for key, each in self.review.histories.items()}, self.review.best.times
+            {key: each.books.equity for key, each in self._review.histories.items()}, self._review.best.times
         )
 
     def account(self, expert: str | None = None) -> Account:
@@ -100,7 +84,7 @@ class Sweep(Tested, Plotted):
         >>> ll.sweep([100, 102, 101, 105, 110], "trend:lookback=1,2").account().trades()["side"].tolist()
         ['long']
         """
-        review, names = self.review, self.review.table.index
+        review, names = self._review, self._review.table.index
         name = names[review.ranks[0]] if expert is None else expert
         if not (isinstance(name, str) and name in names):
             raise InputError(f"The sweep has no rule {shorten(repr(name), 80)}. Its names: {listed(names, 3, 80)}.")
@@ -118,43 +102,43 @@ class Sweep(Tested, Plotted):
         >>> swept.between(4).table["final_equity"].round().tolist()
         [104762.0, 104762.0]
         """
-        review, first = self.review, self.review.grid.start
+        review, first = self._review, self._review.grid.start
         part, steps = Part.of(review.played[1:], first + 1, start, end, review.part)
         grid = review.grid.until(first + steps) if steps < len(review.played) - 1 else review.grid
         return type(self)(replace(review, grid=grid, part=part), self._options)
 
-    def command(self) -> str | None:
-        account, part = Account("sweep", self.review.best, self._options), self.review.part
-        return (words := account.command([self.review.learner])) and shlex.join(
+    def _command(self) -> str | None:
+        account, part = Account("sweep", self._review.best, self._options), self._review.part
+        return (words := account._command([self._review.learner])) and shlex.join(
             [*shlex.split(words), *(part.options() if part else [])]
         )
 
     @property
     def _usual_trials(self) -> int:
-        return self.review.usual_trials
+        return self._review.usual_trials
 
     def _test_luck(self, results: Sequence[Self], trials: int, seed: int, progress: bool) -> list[Luck]:
-        return [self.review.test_luck(trials, seed, progress)]
+        return [self._review.test_luck(trials, seed, progress)]
 
-    def front(self, evidence: Evidence = None) -> Front:
-        return sweep_words.front(self.review, evidence or self._evidence_at_hand())
+    def _front(self, evidence: Evidence = None) -> Front:
+        return sweep_words.front(self._review, evidence or self._evidence_at_hand())
 
-    def pdf(self, progress: bool = False, trials: int | None = None, seed: int = 0) -> bytes:
+    def _pdf(self, progress: bool = False, trials: int | None = None, seed: int = 0) -> bytes:
         from leaderlab.report.sweep_pages import sweep_pdf
 
-        best, trials = self.review.best, trials or self._trials_to_report()
+        best, trials = self._review.best, trials or self._trials_to_report()
         ledger.book_account(best.plan.universe, best.history, best.plan.terms)  # a report never shows disputed books
-        command = recording.with_luck(self.command(), trials, seed)
-        return sweep_pdf(self.review, self.evidence([], trials, seed=seed, progress=progress)[0], command)
+        command = recording.with_luck(self._command(), trials, seed)
+        return sweep_pdf(self._review, self._evidence([], trials, seed=seed, progress=progress)[0], command)
 
     def _plots(self) -> Plots:
         from leaderlab.report.sweep_plots import KINDS
 
-        return {kind: partial(plot, self.review) for kind, plot in KINDS.items()} | self._luck_plots()
+        return {kind: partial(plot, self._review) for kind, plot in KINDS.items()} | self._luck_plots()
 
     def __repr__(self) -> str:
-        table = self.review.table
-        return f"<Sweep of {counted(len(table), 'rule')}: the best is {table.index[self.review.ranks[0]]}>"
+        table = self._review.table
+        return f"<Sweep of {counted(len(table), 'rule')}: the best is {table.index[self._review.ranks[0]]}>"
 
 
 def sweep(

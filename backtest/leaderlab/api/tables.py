@@ -18,7 +18,7 @@ from leaderlab.stats.calendar import checked_periods
 class GameOfLosses(Game):
     """A game whose gains are a table's numbers with a minus sign."""
 
-    def evidence(self, rivals: Sequence[Self] = (), trials: int | None = None, **how: Any) -> Sequence[Evidence]:
+    def _evidence(self, rivals: Sequence[Self] = (), trials: int | None = None, **how: Any) -> Sequence[Evidence]:
         return [None] * (1 + len(rivals))  # that losses are above zero is no finding
 
     def _summarise(self) -> Summary:

@@ -26,21 +26,15 @@ _BOLD_LEADER = "fpl-leader:mu=0.1"
 
 
 class Verification(Verdicts, Reported):
-    """What `verify` returns: the claims that were tried, and their verdicts.
-
-    >>> import leaderlab as ll
-    >>> checked = ll.verify("uniform")
-    >>> checked.learners
-    ('uniform',)
-    """
+    """What `verify` returns: the claims that were tried, and their verdicts."""
 
     _title = "Verification"
 
-    def front(self) -> Front:
-        table = Table([[statement.name, *counts] for statement, counts in self.counts().items()], ["Claim", *VERDICTS])
-        return [Lines([", ".join(self.learners)]), table, Verdict([self.tally()])]
+    def _front(self) -> Front:
+        table = Table([[statement.name, *counts] for statement, counts in self._counts().items()], ["Claim", *VERDICTS])
+        return [Lines([", ".join(self.learners)]), table, Verdict([self._tally()])]
 
-    def pdf(self, progress: bool = False) -> bytes:
+    def _pdf(self, progress: bool = False) -> bytes:
         from leaderlab.report.verification import verification_pdf
 
         return verification_pdf(self)

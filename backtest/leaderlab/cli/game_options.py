@@ -103,22 +103,22 @@ def run(
         if (options.score_from, options.score_to) != (None, None):
             result = result.between(options.score_from, options.score_to)
         if has_orders:
-            result.evening = next_orders(result.plan, result.history.books, options.holdings, None, options.equity)
-        compared = replace(compare(result, *others, luck=options.luck, trials=trials), seed=seed, progress=True)
-        summary, tables = compared.summary(), {"steps.csv": compared.step_tables()}
-        blocks = compared.front(NotAsked("Add --luck") if options.no_report else None)
+            result._evening = next_orders(result._plan, result._history.books, options.holdings, None, options.equity)
+        compared = replace(compare(result, *others, luck=options.luck, trials=trials), _seed=seed, _progress=True)
+        summary, tables = compared.summary(), {"steps.csv": compared._step_tables()}
+        blocks = compared._front(NotAsked("Add --luck") if options.no_report else None)
         if has_orders:
-            summary["orders"] = {"equity": result.evening.equity, "assets": result.evening.table.to_dict("index")}
-            tables["orders.csv"] = [result.evening.table.reset_index()]
-            blocks += order_words.next_orders(result.figures, result.evening, _ORDERS_SHOWN)
+            summary["orders"] = {"equity": result._evening.equity, "assets": result._evening.table.to_dict("index")}
+            tables["orders.csv"] = [result._evening.table.reset_index()]
+            blocks += order_words.next_orders(result._figures, result._evening, _ORDERS_SHOWN)
         if on_prices:
             tables |= {"fills.csv": [result.fills()], "trades.csv": [result.trades()]}
             if len(exits := result.exit_orders()):
                 summary["exit_orders"], tables["exits.csv"] = exits.to_dict("records"), [exits]
                 blocks += order_words.waiting_exits(exits, options.fill, _ORDERS_SHOWN)
-        outputs.write_result(folder, summary, tables, None if options.no_report else compared.pdf())
-    if has_orders and options.json and (stale := order_words.stale(result.figures)):
+        outputs.write_result(folder, summary, tables, None if options.no_report else compared._pdf())
+    if has_orders and options.json and (stale := order_words.stale(result._figures)):
         print(wrapped([stale]), file=sys.stderr)
-    last_line = None if has_orders else verdict.next_step(result.figures)
+    last_line = None if has_orders else verdict.next_step(result._figures)
     output_options.show(options, folder, summary, document.as_text(blocks), last_line)
     return 0

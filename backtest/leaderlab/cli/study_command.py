@@ -86,7 +86,7 @@ def run(options: argparse.Namespace) -> int:
         given = {key: getattr(options, key) for key in (*_SETTINGS, *_MARKET_AND_WORK)}
         try:
             result = study(**given, like=_like(options), **file_options.checks(options), out=folder, progress=True)
-            summary, pdf = result.figures, None if options.no_report else result.pdf()
+            summary, pdf = result._figures, None if options.no_report else result._pdf()
             tables = {"paths.csv": result.paths, "cells.csv": result.cells}
             outputs.write_result(folder, result.summary(), tables, pdf, _is_result_in(folder, summary))
         except KeyboardInterrupt:

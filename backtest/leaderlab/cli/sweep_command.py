@@ -39,13 +39,13 @@ def run(options: argparse.Namespace) -> int:
             swept = swept.between(options.score_from, options.score_to)
         summary, luck = swept.summary(), cast(Evidence, NotAsked("Add --luck"))
         if options.luck or not options.no_report:
-            luck = swept.evidence([], trials, seed=seed, progress=True)[0]
+            luck = swept._evidence([], trials, seed=seed, progress=True)[0]
         if options.luck and isinstance(luck, Untested):
             raise InputError(luck.reason)
         summary["command"] = recording.with_luck(summary["command"], trials, seed, options.luck)
         summary |= {"luck": luck.as_dict()} if options.luck and isinstance(luck, Luck) else {}
         equity = swept.equity.set_axis(swept.equity.index.to_flat_index()).rename_axis("time").reset_index()
         tables = {"rules.csv": swept.table.reset_index(), "equity.csv": equity}
-        outputs.write_result(folder, summary, tables, None if options.no_report else swept.pdf(True, trials, seed))
-    output_options.show(options, folder, summary, document.as_text(swept.front(luck)))
+        outputs.write_result(folder, summary, tables, None if options.no_report else swept._pdf(True, trials, seed))
+    output_options.show(options, folder, summary, document.as_text(swept._front(luck)))
     return 0

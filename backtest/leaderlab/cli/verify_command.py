@@ -27,16 +27,16 @@ def run(options: argparse.Namespace) -> int:
         from leaderlab.api.verify import verify
 
         result = verify(options.learner, seed=options.seed)
-        summary, pdf = result.summary(), None if options.no_report else result.pdf()
+        summary, pdf = result.summary(), None if options.no_report else result._pdf()
         outputs.write_result(folder, summary, {"claims.csv": result.table()}, pdf)
-    output_options.show(options, folder, summary, _text(result), result.tally())
+    output_options.show(options, folder, summary, _text(result), result._tally())
     return 0 if result.ok else 1
 
 
 def _text(result: "Verification") -> str:
     from leaderlab.analysis.verification.verdicts import HEADER, cells
 
-    groups = result.by_statement()
+    groups = result._by_statement()
     # One table, cut up afterwards, so that the columns line up all the way down.
     rows = [HEADER, *(cells(claim) for claims in groups.values() for claim in claims)]
     header, *lines = (f"  {line}" for line in columns(rows, left=3).split("\n"))

@@ -17,7 +17,7 @@ _CELLS_ON_FIRST_PAGE = 4
 
 
 def study_pdf(study: Results) -> bytes:
-    summary, shown = study.figures, Shown.of(study)
+    summary, shown = study._figures, Shown.of(study)
     first_page = [doc.Verdict(study_words.verdict(summary)), _key_figures(summary), *_shares(study, shown)]
     if len(summary.cells) <= _CELLS_ON_FIRST_PAGE and len(shown.fees) == 1:
         pages = [doc.Section("Verdict", *first_page, doc.Heading("Cells"), *_cells(summary))]
@@ -28,8 +28,8 @@ def study_pdf(study: Results) -> bytes:
 
 
 def _shares(study: Results, shown: Shown) -> list[Block]:
-    plan = study.figures.plan
-    if all(cell.share_low is None for cell in study.figures.cells):
+    plan = study._figures.plan
+    if all(cell.share_low is None for cell in study._figures.cells):
         return []
     text = (
         "The share is the learner's mean gain over the mean gain of each path's best expert in hindsight. "

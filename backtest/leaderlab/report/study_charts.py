@@ -31,7 +31,7 @@ class Shown:
 
     @classmethod
     def of(cls, study: Results) -> Self:
-        plan = study.plan
+        plan = study._plan
         places = np.linspace(0, len(plan.hurst) - 1, min(len(plan.hurst), _MOST_MARKETS)).round().astype(int)
         if CONTROL in plan.hurst:
             places[np.abs(places - plan.hurst.index(CONTROL)).argmin()] = plan.hurst.index(CONTROL)
@@ -93,7 +93,7 @@ def shares(study: Results, shown: Shown) -> Block:
 
 def _share(study: Results, shown: Shown, fees: float, panel: Axes, columns: int = 1) -> None:
     """Against H. Regimes have no place on that axis, and stand to its right."""
-    cells, plain = study.cells, sorted(hurst for hurst in study.plan.hurst if isinstance(hurst, float))
+    cells, plain = study.cells, sorted(hurst for hurst in study._plan.hurst if isinstance(hurst, float))
     regimes = [hurst for hurst in shown.hursts if isinstance(hurst, str)]
     gap = max((plain[-1] - plain[0]) / 4, 0.1) if plain else 0.1
     places: dict[float | str, float] = {hurst: hurst for hurst in plain}
@@ -112,7 +112,7 @@ def _share(study: Results, shown: Shown, fees: float, panel: Axes, columns: int 
         panel.axvline(CONTROL, color=PALE, linewidth=7, zorder=0)
         top = ("data", "axes fraction")
         panel.annotate(
-            control_name(study.plan.market), (CONTROL, 0.99), xycoords=top, ha="center", va="top", fontsize=6.5
+            control_name(study._plan.market), (CONTROL, 0.99), xycoords=top, ha="center", va="top", fontsize=6.5
         )
     panel.margins(y=0.16)
     crowded = len(ticks) * columns > 12 or len(regimes) * columns > 2

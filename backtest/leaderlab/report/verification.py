@@ -18,7 +18,7 @@ _PANELS_ACROSS = 5
 
 
 def verification_pdf(result: Verdicts) -> bytes:
-    topics = groupby(result.by_statement().items(), key=lambda group: group[0].topic)
+    topics = groupby(result._by_statement().items(), key=lambda group: group[0].topic)
     sections = [
         doc.Section(topic, *(block for group in groups for block in _statement(*group))) for topic, groups in topics
     ]
@@ -32,16 +32,16 @@ def verification_pdf(result: Verdicts) -> bytes:
 
 
 def _overview(result: Verdicts) -> Section:
-    groups = result.by_statement()
+    groups = result._by_statement()
     failures = {
         statement: [cells(claim)[0] for claim in claims if claim.verdict == FAIL]
         for statement, claims in groups.items()
     }
-    rows = [[statement.name, statement.formula, *counts] for statement, counts in result.counts().items()]
+    rows = [[statement.name, statement.formula, *counts] for statement, counts in result._counts().items()]
     return doc.Section(
         "Verdict",
         doc.Verdict(
-            [result.tally(), *(f"“{key.name}” fails for {', '.join(who)}." for key, who in failures.items() if who)]
+            [result._tally(), *(f"“{key.name}” fails for {', '.join(who)}." for key, who in failures.items() if who)]
         ),
         doc.Table(
             rows,

@@ -81,23 +81,17 @@ class Results:
     def __init__(
         self, plan: Plan, outcome: Outcome, like: dict[str, Any] | None, unchecked: list[str], earlier_rules: bool
     ) -> None:
-        self.plan, self._outcome, self._like = plan, outcome, like
+        self._plan, self._outcome, self._like = plan, outcome, like
         self._unchecked, self._earlier_rules = unchecked, earlier_rules
 
     @cached_property
     def _keys(self) -> pd.DataFrame:
-        return pd.DataFrame(self.plan.cells(), columns=["hurst", "learner", "fees"])
+        return pd.DataFrame(self._plan.cells(), columns=["hurst", "learner", "fees"])
 
     @property
     def paths(self) -> pd.DataFrame:
-        """A row for each path of each cell, as in paths.csv.
-
-        >>> import leaderlab as ll
-        >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
-        >>> len(study.paths)
-        20
-        """
-        count, finals = self.plan.paths, self._outcome.finals.reshape(-1, FIGURES)
+        """A row for each path of each cell, as in paths.csv."""
+        count, finals = self._plan.paths, self._outcome.finals.reshape(-1, FIGURES)
         hurst, learner, fees = (column.array.repeat(count) for _, column in self._keys.items())
         table = {"hurst": hurst, "learner": learner, "path": np.tile(np.arange(count), len(self._keys))}
         table |= {name: finals[:, place].copy() for name, place in _PATH_FIGURES.items()}
@@ -107,29 +101,17 @@ class Results:
 
     @cached_property
     def _cells(self) -> pd.DataFrame:
-        return self._keys.join(pd.DataFrame([cell_figures(record, self.plan.tail) for record in self._outcome.finals]))
+        return self._keys.join(pd.DataFrame([cell_figures(record, self._plan.tail) for record in self._outcome.finals]))
 
     @property
     def cells(self) -> pd.DataFrame:
-        """A row for each cell, as in cells.csv.
-
-        >>> import leaderlab as ll
-        >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
-        >>> study.cells["broken_bounds"].tolist()
-        [0]
-        """
+        """A row for each cell, as in cells.csv."""
         return self._cells.copy()
 
     @property
     def horizons(self) -> pd.DataFrame:
-        """Each cell's figures after various numbers of steps, over its first 1,000 paths.
-
-        >>> import leaderlab as ll
-        >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
-        >>> study.horizons["step"].is_monotonic_increasing
-        True
-        """
-        steps = marks(self.plan.steps_played())
+        """Each cell's figures after various numbers of steps, over its first 1,000 paths."""
+        steps = marks(self._plan.steps_played())
         rows = [
             {"cell": cell, "step": step, **common_figures(traces[:, mark])}
             for cell, traces in enumerate(self._outcome.traces)
@@ -139,13 +121,7 @@ class Results:
 
     @property
     def percentiles(self) -> pd.DataFrame:
-        """Each cell's 1st to 99th percentile of the gain.
-
-        >>> import leaderlab as ll
-        >>> study = ll.study(hurst=0.7, paths=20, steps=50, seed=1)
-        >>> len(study.percentiles)
-        99
-        """
+        """Each cell's 1st to 99th percentile of the gain."""
         levels = np.arange(1, 100)
         gains = [np.percentile(record[:, GAIN], levels) for record in self._outcome.finals]
         keys = self._keys.loc[self._keys.index.repeat(len(levels))].reset_index(drop=True)
@@ -159,12 +135,12 @@ class Results:
         >>> study.summary()["paths"]
         20
         """
-        return self.figures.as_dict()
+        return self._figures.as_dict()
 
     @cached_property
-    def figures(self) -> StudySummary:
+    def _figures(self) -> StudySummary:
         """The summary, typed."""
-        plan, cells = self.plan, []
+        plan, cells = self._plan, []
         used = {market.regime.label: generator_used(market) for market in plan.markets()}
         for row in outputs.strict(self._cells.to_dict("records")):
             command = plan.replay(row["hurst"], row["learner"], row["fees"], row["worst_path"])
@@ -178,13 +154,13 @@ class Results:
             lookahead_unchecked=self._unchecked,
             earlier_rules=self._earlier_rules,
             broken_bounds=sum(cell.broken_bounds for cell in cells),
-            command=self._command(),
+            command=self._repeating_command(),
             cells=cells,
         )
 
-    def _command(self) -> str | None:
+    def _repeating_command(self) -> str | None:
         """With the file of --like, if there is one, in place of the settings that came from it."""
-        command, (file, *reading) = self.plan.command(), (self._like or {}).get("arguments") or ["-"]
+        command, (file, *reading) = self._plan.command(), (self._like or {}).get("arguments") or ["-"]
         if command is None or file == "-":
             return command
         taken = ("--hurst=", "--market=", "--volatility=")
@@ -192,4 +168,4 @@ class Results:
         return shlex.join([*words, f"--like={file}", *reading])
 
     def __repr__(self) -> str:
-        return f"<Study: {len(self._keys):,} × {self.plan.paths:,} paths of {self.plan.steps:,} steps>"
+        return f"<Study: {len(self._keys):,} × {self._plan.paths:,} paths of {self._plan.steps:,} steps>"

@@ -21,13 +21,7 @@ class Verdicts:
 
     @property
     def ok(self) -> bool:
-        """Whether no claim failed. One that does not apply neither passes nor fails.
-
-        >>> import leaderlab as ll
-        >>> checked = ll.verify("uniform")
-        >>> checked.ok
-        True
-        """
+        """Whether no claim failed. One that does not apply neither passes nor fails."""
         return self.count(FAIL) == 0
 
     def count(self, verdict: str) -> int:
@@ -42,16 +36,16 @@ class Verdicts:
         """
         return sum(claim.verdict == verdict for claim in self.claims)
 
-    def by_statement(self) -> dict[Statement, list[Claim]]:
+    def _by_statement(self) -> dict[Statement, list[Claim]]:
         """The claims, grouped by the statement that they test."""
         groups: dict[Statement, list[Claim]] = {}
         for claim in self.claims:
             groups.setdefault(claim.statement, []).append(claim)
         return groups
 
-    def counts(self) -> dict[Statement, list[str]]:
+    def _counts(self) -> dict[Statement, list[str]]:
         """Of each of VERDICTS."""
-        found = {statement: [claim.verdict for claim in claims] for statement, claims in self.by_statement().items()}
+        found = {statement: [claim.verdict for claim in claims] for statement, claims in self._by_statement().items()}
         return {statement: [str(own.count(verdict)) for verdict in VERDICTS] for statement, own in found.items()}
 
     def table(self) -> pd.DataFrame:
@@ -84,7 +78,7 @@ class Verdicts:
         }
         return dict(outputs.strict(figures))
 
-    def tally(self) -> str:
+    def _tally(self) -> str:
         """The counts of the verdicts, in a sentence."""
         return (
             f"{counted(len(self.claims), 'claim')}: {self.count(PASS)} passed, {self.count(FAIL)} failed, "
@@ -92,7 +86,7 @@ class Verdicts:
         )
 
     def __repr__(self) -> str:
-        return f"<Verification of {self.tally()}>"
+        return f"<Verification of {self._tally()}>"
 
 
 def cells(claim: Claim) -> tuple[str, ...]:
