@@ -1,14 +1,16 @@
 """Prices to positions: the built-in experts, users' own, and pools of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain, starmap
 from typing import Any
 
 from leaderlab.core import checks, user_code
 from leaderlab.core.errors import InputError
-from leaderlab.core.specs import expand, require_few_rules
-from leaderlab.experts.base import PREFIX, Expert, Opposite
+from leaderlab.core.specs import Kind, expand, require_few_rules
+from leaderlab.experts.base import PREFIX as PREFIX
+from leaderlab.experts.base import Expert as Expert
+from leaderlab.experts.base import Opposite
 from leaderlab.experts.built_in import Breakout, Cash, Contrarian, Crossover, Hold, Momentum, Reversion, Trend
 from leaderlab.experts.exits import each_with, exits_grid, split_exits
 from leaderlab.experts.own import OwnExpert, is_signal
@@ -47,13 +49,15 @@ def as_pool(experts: Any = None, pool: str | None = None) -> dict[str, Expert]:
     elif experts is not None:
         in_pool = dict(named)
         found = as_experts(experts if isinstance(experts, list | tuple) else [experts])
-        named += [
-            (expert.spec, expert) for expert in found if not (in_pool and expert.is_built_in and expert.spec in in_pool)
-        ]
+        named += [(each.spec, each) for each in found if not (in_pool and each.is_built_in and each.spec in in_pool)]
     if not named:
         raise InputError("There are no experts. Give at least one.")
-    names = distinct_names(name for name, _ in named)
-    return dict(zip(names, (expert for _, expert in named), strict=True))
+    return by_name(named)
+
+
+def by_name(named: Sequence[tuple[Any, Kind]]) -> dict[str, Kind]:
+    names, experts = zip(*named, strict=True)
+    return dict(zip(distinct_names(names), experts, strict=True))
 
 
 @cache
@@ -65,11 +69,9 @@ def _ready(pool: str) -> list[Expert]:
     """In a pool with exits, holding and cash get none: they stay the yardsticks."""
     name, grid = split_exits(pool) if isinstance(pool, str) else (pool, [])
     rules = as_experts(POOLS[checks.one_of("pool", name, POOLS)])
-    return [
-        each
-        for rule in rules
-        for each in ([rule] if not grid or isinstance(rule, Hold | Cash) else each_with([rule], grid))
-    ]
+    if not grid:
+        return rules
+    return [each for rule in rules for each in ([rule] if isinstance(rule, Hold | Cash) else each_with([rule], grid))]
 
 
 def _under_name(name: Any, rule: Any) -> list[tuple[str, Expert]]:
@@ -149,9 +151,8 @@ def _expand(rule: Any, name: str | None = None) -> list[Expert]:
     if source := user_code.file_and_name(rule):
         found: list[Expert] = []
         for key, function in rules_in_file(*source).items():
-            found += (
-                made := _expand(function, key) if isinstance(function, Expert | list) else [OwnExpert(function, key)]
-            )
+            made = _expand(function, key) if isinstance(function, Expert | list) else [OwnExpert(function, key)]
+            found += made
             if len(made) == 1:
                 made[0].came_from(source[0], key)
         return found
@@ -161,17 +162,3 @@ def _expand(rule: Any, name: str | None = None) -> list[Expert]:
             "many = ll.grid(function, window=range(10, 50, 5)), and give FILE.py:many."
         )
     return expand(rule, "expert", EXPERTS)
-
-
-__all__ = [
-    "EXPERTS",
-    "POOLS",
-    "PREFIX",
-    "Expert",
-    "as_experts",
-    "as_pool",
-    "is_grid",
-    "opposite",
-    "pool_size",
-    "with_exits",
-]

@@ -1,5 +1,6 @@
 """What an expert is: a rule from bars to the position held from each bar's close."""
 
+import copy
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
@@ -83,6 +84,17 @@ class Wrapper(Expert):
     def holds_data(self, rows: int) -> bool:
         return self.inner.holds_data(rows)
 
+    def as_signal(self) -> Expert:
+        return self.around(self.inner.as_signal())
+
+    def untouched(self) -> Self:
+        return self.around(self.inner.untouched())
+
+    def around(self, inner: Expert) -> Self:
+        twin = copy.copy(self)
+        twin.inner = inner
+        return twin
+
 
 class Opposite(Wrapper):
     """Holds minus what another expert holds."""
@@ -104,9 +116,3 @@ class Opposite(Wrapper):
     def fill(self, bars: Bars, closes: Floats, paths: int, out: Floats) -> None:
         self.inner.fill(bars, closes, paths, out)
         np.negative(out, out=out)
-
-    def as_signal(self) -> Expert:
-        return Opposite(self.inner.as_signal())
-
-    def untouched(self) -> Self:
-        return type(self)(self.inner.untouched())

@@ -1,6 +1,5 @@
 """A rule with a stop, a target, a trailing stop or a time limit. `engine/exits.py` carries them out."""
 
-import copy
 import re
 from collections.abc import Mapping
 from functools import lru_cache
@@ -20,7 +19,6 @@ from leaderlab.experts.base import Expert, Signals, Wrapper
 from leaderlab.markets.bars import Bars
 
 ATR_BARS = 14
-_KINDS = ("stop", "target", "trail", "max_bars")
 
 
 class Distance(NamedTuple):
@@ -77,7 +75,7 @@ class Exits(NamedTuple):
 def exits_grid(settings: Mapping[str, Any]) -> list[Exits]:
     """Each setting is one value or a list, in which None is for doing without."""
     choices = []
-    for kind in _KINDS:
+    for kind in Exits._fields:
         given = settings.get(kind)
         given = given if isinstance(given, list | tuple | range | np.ndarray) else [given]
         require_few_rules(len(given), kind)
@@ -94,22 +92,21 @@ def _checked(kind: str, value: Any) -> Any:
         return None
     if kind != "max_bars":
         return Distance.checked(kind, value)
-    return checks.whole(
-        kind, int(value) if isinstance(value, str) and value.strip().isdecimal() else value, 1, MAX_STEPS
-    )
+    is_spelled = isinstance(value, str) and value.strip().isdecimal()
+    return checks.whole(kind, int(value) if is_spelled else value, 1, MAX_STEPS)
 
 
 def split_exits(spec: str) -> tuple[str, list[Exits]]:
     """`trend with stop=2%,5%,max_bars=20` as the rule and its grid of exits, which is empty if there are none."""
     if not (found := re.fullmatch(rf"(.*){WITH}(\w+=[^/\\]*)", spec.replace("max-bars=", "max_bars="))):
-        if re.search(rf"(?:{WITH}|[:,])(?:{'|'.join(_KINDS)})[ =]", spec):
+        if re.search(rf"(?:{WITH}|[:,])(?:{'|'.join(Exits._fields)})[ =]", spec):
             raise InputError(
                 f'Cannot read {spec!r}. Write exits after the rule, as in "trend:lookback=5 with stop=5%".'
             )
         return spec, []
     settings: dict[str, list[str]] = {}
     for kind, values in re.findall(r"(\w+)=(.*?)(?=,\s*\w+=|$)", found[2]):
-        if checks.one_of("exit", kind, _KINDS) in settings:
+        if checks.one_of("exit", kind, Exits._fields) in settings:
             raise InputError(f"{spec!r} sets {kind} twice. List its values once, as in {kind}=2%,5%.")
         settings[kind] = values.split(",")
     return found[1], exits_grid(settings)
@@ -148,12 +145,6 @@ class WithExits(Wrapper):
         self.inner.fill(bars, closes, paths, out)
         out[: self.exits.warm_up] = np.nan
 
-    def as_signal(self) -> Expert:
-        return WithExits(self.inner.as_signal(), self.exits)
-
-    def untouched(self) -> Self:
-        return type(self)(self.inner.untouched(), self.exits)
-
 
 class Late(Wrapper):
     """Gives another rule's signals one bar later."""
@@ -169,9 +160,6 @@ class Late(Wrapper):
         self.inner.fill(bars, closes, paths, out)
         out[1:], out[0] = out[:-1].copy(), np.nan
 
-    def as_signal(self) -> Expert:
-        return Late(self.inner.as_signal())
-
 
 def bare(expert: Expert) -> Expert:
     """The rule without its exits."""
@@ -179,6 +167,6 @@ def bare(expert: Expert) -> Expert:
         return expert
     if isinstance(expert, WithExits):
         return expert.inner
-    outer = copy.copy(expert)
-    outer.inner, outer.exits = bare(expert.inner), None
+    outer = expert.around(bare(expert.inner))
+    outer.exits = None
     return outer

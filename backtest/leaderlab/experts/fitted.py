@@ -64,11 +64,8 @@ def _trials(all_reruns: Sequence[Reruns], fill: Fill) -> Iterator[Callable[[Bars
 
 
 def _uses_other_columns(reruns: Reruns) -> bool:
-    if not reruns.expert.reads_bars:
-        return False
-    others = reruns.bars.unrelated(np.random.default_rng(0)).with_closes(reruns.bars.close)
-    positions = reruns.on(others)
-    return positions is None or bool(reruns.changed(positions).any())
+    bars, generator = reruns.bars, np.random.default_rng(0)
+    return reruns.expert.reads_bars and reruns.reacts_to(bars.unrelated(generator).with_closes(bars.close))
 
 
 def _judged(fill: Fill) -> list[Fill]:

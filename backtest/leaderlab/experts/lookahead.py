@@ -83,52 +83,39 @@ def check_assets(
         counts[kind := tuple(universe.assets[place].columns())] += 1
         if counts[kind] <= _ASSETS_IN_FULL:
             in_full.append(place)
-    found = {name: _AssetsCheck(name, expert, universe).make(places, in_full) for name, expert in own.items()}
+    found = {name: _on_assets(name, expert, universe, places, in_full) for name, expert in own.items()}
     return found, [universe.names[place] for place in in_full]
 
 
-class _AssetsCheck:
-    """One expert on the assets of an account, which go by their places in it."""
+def _on_assets(name: str, expert: Expert, universe: Universe, places: list[int], in_full: list[int]) -> LookAheadCheck:
+    fill = Fill(at_open=universe.at_open)
 
-    def __init__(self, name: str, expert: Expert, universe: Universe) -> None:
-        self._name, self._expert, self._universe = name, expert, universe
-        self._fill = Fill(at_open=universe.at_open)
+    def whole(place: int) -> LookAheadCheck:
+        with naming(universe.names[place], len(universe.names)):
+            return check_lookahead(name, expert, universe.assets[place], fill)
 
-    def make(self, places: list[int], in_full: list[int]) -> LookAheadCheck:
-        checks = [self._whole(place) for place in in_full]
-        if len(places) > 1 and not is_precomputed(self._expert):
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                unaware = self._unaware(self._universe.assets[in_full[0]])
-                reruns = {place: self._glance(place, unaware) for place in places}
-                suspects = foretold({place: reruns[place] for place in places if place not in in_full}, self._fill)
-                checks += [self._whole(place) for place in suspects[:_ASSETS_IN_FULL]]
-                if all(checks):
-                    checks.append(replace(checks[-1], reason=self._fitted(reruns, suspects[_ASSETS_IN_FULL:])))
-        return next((check for check in checks if not check), checks[-1])
+    checks = list(map(whole, in_full))
+    if len(places) > 1 and not is_precomputed(expert):
+        with warnings.catch_warnings(action="ignore"):
+            unaware, reruns = _unaware(name, expert, universe.assets[in_full[0]]), {}
+            for place in places:
+                with naming(universe.names[place], len(universe.names)):
+                    reruns[place] = Reruns(name, expert, universe.assets[place], stand_in=unaware)
+                    _Cuts(reruns[place]).glance()
+            suspects = foretold({place: reruns[place] for place in places if place not in in_full}, fill)
+            checks += map(whole, suspects[:_ASSETS_IN_FULL])
+            if all(checks):
+                reasons = (fitted_to_prices(reruns[place], fill) for place in suspects[_ASSETS_IN_FULL:])
+                rows = [universe.rows[place] for place in places]
+                reason = next(filter(None, reasons), None) or fitted_to_assets(list(reruns.values()), rows, fill)
+                checks.append(replace(checks[-1], reason=reason))
+    return next((check for check in checks if not check), checks[-1])
 
-    def _whole(self, place: int) -> LookAheadCheck:
-        with naming(self._universe.names[place], len(self._universe.names)):
-            return check_lookahead(self._name, self._expert, self._universe.assets[place], self._fill)
 
-    def _unaware(self, checked: Bars) -> Expert:
-        """A rule may keep what it first saw of each asset. A copy of it can first see each with the future cut off."""
-        reruns = Reruns(self._name, self._expert, checked, stand_in=self._expert.untouched())
-        positions = reruns.on(checked)
-        is_faithful = positions is not None and not reruns.changed(positions).any()
-        return reruns.expert if is_faithful else self._expert
-
-    def _glance(self, place: int, unaware: Expert) -> Reruns:
-        with naming(self._universe.names[place], len(self._universe.names)):
-            reruns = Reruns(self._name, self._expert, self._universe.assets[place], stand_in=unaware)
-            _Cuts(reruns).glance()
-        return reruns
-
-    def _fitted(self, reruns: dict[int, Reruns], suspects: list[int]) -> str | None:
-        for place in suspects:
-            if reason := fitted_to_prices(reruns[place], self._fill):
-                return reason
-        return fitted_to_assets(list(reruns.values()), [self._universe.rows[place] for place in reruns], self._fill)
+def _unaware(name: str, expert: Expert, checked: Bars) -> Expert:
+    """A rule may keep what it first saw of each asset. A copy of it can first see each with the future cut off."""
+    reruns = Reruns(name, expert, checked, stand_in=expert.untouched())
+    return expert if reruns.reacts_to(checked) else reruns.expert
 
 
 def check_lookahead(name: str, expert: Expert, bars: Bars, fill: Fill = AT_ONCE) -> LookAheadCheck:
@@ -139,8 +126,7 @@ def check_lookahead(name: str, expert: Expert, bars: Bars, fill: Fill = AT_ONCE)
         return LookAheadCheck(len(bars) - 1, _besides_the_past(name, expert, bars))
     _cut_before_it_remembers(name, expert, bars)
     reruns = Reruns(name, expert, bars)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # what it says of made-up prices is of no use to its author
+    with warnings.catch_warnings(action="ignore"):  # what it says of made-up prices is of no use to its author
         _require_same_answer(reruns)
         covered = _Cuts(reruns).make()
         reason = outside_data(reruns, fill)
@@ -152,8 +138,7 @@ def check_lookahead(name: str, expert: Expert, bars: Bars, fill: Fill = AT_ONCE)
 
 def _besides_the_past(name: str, expert: Expert, bars: Bars) -> str | None:
     """What else may tell it the future. Only copies of it are called, and they on a few bars alone."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         try:
             twice = Reruns(name, expert.untouched(), bars)
         except InputError:
@@ -167,8 +152,7 @@ def _besides_the_past(name: str, expert: Expert, bars: Bars) -> str | None:
 
 def _cut_before_it_remembers(name: str, expert: Expert, bars: Bars) -> None:
     """A function that keeps what it saw on its first call would pass every later cut."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         try:
             reruns = Reruns(name, Forgetful(expert), bars)
             _require_same_answer(reruns)

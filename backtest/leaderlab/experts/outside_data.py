@@ -95,8 +95,7 @@ def _ignores_prices(reruns: Reruns) -> str | None:
         return "returns a stored series"
     if reruns.reacted or not (np.fmax.reduce(reruns.positions) > np.fmin.reduce(reruns.positions)).any():
         return None
-    moved = reruns.on(reruns.bars.off_calendar())
-    return None if moved is None or reruns.changed(moved).any() else "trades without regard to prices or the calendar"
+    return None if reruns.reacts_to(reruns.bars.off_calendar()) else "trades without regard to prices or the calendar"
 
 
 def _recognises_prices(reruns: Reruns, known: Foresight | None, generator: np.random.Generator) -> str | None:

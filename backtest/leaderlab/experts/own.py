@@ -57,9 +57,8 @@ class OwnExpert(Expert):
         return self._series(answer, bars), False
 
     def _call(self, bars: Bars) -> Any:
-        culprit = (
-            f"The {self.noun} {self._name!r}" + f", given bars with {', '.join(bars.columns())}," * self.reads_bars
-        )
+        culprit = f"The {self.noun} {self._name!r}"
+        culprit += f", given bars with {', '.join(bars.columns())}," * self.reads_bars
         given = bars.prices(), bars.frame() if self.reads_bars else None
         with user_code.warning_once(self._warned), user_code.blamed_on(culprit):
             return self._answer(*given)

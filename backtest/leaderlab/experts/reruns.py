@@ -3,9 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.arrays import Floats, Ints, Mask
 from leaderlab.core.errors import InputError
 from leaderlab.experts.base import Expert
 from leaderlab.experts.own import WrongLengthError
@@ -58,12 +57,16 @@ class Reruns:
             self.reacted = bool(self.changed(positions).any())
         return positions
 
-    def changed(self, positions: Floats, at: Ints | slice = slice(None)) -> NDArray[np.bool_]:
+    def reacts_to(self, bars: Bars) -> bool:
+        """Whether it fails on these bars, or takes other positions."""
+        return (positions := self.on(bars)) is None or bool(self.changed(positions).any())
+
+    def changed(self, positions: Floats, at: Ints | slice = slice(None)) -> Mask:
         """Which of the positions `at` these bars differ from the real ones."""
         return np.asarray(by_bar(self.differ(self.positions[at], positions[at]), np.any))
 
-    def differ(self, before: Floats, after: Floats) -> NDArray[np.bool_]:
-        different: NDArray[np.bool_] = (before != after) & ~(np.isnan(before) & np.isnan(after))
+    def differ(self, before: Floats, after: Floats) -> Mask:
+        different: Mask = (before != after) & ~(np.isnan(before) & np.isnan(after))
         if different.any():
             different &= ~np.isclose(before, after, rtol=_ROUNDING, atol=self._noise)
         return different

@@ -8,7 +8,7 @@ from leaderlab.core import user_code
 from leaderlab.core.errors import InputError
 from leaderlab.core.specs import single
 from leaderlab.learners.adahedge import AdaHedge
-from leaderlab.learners.base import Learner
+from leaderlab.learners.base import Learner as Learner
 from leaderlab.learners.boa import Boa
 from leaderlab.learners.fpl import Fpl
 from leaderlab.learners.fpl_fixed import FplFixed
@@ -71,6 +71,3 @@ def _from_file(path: Path, name: str | None) -> Learner:
     learner = as_learner(classes[name])
     learner.came_from(path, name)
     return learner
-
-
-__all__ = ["LEARNERS", "OWN_NAMES", "Learner", "as_learner", "built_in", "distinct_learners"]

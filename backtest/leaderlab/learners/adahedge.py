@@ -10,14 +10,7 @@ import math
 import numpy as np
 
 from leaderlab.core.arrays import Floats
-from leaderlab.kernels import (
-    extremes,
-    larger,
-    log,
-    normalise,
-    step_kernel,
-    where,
-)
+from leaderlab.kernels import extremes, larger, log, normalise, step_kernel, where
 from leaderlab.kernels.lanes import Row, Value
 from leaderlab.kernels.rows import copy
 from leaderlab.learners.base import CompiledLearner, advance_standings, fade, standings_with

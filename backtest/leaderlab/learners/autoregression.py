@@ -7,12 +7,7 @@ and on the recent past.
 
 import numpy as np
 
-from leaderlab.kernels import (
-    inlined,
-    larger,
-    smaller,
-    where,
-)
+from leaderlab.kernels import inlined, larger, smaller, where
 from leaderlab.kernels.lanes import Mask, Row, Value
 
 DISCOUNTS = (0.3, 0.85, 0.98)  # memories of about 1.5, 7 and 50 steps

@@ -12,10 +12,7 @@ from typing import ClassVar
 from leaderlab.core import checks
 from leaderlab.core.arrays import Floats
 from leaderlab.core.specs import Parameter
-from leaderlab.kernels import (
-    extremes,
-    step_kernel,
-)
+from leaderlab.kernels import extremes, step_kernel
 from leaderlab.kernels.lanes import Row, Value
 from leaderlab.learners.perturbation import ETA, OWN, STANDINGS, Perturbed, absorb, decide, perturbed_state
 

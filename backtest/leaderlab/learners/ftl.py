@@ -6,13 +6,7 @@ regret <= Σ r_t over the steps at which the set of leaders changes.
 import numpy as np
 
 from leaderlab.core.arrays import Floats
-from leaderlab.kernels import (
-    extremes,
-    larger,
-    normalise,
-    step_kernel,
-    where,
-)
+from leaderlab.kernels import extremes, larger, normalise, step_kernel, where
 from leaderlab.kernels.lanes import Row, Value
 from leaderlab.kernels.rows import copy
 from leaderlab.learners.base import CompiledLearner, widened

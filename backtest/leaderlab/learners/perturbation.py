@@ -12,16 +12,7 @@ import math
 import numpy as np
 
 from leaderlab.core.arrays import Floats
-from leaderlab.kernels import (
-    exp,
-    extremes,
-    inlined,
-    larger,
-    normalise,
-    smaller,
-    step_kernel,
-    where,
-)
+from leaderlab.kernels import exp, extremes, inlined, larger, normalise, smaller, step_kernel, where
 from leaderlab.kernels.lanes import Row, Value, scratch
 from leaderlab.learners.base import CompiledLearner, advance_standings, fade, standings_with, variance_over
 from leaderlab.learners.prior import handicap, prior_of

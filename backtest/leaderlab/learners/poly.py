@@ -12,19 +12,7 @@ import numpy as np
 from leaderlab.core import checks
 from leaderlab.core.arrays import Floats
 from leaderlab.core.specs import Parameter
-from leaderlab.kernels import (
-    anywhere,
-    exp,
-    extremes,
-    hypot,
-    inlined,
-    larger,
-    log,
-    normalise,
-    sqrt,
-    step_kernel,
-    where,
-)
+from leaderlab.kernels import anywhere, exp, extremes, hypot, inlined, larger, log, normalise, sqrt, step_kernel, where
 from leaderlab.kernels.lanes import Row, Value
 from leaderlab.learners.base import CompiledLearner, widened
 

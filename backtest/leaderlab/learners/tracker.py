@@ -14,16 +14,7 @@ The sum is zero where there are no costs.
 import numpy as np
 
 from leaderlab.core.arrays import Floats
-from leaderlab.kernels import (
-    anywhere,
-    extremes,
-    inlined,
-    larger,
-    mix,
-    normalise,
-    step_kernel,
-    where,
-)
+from leaderlab.kernels import anywhere, extremes, inlined, larger, mix, normalise, step_kernel, where
 from leaderlab.kernels.lanes import Row, Value
 from leaderlab.kernels.rows import copy
 from leaderlab.learners.adahedge import AdaHedge

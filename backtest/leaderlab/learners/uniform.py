@@ -3,9 +3,7 @@
 import numpy as np
 
 from leaderlab.core.arrays import Floats
-from leaderlab.kernels import (
-    step_kernel,
-)
+from leaderlab.kernels import step_kernel
 from leaderlab.kernels.lanes import Row, Value
 from leaderlab.learners.base import CompiledLearner
 

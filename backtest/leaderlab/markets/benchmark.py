@@ -59,7 +59,7 @@ def as_benchmark(given: Any, universe: Universe, start: int, jumps: str) -> Benc
                 f"The benchmark {shorten(repr(given), 60)} is not among the assets: {listed(universe.names)}. "
                 "Name one of them, or give its prices as a file or a Series."
             )
-        with naming("The benchmark", 2):
+        with naming("The benchmark"):
             found, rows = _on_calendar(given, universe, jumps)
     _require_throughout(found.name, rows, universe.times, start)
     return found

@@ -7,9 +7,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.arrays import Floats, Ints, Mask
 from leaderlab.core.errors import InputError
 from leaderlab.markets.bars import Bars
 from leaderlab.markets.coarse_assets import Redated
@@ -74,7 +73,7 @@ class Universe:
         return np.array(pd.DataFrame(self.closes, copy=False).ffill().fillna(0.0), order="C")
 
     @cached_property
-    def listed(self) -> NDArray[np.bool_]:
+    def listed(self) -> Mask:
         """Times × assets: whether it has had a price in the last IDLE_BARS bars."""
         if (priced := ~np.isnan(self.closes)).all():
             return priced
@@ -132,11 +131,11 @@ class Universe:
 
 
 @contextmanager
-def naming(asset: str, among: int) -> Iterator[None]:
-    """A refusal says which asset it is about, if there are several."""
+def naming(subject: str, among: int | None = None) -> Iterator[None]:
+    """A refusal says what it is about, unless that is the only one."""
     try:
         yield
     except InputError as error:
-        if among > 1:
-            error.args = (f"{asset}: {error}",)
+        if among != 1:
+            error.args = (f"{subject}: {error}",)
         raise

@@ -13,13 +13,12 @@ import pandas as pd
 
 from leaderlab.core import specs, user_code
 from leaderlab.core.errors import InputError
-from leaderlab.experts import EXPERTS, is_grid
+from leaderlab.experts import EXPERTS, by_name, is_grid
 from leaderlab.experts.own import OwnExpert
 from leaderlab.experts.portfolios.base import Strategy
 from leaderlab.experts.portfolios.built_in import Cash, Equal, InverseVol, Rotation, Timing
 from leaderlab.experts.portfolios.own import Finished, Fixed, Function
 from leaderlab.experts.rule_files import rules_in_file
-from leaderlab.markets.inputs import distinct_names
 
 STRATEGIES: dict[str, type[Strategy]] = {each.name: each for each in (Equal, InverseVol, Rotation, Timing, Cash)}
 _Named = Iterator[tuple[str, Strategy]]
@@ -34,7 +33,7 @@ def as_strategies(given: Any) -> dict[str, Strategy]:
         named = [pair for each in (given if isinstance(given, list | tuple) else [given]) for pair in _expand(each)]
     if not named:
         raise InputError("There are no strategies. Give at least one, or leave them out to choose between the assets.")
-    return dict(zip(distinct_names(name for name, _ in named), (each for _, each in named), strict=True))
+    return by_name(named)
 
 
 def _are_weights(given: Any) -> bool:

@@ -1,7 +1,7 @@
 """Users' own portfolio strategies: fixed weights, finished tables, and functions."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -15,18 +15,15 @@ from leaderlab.experts.portfolios import weights
 from leaderlab.experts.portfolios.base import Stated, Strategy
 from leaderlab.markets.bars import Bars
 from leaderlab.markets.panel import Panel
+from leaderlab.markets.universe import naming
 
 _PRICES_A_CALL = 5_000  # what pandas and a solver take on any data at all
 _ROWS_TO_CHECK = 12
 _TOO_FEW = " While it has too few rows, let it return None."
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"The strategy {name!r} cannot be used: {error}") from error
+def _reading(name: str) -> AbstractContextManager[None]:
+    return naming(f"The strategy {name!r} cannot be used")
 
 
 class Fixed(Strategy):
@@ -103,9 +100,8 @@ class Stepwise(_Own):
         found = np.empty((len(due), len(panel.names)))
         with user_code.warning_once(self._warned):
             for place, row in enumerate(due.tolist()):
-                with user_code.blamed_on(
-                    f"The strategy {self.spec!r}, given {row + 1:,} rows,", _TOO_FEW * (not place)
-                ):
+                culprit = f"The strategy {self.spec!r}, given {row + 1:,} rows,"
+                with user_code.blamed_on(culprit, _TOO_FEW * (not place)):
                     answer = self._answer(*(table.iloc[: row + 1] for table in tables))
                 with _reading(self.spec):
                     found[place] = weights.one_row(answer, panel.names)

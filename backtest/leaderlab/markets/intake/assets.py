@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.arrays import Floats, Ints, Mask
 from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_CELLS
 from leaderlab.markets import provenance, suspect
 from leaderlab.markets.intake import frames, rows
-from leaderlab.markets.intake.columns import Columns, Mask
+from leaderlab.markets.intake.columns import Columns
 from leaderlab.markets.intake.dates import Times, as_index, dropped_zone, read_times
 from leaderlab.markets.intake.numbers import read_numbers, refuse_infinite
 from leaderlab.markets.intake.options import RETURNS, Advice, Options

@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from leaderlab.core import limits
-from leaderlab.core.arrays import Ints
+from leaderlab.core.arrays import Ints, Mask
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import listed, shorten
 from leaderlab.markets.intake import cells
@@ -22,7 +21,6 @@ from leaderlab.markets.intake.options import Advice, Options, Unclear
 from leaderlab.markets.intake.vocabulary import fold, role
 
 Cells = Any  # a pyarrow chunked array, which has no type annotations
-Mask = NDArray[np.bool_]
 
 LIMITS = {
     "bytes": 2_000_000_000,

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from leaderlab.core.arrays import Floats, Ints
+from leaderlab.core.arrays import Floats, Ints, Mask
 from leaderlab.markets.intake import cells
-from leaderlab.markets.intake.columns import Cells, Columns, Mask, distinct, mask
+from leaderlab.markets.intake.columns import Cells, Columns, distinct, mask
 from leaderlab.markets.intake.numbers import plain_numbers
 from leaderlab.markets.intake.options import Advice, Unclear
 

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from leaderlab.core.arrays import Mask
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import counted, shorten
 from leaderlab.markets.intake import cells, vocabulary
-from leaderlab.markets.intake.columns import Columns, Log, Mask, mask
+from leaderlab.markets.intake.columns import Columns, Log, mask
 from leaderlab.markets.intake.options import Advice, Unclear
 from leaderlab.markets.intake.vocabulary import FIELD_ROLES, TIME_ROLES, owner, role
 

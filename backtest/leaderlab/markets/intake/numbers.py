@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leaderlab.core.arrays import Floats
+from leaderlab.core.arrays import Floats, Mask
 from leaderlab.markets.intake import cells
-from leaderlab.markets.intake.columns import Cells, Columns, Mask, mask, tidy
+from leaderlab.markets.intake.columns import Cells, Columns, mask, tidy
 from leaderlab.markets.intake.options import Advice
 
 _Fits = Callable[[str], Mask]  # which cells are numbers with this decimal mark
