@@ -12,9 +12,9 @@ from leaderlab.core.errors import InputError
 from leaderlab.markets import suspect
 from leaderlab.markets.alignment import Aligned, aligned_extra, findings_on
 from leaderlab.markets.bars import SHAPE, Bars
-from leaderlab.markets.coarse_assets import Redated, redated
+from leaderlab.markets.coarse_assets import redated
 from leaderlab.markets.extras import Extras
-from leaderlab.markets.intake.assets import FIELDS, Asset
+from leaderlab.markets.intake.assets import FIELDS, Asset, without_zeros
 from leaderlab.markets.intake.gather import Intake, common_times, take_in
 from leaderlab.markets.intake.options import RETURNS, Options
 from leaderlab.markets.intake.prices import Wanted
@@ -43,14 +43,17 @@ def as_universe(
     wanted = Wanted(for_account, at_open or are_read or with_range, are_read)
     assets, origin = prices if isinstance(prices, Intake) else take_in(prices, options, wanted)
     assets, findings = _each_checked(assets, options.jumps, SHAPE if are_read or with_range else ("open",), for_account)
-    assets = list(map(_without_zeros, assets)) if with_range else assets
+    assets = [replace(each, fields=without_zeros(each.fields)) for each in assets] if with_range else assets
     times, rows = common_times(assets)
     extras, on_extras, shared = extras or Extras(), Findings(), dict[str, Floats]()
     # Extra series go by each asset's own dates, which are never later than its prices.
     if extras.series and not extras.are_shared:
         assets, on_extras = _with_extras(assets, extras, times, rows)
-    assets, moves = _at_periods_ends(assets, times, rows, findings)
-    if moves:
+    if moves := redated(assets, times, rows):
+        for name, move in moves.items():
+            findings[name].notes.append(move.note)
+        assets = [moves[each.name].applied_to(each) if each.name in moves else each for each in assets]
+        assets = [each for each in assets if len(each.times)]
         times, rows = common_times(assets)
     for asset, own_rows in zip(assets, rows, strict=True):
         with naming(asset.name, len(assets)):
@@ -81,7 +84,10 @@ def _each_checked(
         with naming(asset.name, len(assets)):
             timing = shared_timing if asset.times is shared_timing.times else Timing(asset.times)
             checked.append(_checked(asset, timing, jumps, shape, findings[asset.name]))
-            (_require_positive if for_account else _require_two)(checked[-1])
+            if for_account:
+                _require_positive(checked[-1])
+            elif len(checked[-1].times) < 2:
+                raise InputError("A backtest needs at least two prices, and there is one. Pass more.")
     return checked, findings
 
 
@@ -100,26 +106,10 @@ def _described(origin: Origin, findings: dict[str, Findings], shared: Findings, 
     return origin.noted(notes + shared.notes, **facts)
 
 
-def _at_periods_ends(
-    assets: list[Asset], times: pd.Index, rows: list[Ints], findings: dict[str, Findings]
-) -> tuple[list[Asset], dict[str, Redated]]:
-    found = redated([asset.times for asset in assets], [asset.ends for asset in assets], times, rows)
-    moves = {assets[place].name: move for place, move in found.items()}
-    for place, move in found.items():
-        findings[assets[place].name].notes.append(move.note)
-        assets[place] = _taken(assets[place], move.kept, move.times)
-    return [asset for asset in assets if len(asset.times)], moves
-
-
 def _as_bars(asset: Asset) -> Bars:
     own = {name: values for name, values in asset.fields.items() if name in FIELDS}
     extra = {name: values for name, values in asset.fields.items() if name not in FIELDS}
     return Bars(asset.times, **own, extra=extra, given=asset.given)
-
-
-def _taken(asset: Asset, rows: Ints, times: pd.Index) -> Asset:
-    fields = {name: values[rows] for name, values in asset.fields.items()}
-    return replace(asset, times=times, fields=fields, ends=None if asset.ends is None else asset.ends[rows])
 
 
 def _checked(asset: Asset, timing: Timing, jumps: str, shape: tuple[str, ...], findings: Findings) -> Asset:
@@ -132,27 +122,13 @@ def _checked(asset: Asset, timing: Timing, jumps: str, shape: tuple[str, ...], f
         asset.fields["close"], timing, jumps, findings, is_adjusted, source.told("keep_zeros")
     )
     if kept is not None:
-        asset = _taken(asset, kept, asset.times[kept])
+        asset = asset.take(kept)
         scale = np.divide(close, raw := asset.fields["close"], out=np.ones(len(raw)), where=raw != 0)
         asset.fields.update({name: asset.fields[name] * scale for name in SHAPE if name in asset.fields}, close=close)
     if used := {name: asset.fields[name] for name in shape if name in asset.fields}:
         kept = suspect.check_shape(close, used, asset.times, jumps, findings)
-        return asset if kept is None else _taken(asset, kept, asset.times[kept])
+        return asset if kept is None else asset.take(kept)
     return asset
-
-
-def _without_zeros(asset: Asset) -> Asset:
-    """Vendors write 0 for an open, a high or a low that they lack, and a stop would fill there."""
-    zeroed = [name for name in SHAPE if name in asset.fields and not asset.fields[name].all()]
-    if not zeroed or asset.fields["close"].min() <= 0:
-        return asset
-    known = {name: np.where(asset.fields[name] == 0, np.nan, asset.fields[name]) for name in zeroed}
-    return replace(asset, fields=asset.fields | known)
-
-
-def _require_two(asset: Asset) -> None:
-    if len(asset.times) < 2:
-        raise InputError("A backtest needs at least two prices, and there is one. Pass more.")
 
 
 def _require_positive(asset: Asset) -> None:

@@ -1,12 +1,14 @@
 """Assets with longer bars than others in the same account. Their prices count from the ends of their periods."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from leaderlab.core.arrays import Ints
+from leaderlab.markets.intake.assets import Asset
 from leaderlab.markets.spans import DAY, Spans, are_coarse, in_zone, recent_share, spans_of, wall_clock
 
 _FEWEST_PERIODS = 10  # in an asset that has daily bars too
@@ -21,14 +23,15 @@ class Redated(NamedTuple):
     own_times: pd.Index
     note: str
 
+    def applied_to(self, asset: Asset) -> Asset:
+        return replace(asset.take(self.kept), times=self.times)
 
-def redated(
-    assets: Sequence[pd.Index], stated_ends: Sequence[pd.Index | None], times: pd.Index, rows: Sequence[Ints]
-) -> dict[int, Redated]:
-    """By their places, the `assets` whose dates change. `rows` place their bars among all the `times`."""
+
+def redated(assets: Sequence[Asset], times: pd.Index, rows: Sequence[Ints]) -> dict[str, Redated]:
+    """The assets whose dates change. `rows` place their bars among all the `times`."""
     if not _may_differ_in_length(assets, times, rows):
         return {}
-    spans = list(map(spans_of, assets, stated_ends))
+    spans = [spans_of(asset.times, asset.ends) for asset in assets]
     finest = np.full(len(times), np.timedelta64("NaT", "us"))
     for each, own in zip(spans, rows, strict=True):
         finest[own] = np.fmin(finest[own], each.steps if len(own) > 2 else finest[own])
@@ -48,15 +51,15 @@ def redated(
         else:
             continue
         if ((moved := np.where(waits, each.next_starts, ends)) != each.starts).any():
-            moves[place] = _redated(assets[place], moved, waits, last)
+            moves[assets[place].name] = _redated(assets[place].times, moved, waits, last)
     return moves
 
 
-def _may_differ_in_length(assets: Sequence[pd.Index], times: pd.Index, rows: Sequence[Ints]) -> bool:
+def _may_differ_in_length(assets: Sequence[Asset], times: pd.Index, rows: Sequence[Ints]) -> bool:
     """Daily assets with holidays, the usual case, need no more reading than this."""
     if not isinstance(times, pd.DatetimeIndex) or all(len(own) > own[-1] - own[0] for own in rows):
         return False
-    dates = (wall_clock(each).astype("M8[D]") for each in assets)
+    dates = (wall_clock(each.times).astype("M8[D]") for each in assets)
     return not times.is_normalized or any(_has_periods(days, are_coarse(np.diff(days) / DAY)) for days in dates)
 
 

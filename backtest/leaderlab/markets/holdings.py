@@ -14,7 +14,7 @@ from leaderlab.core.errors import InputError
 from leaderlab.core.text import listed, printable
 from leaderlab.markets.intake import files
 from leaderlab.markets.intake.cells import MISSING, kind
-from leaderlab.markets.intake.columns import Columns, Log
+from leaderlab.markets.intake.columns import Columns, Log, padded
 from leaderlab.markets.intake.numbers import read_numbers
 from leaderlab.markets.intake.options import Advice, Options, Unclear, refusing, with_own_options
 from leaderlab.markets.intake.vocabulary import CURRENCIES, PRICE_ROLES, TOTALS, fold, has_any, is_one_of
@@ -152,8 +152,8 @@ def _as_columns(names: list[str], body: dict[int, list[str]], log: Log) -> Colum
         raise InputError(
             f"line {long[0]} has more cells than the header. Put numbers that hold the separator in quotes."
         )
-    padded = ([cell or None for cell in row[:width]] + [None] * (width - len(row)) for row in body.values())
-    data = [pa.chunked_array([column], pa.string()) for column in zip(*padded, strict=True)]
+    rows = (padded([cell or None for cell in row], width, None) for row in body.values())
+    data = [pa.chunked_array([column], pa.string()) for column in zip(*rows, strict=True)]
     ignored = {fold(name) for name, role in log.options.roles().items() if role == "ignore"}
     kept = [at for at in range(width) if not names or fold(names[at]) not in ignored]
     return Columns([names[at] if names else "" for at in kept], [data[at] for at in kept], np.array(list(body)), log)
@@ -189,11 +189,9 @@ def _is_dated(table: Columns, at: int) -> bool:
 def _has_several_days(table: Columns, names: int, dates: int) -> bool:
     """A plain "Date" may be a trade's. "As of" and the like matter only where one asset has several."""
     pairs = {pair for pair in zip(_cells(table, names), _cells(table, dates), strict=True) if MISSING.isdisjoint(pair)}
-    return (
-        len({day for _, day in pairs}) > 1
-        if is_one_of(table.names[dates], "date datum")
-        else len(pairs) > len(dict(pairs))
-    )
+    if is_one_of(table.names[dates], "date datum"):
+        return len({day for _, day in pairs}) > 1
+    return len(pairs) > len(dict(pairs))
 
 
 def _refuse_trades(table: Columns, names: int) -> None:
@@ -219,7 +217,7 @@ def _shares_column(table: Columns, names: int) -> int:
     numbers = list(filter(table.has_numbers, places))
     found = _named_shares(table, fit) or _unnamed_shares(table, numbers, fit)
     if not found or any(_cells(table, at) != _cells(table, found[0]) for at in found):
-        among = Advice("column", purpose=f"with one of: {listed(map(table.name, found or numbers or table.places))}")
+        among = Advice.among("column", map(table.name, found or numbers or table.places))
         raise Unclear("no one column is clearly the number of shares.", among)
     return found[0]
 

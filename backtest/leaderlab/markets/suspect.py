@@ -50,7 +50,18 @@ class Timing:
     def __init__(self, times: pd.Index) -> None:
         days = calendar.days_between(times) if isinstance(times, pd.DatetimeIndex) else np.empty(0)
         self.times, self.gaps, self.findings = times, calendar.long_gaps(days), Findings()
-        _note_calendar(self.findings, times, days, self.gaps)
+        gaps = [
+            {"start": time_text(times[step]), "end": time_text(times[step + 1]), "days": round(days[step])}
+            for step in sorted(self.gaps, key=lambda step: -days[step])
+        ]
+        note = "There are no bars {}. A gap is played as one step."
+        self.findings.add("gaps", gaps, note, "between {start} and {end} ({days:,} days)".format)
+        changes = [
+            {"time": time_text(times[bar]), "before": calendar.size_text(before), "after": calendar.size_text(after)}
+            for bar, before, after in calendar.size_changes(days)
+        ]
+        note = "The bar size changes {}. Lookbacks count bars, whatever their size."
+        self.findings.add("bar_size_changes", changes, note, "from {before} to {after} at {time}".format)
 
 
 def check_prices(
@@ -150,25 +161,6 @@ def _repaired(prices: Floats, found: Jumps) -> tuple[Floats, Ints]:
         factors[bar - 1] = factor
     bars = np.delete(np.arange(len(prices)), found.wrong)
     return (prices * np.cumprod(factors[::-1])[::-1])[bars], bars
-
-
-def _note_calendar(findings: Findings, times: pd.Index, days: Floats, gaps: Ints) -> None:
-    longest_first = gaps[np.argsort(-days[gaps], kind="stable")]
-    findings.add(
-        "gaps",
-        [{"start": time_text(times[s]), "end": time_text(times[s + 1]), "days": round(days[s])} for s in longest_first],
-        "There are no bars {}. A gap is played as one step.",
-        "between {start} and {end} ({days:,} days)".format,
-    )
-    findings.add(
-        "bar_size_changes",
-        [
-            {"time": time_text(times[bar]), "before": calendar.size_text(before), "after": calendar.size_text(after)}
-            for bar, before, after in calendar.size_changes(days)
-        ],
-        "The bar size changes {}. Lookbacks count bars, whatever their size.",
-        "from {before} to {after} at {time}".format,
-    )
 
 
 def _note_frozen(findings: Findings, prices: Floats, times: pd.Index) -> None:

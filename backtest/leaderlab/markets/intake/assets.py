@@ -2,9 +2,9 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -52,9 +52,12 @@ class Asset:
 
     @property
     def file(self) -> str:
-        return re.sub(
-            _ENDINGS, "", PurePath(self.source.known.get("source") or self.source.origin.facts["source"]).name
-        )
+        path = self.source.known.get("source") or self.source.origin.facts["source"]
+        return re.sub(_ENDINGS, "", PurePath(path).name)
+
+    def take(self, rows: Ints) -> Self:
+        fields = {name: values[rows] for name, values in self.fields.items()}
+        return replace(self, times=self.times[rows], fields=fields, ends=None if self.ends is None else self.ends[rows])
 
     def facts(self) -> dict[str, Any]:
         end = None if self.span is self.times or self.span[-1] == self.times[-1] else time_text(self.span[-1])
@@ -82,10 +85,9 @@ def assets_of(source: Opened, schema: Schema, symbols: Symbols, prices: list[Pri
     if not (own := codes >= 0).all():
         columns, times, codes = columns.take(np.flatnonzero(own)), times and times.take(own), codes[own]
     numbers = _numbers(columns, prices, wanted)
+    is_told = columns.options.values or columns.options.column
     for price in prices:
-        if price.adjusted and not (
-            columns.options.values or columns.options.column or schema.told.get(price.close) == "close"
-        ):
+        if price.adjusted and not (is_told or schema.told.get(price.close) == "close"):
             _refuse_negative(columns, price, numbers[price.close])
     parts = {}
     for dates in dict.fromkeys(map(schema.own_dates.get, closes := [price.close for price in prices])):
@@ -202,16 +204,22 @@ def _without_price(close: Floats, options: Options) -> tuple[Mask, Mask]:
 def _bars(columns: Columns, price: Price, numbers: dict[int, Floats], kept: Ints) -> dict[str, Floats]:
     places = {columns.name(at): at for at in price.others if columns.name(at) not in FIELDS} | price.fields
     fields = {name: numbers[at][kept] for name, at in (places | {"close": price.close}).items() if at in numbers}
-    plain, close = fields.pop("plain", None) if "plain" in price.fields else None, fields["close"]
-    shape = [name for name in RANGE_ROLES if name in fields]
-    if shape and not columns.options.keep_zeros and (close > 0).all():
-        fields |= {name: np.where(fields[name] == 0, np.nan, fields[name]) for name in shape}
-    return _adjusted(columns, price, fields, plain) if price.adjusted and shape else fields
+    plain = fields.pop("plain", None) if "plain" in price.fields else None
+    fields = fields if columns.options.keep_zeros else without_zeros(fields)
+    return _adjusted(columns, price, fields, plain) if price.adjusted else fields
+
+
+def without_zeros(fields: dict[str, Floats]) -> dict[str, Floats]:
+    """Vendors write 0 for an open, a high or a low that they lack, and a stop would fill there."""
+    zeroed = [name for name in RANGE_ROLES if name in fields and not fields[name].all()]
+    if not zeroed or fields["close"].min() <= 0:
+        return fields
+    return fields | {name: np.where(fields[name] == 0, np.nan, fields[name]) for name in zeroed}
 
 
 def _adjusted(columns: Columns, price: Price, fields: dict[str, Floats], plain: Floats | None) -> dict[str, Floats]:
     """An adjusted close rescales its whole bar. With no plain close to go by, it must lie inside the bar already."""
-    shape, close = [name for name in RANGE_ROLES if name in price.fields], fields["close"]
+    shape, close = [name for name in RANGE_ROLES if name in fields], fields["close"]
     raw = [name for name in shape if not has_any(columns.names[price.fields[name]], ROLES["adjusted"])]
     if raw and plain is not None:
         return fields | {name: fields[name] / np.where(plain == 0, np.nan, plain) * close for name in raw}

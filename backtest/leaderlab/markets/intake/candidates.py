@@ -19,6 +19,7 @@ from leaderlab.markets.suspect import roughness
 
 CLOSES = ("returns", *PRICE_ROLES)  # best first
 _FEWEST_TO_JUDGE = 30  # rows
+_WORD_OR_TICKER = rf"(?i)(?<![a-z])(?:{vocabulary.TICKERS.replace(' ', '|')})(?![a-z])"
 _LETTERS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume"}
 
 
@@ -76,9 +77,7 @@ class Candidates:
         owned = (at for at in self.places if self.word[at] in FIELD_ROLES and self.owner[at] in self.name[at])
         patterns = {self.name[at].replace(self.owner[at], "{}"): self.word[at] for at in owned if self.owner[at]}
         for at in (at for at in self.places if patterns and not self.owner[at]):
-            for ticker in re.findall(
-                rf"(?i)(?<![a-z])(?:{vocabulary.TICKERS.replace(' ', '|')})(?![a-z])", self.name[at]
-            ):
+            for ticker in re.findall(_WORD_OR_TICKER, self.name[at]):
                 if word := patterns.get(self.name[at].replace(ticker, "{}", 1)):
                     self.word[at], self.owner[at] = word, ticker
 
@@ -87,11 +86,8 @@ class Candidates:
         closes = [at for at in places if self.word[at] in CLOSES]
         taken = {fold(self.owner[at]) for at in places if self.word[at] in (None, *CLOSES)} - {""}
         if self.are_returns and not any(self.word[at] != "price" and not self.owner[at] for at in closes):
-            found = [
-                at
-                for at in places
-                if self.word[at] != "volume" and not any(self.word[each] in PRICE_ROLES[:2] for each in closes)
-            ]
+            has_close = any(self.word[at] in PRICE_ROLES[:2] for at in closes)
+            found = [] if has_close else [at for at in places if self.word[at] != "volume"]
         else:
             loose = [at for at in places if self.word[at] and at not in self.told and fold(self.owner[at]) not in taken]
             named = {*self._tickers(loose, places), *(at for at in loose if self._is_title(at, bool(closes)))}

@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -159,8 +160,7 @@ class Columns:
             raise Unclear(f"columns {numbers} are all named {wanted!r}.", Advice(option, purpose="with a number"))
         if found or (wanted.isdecimal() and 1 <= int(wanted) <= len(self.data)):
             return found[0] if found else int(wanted) - 1
-        known = listed(map(self.name, self.places))
-        raise Unclear(f"there is no column {wanted!r}.", Advice(option, purpose=f"with one of: {known}"))
+        raise Unclear(f"there is no column {wanted!r}.", Advice.among(option, map(self.name, self.places)))
 
     def where(self, *rows: int) -> str:
         unit = "line" if "header" in self.log.choices else "row"
@@ -174,6 +174,11 @@ class Columns:
         if self.log.guessed_encoding and not cell.isascii():
             advice = (Advice("encoding", purpose=f"if the text is not in {self.log.guessed_encoding}"), *advice)
         return Unclear(f"{self.where(row)}, {name}: {shorten(cell, 50)!r} {cause}", *advice)
+
+
+def padded(row: Sequence[Any], width: int, empty: Any = "") -> list[Any]:
+    """Cut or filled up to this width."""
+    return [*row[:width], *[empty] * (width - len(row))]
 
 
 def _in_arrow(column: Any) -> Cells:

@@ -16,7 +16,7 @@ import pyarrow.csv
 from leaderlab.core.arrays import Ints
 from leaderlab.core.errors import InputError
 from leaderlab.markets.intake import cells
-from leaderlab.markets.intake.columns import Columns, Log, check_shape, check_size, mask
+from leaderlab.markets.intake.columns import Columns, Log, check_shape, check_size, mask, padded
 from leaderlab.markets.intake.layout import find_header, head, trim
 from leaderlab.markets.intake.options import Advice, Unclear
 from leaderlab.markets.intake.vocabulary import PRICE_ROLES, role
@@ -68,7 +68,7 @@ def read_text(text: bytes, log: Log) -> Columns:
     for at in np.flatnonzero(spans > 1):
         _refuse_swallowed_rows([column[at].as_py() or "" for column in table.columns], separator, numbers[at])
     data = table.columns + [pa.chunked_array([pa.nulls(len(table), pa.string())])] * (width - table.num_columns)
-    columns = trim(Columns(names + [""] * (len(data) - len(names)), data, numbers, log, tickers))
+    columns = trim(Columns(padded(names, len(data)), data, numbers, log, tickers))
     if (lengths != width).any():
         _check_lengths(columns, lengths[np.searchsorted(numbers, columns.lines)], width)
     return replace(columns, names=columns.names[:width], data=columns.data[:width])
@@ -137,7 +137,7 @@ def _split(body: Any, separator: str, width: int, lines: int) -> tuple[Any, Ints
         uneven[row.number - 1] = row
         return "skip"
 
-    def padded(row: Any, width: int) -> str:
+    def filled_up(row: Any, width: int) -> str:
         is_open = row.text.count('"') % 2 and f'{separator}"' in separator + row.text
         return f"""{row.text}{'"' * is_open}{separator * (width - row.actual_columns)}\n"""
 
@@ -150,7 +150,7 @@ def _split(body: Any, separator: str, width: int, lines: int) -> tuple[Any, Ints
         if uneven:
             lengths[list(uneven)] = [row.actual_columns for row in uneven.values()]
             widest = int(lengths.max())
-            text = "".join(padded(row, widest) for row in uneven.values())
+            text = "".join(filled_up(row, widest) for row in uneven.values())
             rest = parse(text.encode(), widest, newlines_in_values=True)
             order = np.argsort(np.argsort(lengths != width, kind="stable"))
             table = pa.concat_tables([table, rest], promote_options="default").take(order)

@@ -25,7 +25,7 @@ import pyarrow as pa
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import listed
 from leaderlab.markets.intake import cells, delimited, frames, layout
-from leaderlab.markets.intake.columns import Columns, Log, check_shape, check_size, from_objects, spelled
+from leaderlab.markets.intake.columns import Columns, Log, check_shape, check_size, from_objects, padded, spelled
 from leaderlab.markets.intake.options import Advice, Unclear
 from leaderlab.markets.intake.vocabulary import fold
 
@@ -101,13 +101,6 @@ def _content(source: Source) -> bytes:
         raise InputError("it was opened in the wrong encoding. Give its path instead.") from None
 
 
-def _unpacked(data: bytes) -> bytes:
-    try:
-        return _unpack(data)
-    except (OSError, EOFError, RuntimeError, UnicodeError, zlib.error, lzma.LZMAError, BadZipFile) as error:
-        raise InputError(f"it cannot be unpacked ({error}). Download or save it again.") from None
-
-
 def _blocks(stream: IO[Any] | gzip.GzipFile) -> Iterator[bytes]:
     size = rows = 0
     while block := stream.read(1 << 21):
@@ -117,18 +110,21 @@ def _blocks(stream: IO[Any] | gzip.GzipFile) -> Iterator[bytes]:
         check_size(0 if lines else len(block), "bytes in a line")
 
 
-def _unpack(data: bytes) -> bytes:
-    if data.startswith(b"\x1f\x8b"):
-        blocks = _blocks(gzip.GzipFile(fileobj=io.BytesIO(data)))
-        start = list(islice(blocks, 128))  # the rest is measured before it is kept
-        return gzip.decompress(data) if sum(map(len, blocks)) else b"".join(start)
-    if not data.startswith(_ZIP) or "[Content_Types].xml" in (archive := ZipFile(io.BytesIO(data))).namelist():
-        return data
-    files = [each for each in archive.infolist() if not each.is_dir() and "__MACOSX" not in each.filename]
-    if len(files) != 1:
-        raise InputError(f"the archive holds {len(files)} files. Unpack it and give one of them.")
-    check_size(files[0].file_size, "bytes")
-    return b"".join(_blocks(archive.open(files[0])))
+def _unpacked(data: bytes) -> bytes:
+    try:
+        if data.startswith(b"\x1f\x8b"):
+            blocks = _blocks(gzip.GzipFile(fileobj=io.BytesIO(data)))
+            start = list(islice(blocks, 128))  # the rest is measured before it is kept
+            return gzip.decompress(data) if sum(map(len, blocks)) else b"".join(start)
+        if not data.startswith(_ZIP) or "[Content_Types].xml" in (archive := ZipFile(io.BytesIO(data))).namelist():
+            return data
+        files = [each for each in archive.infolist() if not each.is_dir() and "__MACOSX" not in each.filename]
+        if len(files) != 1:
+            raise InputError(f"the archive holds {len(files)} files. Unpack it and give one of them.")
+        check_size(files[0].file_size, "bytes")
+        return b"".join(_blocks(archive.open(files[0])))
+    except (OSError, EOFError, RuntimeError, UnicodeError, zlib.error, lzma.LZMAError, BadZipFile) as error:
+        raise InputError(f"it cannot be unpacked ({error}). Download or save it again.") from None
 
 
 def _as_utf8(data: bytes, log: Log) -> bytes:
@@ -192,8 +188,8 @@ def _read_workbook(data: bytes, log: Log) -> Columns:
     width = max(width, 1 + np.flatnonzero(names).max(initial=0))
     lines = sorted(line for line in {*rows, *(line + 1 for line in rows)} if line > first)  # a gap stays one row
     check_shape(len(lines), width)
-    body = zip(*([*rows.get(line, ())[:width], *[None] * width][:width] for line in lines), strict=True)
-    names = (names + [""] * width)[:width]
+    body = zip(*(padded(rows.get(line, ()), width, None) for line in lines), strict=True)
+    names = padded(names, width)
     return layout.trim(Columns(names, list(map(from_objects, body)), np.array(lines), log, tickers, serial_shift))
 
 
@@ -225,7 +221,7 @@ def _choose_sheet(sheets: _Sheets, wanted: str | None) -> str:
     if wanted is not None:
         if found := [title for title in sheets if fold(title) == fold(str(wanted))]:
             return found[0]
-        raise Unclear(f"there is no sheet {wanted!r}.", Advice("sheet", purpose=f"with one of: {listed(sheets)}"))
+        raise Unclear(f"there is no sheet {wanted!r}.", Advice.among("sheet", sheets))
     shown = [title for title, (visible, _) in sheets.items() if visible]
     tables = [title for title in shown if len(shown) > 1 and _has_figures(sheets[title][1]())]
     if len(tables) > 1:

@@ -61,12 +61,10 @@ def columns_of(data: pd.DataFrame | pd.Series, log: Log) -> Columns:
 
 def _header(labels: pd.Index) -> tuple[list[str], dict[int, str]]:
     """The names and, of several levels, the tickers."""
-    *upper, lower = (
-        [str(label).strip() for label in labels.get_level_values(at).tolist()] for at in range(labels.nlevels)
-    )
-    return (
-        layout.joined(lower, [" ".join(parts).strip() for parts in zip(*upper, strict=True)]) if upper else (lower, {})
-    )
+    levels = map(labels.get_level_values, range(labels.nlevels))
+    *upper, lower = ([str(label).strip() for label in level.tolist()] for level in levels)
+    tickers = [" ".join(parts).strip() for parts in zip(*upper, strict=True)]
+    return layout.joined(lower, tickers) if upper else (lower, {})
 
 
 def _levels(index: pd.Index) -> list[pd.Index]:

@@ -13,7 +13,7 @@ from leaderlab.core.arrays import Mask
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import counted, shorten
 from leaderlab.markets.intake import cells, vocabulary
-from leaderlab.markets.intake.columns import Columns, Log, mask
+from leaderlab.markets.intake.columns import Columns, Log, mask, padded
 from leaderlab.markets.intake.options import Advice, Unclear
 from leaderlab.markets.intake.vocabulary import FIELD_ROLES, TIME_ROLES, owner, role
 
@@ -119,7 +119,7 @@ def _with_lower_rows(rows: list[list[str]], at: int) -> Header:
         elif row and row[0].strip("-") and (not header[0] or labels):
             header[0] = row[0]
         first += 1
-    lower = ["", *labels[0][1:], *[""] * len(header)][: len(header)] if labels else [""] * len(header)
+    lower = padded(["", *labels[0][1:]] if labels else [], len(header))
     tickers = _tickers(header, lower, rows[at - 1] if at else [])
     header = [name or own for name, own in zip(header, lower, strict=True)]
     return *joined(header, tickers), first
@@ -137,13 +137,12 @@ def _upper_half(row: list[str], header: list[str]) -> list[str]:
     """Words above the names, each of which stands for the columns up to the next."""
     if not row or row[0] or {*map(cells.kind, row)} - {"missing"} != {"text"}:
         return []
-    padded: list[str] = (row + [""] * len(header))[: len(header)]
-    return [*accumulate(padded, lambda left, own: own or left, initial="")][1:]
+    return list(accumulate(padded(row, len(header)), lambda left, own: own or left))
 
 
 def joined(fields: list[str], tickers: list[str]) -> tuple[list[str], dict[int, str]]:
     """Names that tell several tickers' fields apart, and the tickers by place. The rows may come either way round."""
-    pairs = [*zip(fields, tickers or [""] * len(fields), strict=True)]
+    pairs = [*zip(fields, padded(tickers, len(fields)), strict=True)]
     if _names_fields({ticker for _, ticker in pairs}) > _names_fields({name for name, ticker in pairs if ticker}):
         pairs = [(ticker, name) if ticker else (name, "") for name, ticker in pairs]
     by_place = {place: ticker for place, (_, ticker) in enumerate(pairs) if ticker}

@@ -3,7 +3,7 @@
 import datetime
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from difflib import get_close_matches
@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from leaderlab.core import checks
 from leaderlab.core.errors import InputError
 from leaderlab.core.specs import split_path
-from leaderlab.core.text import printable
+from leaderlab.core.text import listed, printable
 
 ROLES = ("time", "symbol", "open", "high", "low", "close", "volume", "asset", "ignore")
 RETURNS = ("returns", "percent")  # the --values that are compounded
@@ -108,6 +108,10 @@ class Advice(NamedTuple):
     option: str
     value: str = ""
     purpose: str = ""
+
+    @classmethod
+    def among(cls, option: str, choices: Iterable[object], most: int = 12) -> Self:
+        return cls(option, purpose=f"with one of: {listed(choices, most)}")
 
     def for_command(self) -> str:
         gap = " " if self.option == "columns" and self.value[:1] != "-" else "="

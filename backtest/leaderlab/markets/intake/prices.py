@@ -77,8 +77,7 @@ def _the_series(found: Candidates) -> list[int]:
         return filled * (len(filled) == 1)
     if _by_behaviour(found, filled):
         return []
-    among = Advice("column", purpose=f"with one of: {listed(map(found.columns.name, filled), 20)}")
-    raise Unclear("several columns could be the series.", among)
+    raise Unclear("several columns could be the series.", Advice.among("column", map(found.columns.name, filled), 20))
 
 
 def _best(found: Candidates, places: list[int]) -> int:

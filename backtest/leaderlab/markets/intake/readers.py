@@ -56,11 +56,8 @@ def read_bars(source: Any, column: str | None = None, symbol: str | None = None,
     told = Options.given_to(read_bars, column=column, symbol=symbol, **options)
     [asset], origin = take_in(source, told, Wanted(bars=True))
     index, facts = _shown(asset)
-    return provenance.stamp(
-        pd.DataFrame({name: asset.fields[name] for name in FIELDS if name in asset.fields}, index),
-        origin.facts | facts,
-        origin.arguments,
-    )
+    bars = pd.DataFrame({name: asset.fields[name] for name in FIELDS if name in asset.fields}, index)
+    return provenance.stamp(bars, origin.facts | facts, origin.arguments)
 
 
 def read_assets(sources: Any, **options: Any) -> pd.DataFrame:
@@ -104,9 +101,8 @@ def read_table(source: Any, **options: Any) -> pd.DataFrame:
     """
     table = as_table(source, "numbers", Options.given_to(read_table, **options))
     facts = table.source.facts | {"kept": sorted(table.kept)} | ({"zone": str(table.zone)} if table.zone else {})
-    return provenance.stamp(
-        pd.DataFrame(table.values, table.index, table.names, copy=False), facts, table.source.arguments
-    )
+    numbers = pd.DataFrame(table.values, table.index, table.names, copy=False)
+    return provenance.stamp(numbers, facts, table.source.arguments)
 
 
 def _as_series(intake: Intake) -> pd.Series:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class Schema:
     def free(self) -> list[int]:
         return [at for at in self.columns.places if at not in self.roles and at not in self.ignored]
 
-    def facts(self) -> dict[str, dict[str, str]]:
+    def facts(self) -> dict[str, Any]:
         """For the summary's `data`. A name that recurs gets its column's number."""
         roles: dict[str, str] = {}
         ignored: dict[str, str] = {}
@@ -48,10 +49,8 @@ class Schema:
 
     def note_ignored(self, quiet: Collection[str]) -> None:
         for reason in dict.fromkeys(each for each in self.ignored.values() if each not in quiet):
-            places = [at for at, each in self.ignored.items() if each == reason and at >= self.columns.levels]
-            self.columns.log.notes += [f"Ignored {listed(map(self.columns.name, places), 8)} ({reason})."] * bool(
-                places
-            )
+            if places := [at for at, each in self.ignored.items() if each == reason and at >= self.columns.levels]:
+                self.columns.log.notes.append(f"Ignored {listed(map(self.columns.name, places), 8)} ({reason}).")
 
     def find_own_dates(self, places: list[int]) -> None:
         """Series pasted side by side each have theirs to the left, under the first dates' name or with their own."""
@@ -168,12 +167,11 @@ def _narrow(found: Candidates, column: object, symbol: object) -> None:
     if symbol is None and column in {*found.columns.tickers.values()} - {*found.columns.names}:
         symbol, column = column, None
     if symbol is not None:
-        known, wanted = listed(filter(None, dict.fromkeys(found.owner.values()))), fold(str(symbol))
+        wanted = fold(str(symbol))
         found.places = [at for at in found.places if wanted in (fold(found.owner[at]), fold(found.name[at]))]
         if not found.places:
-            raise Unclear(
-                f"no row or column has the symbol {symbol!r}.", Advice("symbol", purpose=f"with one of: {known}")
-            )
+            known = filter(None, dict.fromkeys(found.owner.values()))
+            raise Unclear(f"no row or column has the symbol {symbol!r}.", Advice.among("symbol", known))
     closes = _named_closes(found, str(column)) if column is not None else found.places * (len(found.places) == 1)
     found.told = {at: role for at, role in found.told.items() if role != "asset"} | dict.fromkeys(closes, "close")
 

@@ -59,11 +59,8 @@ class Opened(NamedTuple):
             notes.append(f"The text was taken for {log.guessed_encoding}. If names look wrong, give --encoding.")
         if log.options.values in RETURNS and log.options.values != facts.get("values"):
             notes.append("The returns were compounded into prices, starting from 100.")
-        found = (
-            schema.facts()
-            | {key: counts[key] for key in COUNTS}
-            | {"reordered": counts["reversed"] + counts["sorted"] > 0}
-        )
+        found = schema.facts() | {key: counts[key] for key in COUNTS}
+        found["reordered"] = counts["reversed"] + counts["sorted"] > 0
         told = {name: value for name in ("values", "keep_zeros") if (value := getattr(log.options, name))}
         return Origin(found | told | facts | {"notes": [*facts.get("notes", []), *map(printable, notes)]}, arguments)
 
@@ -82,13 +79,8 @@ def opened(source: Any, options: Options, what: str, has_own_options: bool = Fal
     with refusing(what, is_in_python=True):
         stamped = provenance.origin(data := frames.in_pandas(source))
         is_intact = bool(stamped.facts) and not replace(options, values=None, jumps="refuse").words()
-        origin = Origin(stamped.facts, stamped.arguments and [*dict.fromkeys(stamped.arguments + words)])
+        origin = Origin({"source": "python"}, None)
+        if is_intact:
+            origin = Origin(stamped.facts, stamped.arguments and [*dict.fromkeys(stamped.arguments + words)])
         columns, known = frames.columns_of(data, Log(options)), provenance.facts(data.attrs)
-        yield Opened(
-            columns,
-            origin if is_intact else Origin({"source": "python"}, None),
-            known,
-            False,
-            is_intact,
-            data.ndim == 1,
-        )
+        yield Opened(columns, origin, known, False, is_intact, data.ndim == 1)

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leaderlab.core.arrays import Ints
-from leaderlab.core.text import listed
 from leaderlab.markets.intake.columns import Columns, distinct
 from leaderlab.markets.intake.dates import Times
 from leaderlab.markets.intake.options import Advice, Unclear
@@ -55,9 +54,8 @@ def _chosen(columns: Columns, place: int, times: Times | None, several: bool) ->
     if not names or (len(names) > 1 and not (several and times)):
         cause = f"no symbol {wanted!r}." if not names else "several symbols, and no dates to match them by."
         cause = "several symbols. `leaderlab invest` holds several assets." if names and times else cause
-        one = Advice("symbol", purpose=f"with one of: {listed(named)}")
         joined = Advice("symbol-column", "none", "if they are one asset")
-        raise Unclear(f"column {columns.quoted(place)} has {cause}", one, joined)
+        raise Unclear(f"column {columns.quoted(place)} has {cause}", Advice.among("symbol", named), joined)
     return Symbols(place, names, codes if wanted is None else np.where(codes == found.index(names[0]), 0, -1))
 
 
@@ -83,12 +81,9 @@ def _spelled(columns: Columns, place: int) -> tuple[list[str], Ints]:
 def _symbol_column(columns: Columns, places: list[int], times: Times | None) -> int | None:
     def is_label(at: int) -> bool:
         """Text or numeric codes, unlike the prices of a column that is called "Asset"."""
-        is_code = (
-            columns.role(at) == "symbol" and fold(columns.names[at]) != "asset" and columns.matches(at, r"\d+(?:\.0)?")
-        )
-        is_text = (
-            columns.role(at) in ("symbol", "name", None) and columns.kind(at) == "text" and not columns.is_boolean(at)
-        )
+        role = columns.role(at)
+        is_code = role == "symbol" and fold(columns.names[at]) != "asset" and columns.matches(at, r"\d+(?:\.0)?")
+        is_text = role in ("symbol", "name", None) and columns.kind(at) == "text" and not columns.is_boolean(at)
         return is_code or is_text or at < columns.levels > 1
 
     labels = sorted(filter(is_label, places), key=lambda at: (columns.role(at) is None, len(owner(columns.names[at]))))
