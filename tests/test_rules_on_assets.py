@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 
 import leaderlab as ll
 from leaderlab.experts import as_pool
-from leaderlab.experts.fitted import fitted_to_prices
 from leaderlab.experts.lookahead import check_assets
+from leaderlab.experts.outside_data import fitted_to_prices
 from leaderlab.experts.own import OwnExpert
 from leaderlab.experts.reruns import Reruns
 from leaderlab.markets.building import as_universe

@@ -14,7 +14,7 @@ from pypdf import PdfReader
 import leaderlab as ll
 from account_reference import market, ragged, with_opens
 from leaderlab.analysis.copies import SEED, copy_of
-from leaderlab.markets.panel import Panel
+from leaderlab.markets.universe import Panel
 
 
 def top(scores, count=2):

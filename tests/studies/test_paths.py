@@ -9,9 +9,8 @@ from scipy import linalg, stats
 
 import leaderlab as ll
 from leaderlab.kernels.lanes import table_of_lanes
-from leaderlab.markets.fbm.fourier import input_order, layout
 from leaderlab.markets.fbm.market import Market
-from leaderlab.markets.fbm.noise import Noise, draw_normals, stream_states
+from leaderlab.markets.fbm.noise import Noise, draw_normals, input_order, layout, stream_states
 from leaderlab.markets.fbm.prices import price_tables
 from leaderlab.markets.fbm.single_paths import amplitudes, autocovariance
 from leaderlab.markets.provenance import origin

@@ -25,8 +25,8 @@ from leaderlab.engine.terms import Carry
 from leaderlab.experts.lookahead import LookAheadCheck
 from leaderlab.learners import as_learner
 from leaderlab.learners.prior import prior_weights
-from leaderlab.markets.alignment import findings_on
 from leaderlab.markets.benchmark import Benchmark
+from leaderlab.markets.extras import findings_on
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.periods import Part
 from leaderlab.markets.universe import Universe

@@ -21,13 +21,11 @@ from leaderlab.experts.portfolios.base import Strategy
 from leaderlab.experts.portfolios.own import Finished
 from leaderlab.learners import Learner, as_learner
 from leaderlab.learners.prior import Prior, prior_options, with_prior
-from leaderlab.markets.alignment import findings_on
 from leaderlab.markets.benchmark import as_benchmark
-from leaderlab.markets.extras import Extras
+from leaderlab.markets.extras import Extras, findings_on
 from leaderlab.markets.inputs import check_size
 from leaderlab.markets.intake.options import Options
-from leaderlab.markets.panel import Panel
-from leaderlab.markets.universe import Universe
+from leaderlab.markets.universe import Panel, Universe
 
 
 def allocate(

@@ -27,8 +27,7 @@ from leaderlab.experts.portfolios.base import Stated, Strategy
 from leaderlab.kernels.lanes import LANES
 from leaderlab.learners import Learner
 from leaderlab.markets.inputs import time_text
-from leaderlab.markets.panel import Panel
-from leaderlab.markets.universe import Universe
+from leaderlab.markets.universe import Panel, Universe
 from leaderlab.stats.calendar import bars_per_year
 
 _ROUNDING = 1e-12

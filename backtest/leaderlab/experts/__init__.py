@@ -13,8 +13,7 @@ from leaderlab.experts.base import Expert as Expert
 from leaderlab.experts.base import Opposite
 from leaderlab.experts.built_in import Breakout, Cash, Contrarian, Crossover, Hold, Momentum, Reversion, Trend
 from leaderlab.experts.exits import each_with, exits_grid, split_exits
-from leaderlab.experts.own import OwnExpert, is_signal
-from leaderlab.experts.rule_files import rules_in_file
+from leaderlab.experts.own import OwnExpert, is_signal, rules_in_file
 from leaderlab.markets.inputs import distinct_names
 
 EXPERTS: dict[str, type[Expert]] = {

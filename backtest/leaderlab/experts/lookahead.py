@@ -15,14 +15,18 @@ import numpy as np
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError, LookAheadError
 from leaderlab.experts.base import Expert
-from leaderlab.experts.fitted import fitted_to_assets, fitted_to_prices, foretold
-from leaderlab.experts.outside_data import kept_by_date_or_row, outside_data
+from leaderlab.experts.outside_data import (
+    fitted_to_assets,
+    fitted_to_prices,
+    foretold,
+    kept_by_date_or_row,
+    outside_data,
+)
 from leaderlab.experts.own import Forgetful, is_precomputed
 from leaderlab.experts.reruns import AT_ONCE, Fill, Reruns, by_bar
 from leaderlab.markets.bars import Bars
 from leaderlab.markets.inputs import bar_text
-from leaderlab.markets.panel import Panel
-from leaderlab.markets.universe import Universe, naming
+from leaderlab.markets.universe import Panel, Universe, naming
 
 _CUTS_OF_EACH_KIND = 4
 _SCAN_STRIDE = 101  # a prime, so that one pass does not always meet the same weekday or hour

@@ -13,9 +13,9 @@ from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.core.specs import split_path
 from leaderlab.core.text import listed, shorten
-from leaderlab.markets.alignment import aligned_closes
 from leaderlab.markets.bars import Bars
 from leaderlab.markets.building import as_universe
+from leaderlab.markets.extras import aligned_closes
 from leaderlab.markets.intake.gather import take_in
 from leaderlab.markets.intake.options import Options
 from leaderlab.markets.intake.prices import Wanted

@@ -10,16 +10,15 @@ import pandas as pd
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.markets import suspect
-from leaderlab.markets.alignment import Aligned, aligned_extra, findings_on
 from leaderlab.markets.bars import SHAPE, Bars
-from leaderlab.markets.coarse_assets import redated
-from leaderlab.markets.extras import Extras
+from leaderlab.markets.extras import Aligned, Extras, aligned_extra, findings_on
 from leaderlab.markets.intake.assets import FIELDS, Asset, without_zeros
 from leaderlab.markets.intake.gather import Intake, common_times, take_in
 from leaderlab.markets.intake.options import RETURNS, Options
 from leaderlab.markets.intake.prices import Wanted
 from leaderlab.markets.intake.tables import Table
 from leaderlab.markets.provenance import Origin
+from leaderlab.markets.spans import Redated, redated
 from leaderlab.markets.suspect import Findings, Timing, time_text
 from leaderlab.markets.universe import IDLE_BARS, Universe, naming
 
@@ -39,21 +38,19 @@ def as_universe(
 
     Unless it is `for_account`, there is one asset, whose prices may have any sign.
     """
-    options = options or Options()
+    options, extras = options or Options(), extras or Extras()
     wanted = Wanted(for_account, at_open or are_read or with_range, are_read)
     assets, origin = prices if isinstance(prices, Intake) else take_in(prices, options, wanted)
     assets, findings = _each_checked(assets, options.jumps, SHAPE if are_read or with_range else ("open",), for_account)
-    assets = [replace(each, fields=without_zeros(each.fields)) for each in assets] if with_range else assets
+    if with_range:
+        assets = [replace(asset, fields=without_zeros(asset.fields)) for asset in assets]
     times, rows = common_times(assets)
-    extras, on_extras, shared = extras or Extras(), Findings(), dict[str, Floats]()
+    on_extras, shared = Findings(), dict[str, Floats]()
     # Extra series go by each asset's own dates, which are never later than its prices.
-    if extras.series and not extras.are_shared:
+    if not extras.are_shared:
         assets, on_extras = _with_extras(assets, extras, times, rows)
     if moves := redated(assets, times, rows):
-        for name, move in moves.items():
-            findings[name].notes.append(move.note)
-        assets = [moves[each.name].applied_to(each) if each.name in moves else each for each in assets]
-        assets = [each for each in assets if len(each.times)]
+        assets = _at_periods_ends(assets, moves, findings)
         times, rows = common_times(assets)
     for asset, own_rows in zip(assets, rows, strict=True):
         with naming(asset.name, len(assets)):
@@ -106,6 +103,14 @@ def _described(origin: Origin, findings: dict[str, Findings], shared: Findings, 
     return origin.noted(notes + shared.notes, **facts)
 
 
+def _at_periods_ends(assets: list[Asset], moves: dict[str, Redated], findings: dict[str, Findings]) -> list[Asset]:
+    for place, asset in enumerate(assets):
+        if move := moves.get(asset.name):
+            findings[asset.name].notes.append(move.note)
+            assets[place] = replace(asset.take(move.kept), times=move.times)
+    return [asset for asset in assets if len(asset.times)]
+
+
 def _as_bars(asset: Asset) -> Bars:
     own = {name: values for name, values in asset.fields.items() if name in FIELDS}
     extra = {name: values for name, values in asset.fields.items() if name not in FIELDS}
@@ -146,8 +151,6 @@ def _require_positive(asset: Asset) -> None:
 
 def _shared_extras(assets: list[Asset], extras: Extras, times: pd.Index) -> tuple[dict[str, Floats], Findings]:
     """On the common calendar. Markets in several zones prove nothing about timing."""
-    if not extras.series:
-        return {}, Findings()
     first, has_one_zone = assets[0], len({asset.zone for asset in assets}) == 1
     given = first.given if first.times.equals(times) else None
     whole = replace(first, times=times, fields={}, zone=first.zone if has_one_zone else None, given=given)
@@ -159,6 +162,8 @@ def _with_extras(
     assets: list[Asset], extras: Extras, times: pd.Index, rows: list[Ints]
 ) -> tuple[list[Asset], Findings]:
     """Assets with the same bars share one alignment."""
+    if not extras.series:
+        return assets, Findings()
     aligned: dict[object, dict[str, Aligned]] = {}
     extended = []
     for asset, own in zip(assets, rows, strict=True):

@@ -14,12 +14,12 @@ from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import listed
 from leaderlab.markets import provenance
-from leaderlab.markets.intake import rows
 from leaderlab.markets.intake.files import is_file
 from leaderlab.markets.intake.numbers import read_numbers, refuse_infinite
 from leaderlab.markets.intake.options import Options
 from leaderlab.markets.intake.schema import table_schema
 from leaderlab.markets.intake.sources import opened
+from leaderlab.markets.intake.tables import labelled
 from leaderlab.markets.suspect import time_text
 from leaderlab.stats.calendar import bars_per_year
 
@@ -63,7 +63,7 @@ def _read(source: Any) -> "pd.Series[float]":
                 "withdrawals as negative amounts in that same column. If others do not count, name it: FILE:COLUMN."
             )
         refuse_infinite(columns, places, values := read_numbers(columns, places))
-        index, kept = rows.labelled(columns, schema.times, values)
+        index, kept = labelled(columns, schema.times, values)
         words = [columns.text(at).to_pylist() for at in schema.ignored if columns.kind(at) == "text"]
         for row, size in zip(kept.tolist(), amounts := values[0, kept], strict=True):
             if np.isnan(size) and table.is_file:

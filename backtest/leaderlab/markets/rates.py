@@ -11,7 +11,7 @@ from leaderlab.core import checks
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.markets import provenance
-from leaderlab.markets.alignment import aligned_rate, one_column
+from leaderlab.markets.extras import aligned_rate, one_column
 from leaderlab.markets.suspect import time_text
 
 _IN_A_YEAR = {"": 1, "/year": 1, "/month": 12, "/day": 252}

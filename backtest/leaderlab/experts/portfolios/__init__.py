@@ -14,11 +14,10 @@ import pandas as pd
 from leaderlab.core import specs, user_code
 from leaderlab.core.errors import InputError
 from leaderlab.experts import EXPERTS, by_name, is_grid
-from leaderlab.experts.own import OwnExpert
+from leaderlab.experts.own import OwnExpert, rules_in_file
 from leaderlab.experts.portfolios.base import Strategy
 from leaderlab.experts.portfolios.built_in import Cash, Equal, InverseVol, Rotation, Timing
 from leaderlab.experts.portfolios.own import Finished, Fixed, Function
-from leaderlab.experts.rule_files import rules_in_file
 
 STRATEGIES: dict[str, type[Strategy]] = {each.name: each for each in (Equal, InverseVol, Rotation, Timing, Cash)}
 _Named = Iterator[tuple[str, Strategy]]

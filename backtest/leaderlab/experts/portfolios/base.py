@@ -8,7 +8,7 @@ import numpy as np
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.experts.base import Expert
 from leaderlab.markets.bars import Bars
-from leaderlab.markets.panel import Panel
+from leaderlab.markets.universe import Panel
 
 
 class Stated(NamedTuple):

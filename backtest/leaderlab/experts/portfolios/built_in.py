@@ -8,7 +8,7 @@ import numpy as np
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.experts.built_in import ROUNDING, count_of
 from leaderlab.experts.portfolios.base import Stated, Strategy
-from leaderlab.markets.panel import Panel
+from leaderlab.markets.universe import Panel
 
 
 class BuiltIn(Strategy):

@@ -13,16 +13,16 @@ from leaderlab.core.arrays import Floats, Ints, Mask
 from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_CELLS
 from leaderlab.markets import provenance, suspect
-from leaderlab.markets.intake import frames, rows
+from leaderlab.markets.intake import frames
 from leaderlab.markets.intake.columns import Columns
 from leaderlab.markets.intake.dates import Times, as_index, dropped_zone, read_times
+from leaderlab.markets.intake.labels import Symbols
 from leaderlab.markets.intake.numbers import read_numbers, refuse_infinite
 from leaderlab.markets.intake.options import RETURNS, Advice, Options
 from leaderlab.markets.intake.prices import Price, Wanted
 from leaderlab.markets.intake.schema import Schema
 from leaderlab.markets.intake.sources import Opened
-from leaderlab.markets.intake.symbols import Symbols
-from leaderlab.markets.intake.tables import GivenRows
+from leaderlab.markets.intake.tables import GivenRows, labelled, oldest_first, once_each
 from leaderlab.markets.intake.vocabulary import CRSP_PRICES, RANGE_ROLES, ROLES, has_any, is_one_of
 from leaderlab.markets.suspect import time_text
 
@@ -102,13 +102,13 @@ def assets_of(source: Opened, schema: Schema, symbols: Symbols, prices: list[Pri
 
 
 def _by_symbol(columns: Columns, times: Times | None, closes: list[Floats], codes: Ints, count: int) -> list[_Rows]:
-    labels, dated = rows.labelled(columns, times, closes)
+    labels, dated = labelled(columns, times, closes)
     groups: list[Any] = [(labels, dated)]
     if count > 1:
         check_cells(labels.nunique() if len(labels) * count > MAX_CELLS else 0, count)
         order = np.argsort(codes := codes[dated].astype(np.min_scalar_type(count)), kind="stable")
         groups = [(labels[at], dated[at]) for at in np.split(order, np.bincount(codes, minlength=count).cumsum()[:-1])]
-    return [_Rows(columns, times, *rows.oldest_first(columns, *group)) for group in groups]
+    return [_Rows(columns, times, *oldest_first(columns, *group)) for group in groups]
 
 
 def _numbers(columns: Columns, prices: list[Price], wanted: Wanted) -> dict[int, Floats]:
@@ -154,7 +154,7 @@ def _asset(source: Opened, part: _Rows, price: Price, symbol: str, numbers: dict
         columns.log.counts.update(missing_dropped=0 if is_wide else int(missing.sum()), zeros_dropped=int(zeros.sum()))
         times, kept = times[priced], kept[priced]
     if not part.labels.is_unique:
-        times, kept = rows.once_each(columns, times, kept, numbers[price.close][:, np.newaxis], True)
+        times, kept = once_each(columns, times, kept, numbers[price.close][:, np.newaxis], True)
     ends, name = frames.stated_ends(columns, part.times, times), symbol or column
     times, span, zone = _on_own_clock(part, times, kept)
     if source.is_intact and (end := provenance.fact(known, "unpriced_end", name)) and part.times:

@@ -18,9 +18,9 @@ from leaderlab.markets.intake.dates import is_daily
 from leaderlab.markets.intake.files import is_file
 from leaderlab.markets.intake.options import Options
 from leaderlab.markets.intake.prices import Wanted
-from leaderlab.markets.intake.rows import is_a_day_early
 from leaderlab.markets.intake.schema import price_schema
 from leaderlab.markets.intake.sources import COUNTS, Opened, opened
+from leaderlab.markets.intake.tables import is_a_day_early
 from leaderlab.markets.intake.vocabulary import PRICE_ROLES, RANGE_ROLES, fold, owner, role
 from leaderlab.markets.provenance import Origin
 

@@ -9,13 +9,11 @@ import numpy as np
 
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import listed
-from leaderlab.markets.intake.candidates import Candidates
 from leaderlab.markets.intake.columns import Columns
 from leaderlab.markets.intake.dates import Times
+from leaderlab.markets.intake.labels import Symbols, counts_rows, find_symbols, find_times
 from leaderlab.markets.intake.options import Advice, Unclear
-from leaderlab.markets.intake.prices import Price, Wanted, find_prices
-from leaderlab.markets.intake.symbols import Symbols, find_symbols
-from leaderlab.markets.intake.times import counts_rows, find_times
+from leaderlab.markets.intake.prices import Candidates, Price, Wanted, find_prices
 from leaderlab.markets.intake.vocabulary import CALENDAR, FIELD_ROLES, fold, is_exactly, owner, words
 
 _JUDGED = 500  # rows
