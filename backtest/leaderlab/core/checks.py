@@ -17,7 +17,6 @@ def number(
     at_least: float | None = None,
     below: float | None = None,
 ) -> float:
-    """`value` as a finite float within the given range."""
     if (
         isinstance(value, Real)
         and not isinstance(value, bool)
@@ -34,7 +33,6 @@ def number(
 
 
 def whole(name: str, value: object, low: int, high: int) -> int:
-    """`value` as an int from `low` to `high`."""
     if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
         return int(value)
     raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")

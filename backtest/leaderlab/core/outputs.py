@@ -166,7 +166,6 @@ def write_file(path: PathLike, content: Content, draft_suffix: str = ".part") ->
 
 
 def write_pdf(path: PathLike, make: Callable[[], bytes]) -> Path:
-    """Write the report that `make` gives. A wrong name is refused before it is made."""
     if Path(path).suffix.lower() != ".pdf":
         raise InputError(f"A report is a PDF, and {path} is not named like one. End the name with .pdf.")
     require_replaceable(path, own_files.is_report, "report")

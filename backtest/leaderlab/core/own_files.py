@@ -60,7 +60,6 @@ def is_report(path: Path) -> bool:
 
 
 def result_files(folder: Path) -> list[Path]:
-    """The files of the result in `folder` that are still as leaderlab wrote them."""
     if not isinstance(listed := read_json(folder / MANIFEST).get("sha256"), dict):
         return _old_result_files(folder)
     found = [folder / MANIFEST]
@@ -90,7 +89,6 @@ def _old_result_files(folder: Path) -> list[Path]:
 
 
 def _old_row_counts(summary: dict[str, Any]) -> dict[str, int]:
-    """The tables that went with this summary."""
     try:
         if {"regret_bound", "bound_held", "next_weights"} <= summary.keys():
             rows = summary["steps"] + len(summary.get("next_predictions", ()))

@@ -58,7 +58,6 @@ class Specified:
         self._given = {key: self.parameters[key].check(f"{self.name}'s {key}", value) for key, value in given.items()}
 
     def came_from(self, file: Path, name: str) -> None:
-        """Note that this is `name` in a user's `file`."""
         self.file, self.file_spec = file.absolute(), f"{public_name(file)}:{name}"
 
     @property
@@ -125,7 +124,6 @@ def cells(maker: type[Kind], grid: Mapping[str, list[Any]], spec: str) -> list[K
 
 
 def specs_of(name: str, axes: Mapping[str, list[Any]]) -> list[str]:
-    """One for each combination."""
     words = [[f"{key}={setting_text(each)}" for each in values] for key, values in axes.items()]
     return [f"{name}:{each}" for each in map(",".join, product(*words))] if axes else [name]
 

@@ -70,7 +70,6 @@ def counted(count: int, noun: str) -> str:
 
 
 def wrapped(sentences: Sequence[str]) -> str:
-    """Sentences as terminal text, each starting a line."""
     return "\n".join(
         textwrap.fill(printable(sentence), 100, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False)
         for sentence in sentences

@@ -26,7 +26,6 @@ MODULE_PREFIX = "leaderlab_user_"
 
 
 def file_and_name(spec: str) -> tuple[Path, str | None] | None:
-    """The parts of `FILE.py` or `FILE.py:name`, or None for any other spec."""
     if spec.endswith(".py"):
         return Path(spec), None
     file, _, name = spec.rpartition(":")

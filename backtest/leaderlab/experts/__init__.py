@@ -79,7 +79,6 @@ def _under_name(name: Any, rule: Any) -> list[tuple[str, Expert]]:
 
 
 def as_experts(rules: Iterable[Any]) -> list[Expert]:
-    """The experts that these specs, files and functions stand for."""
     found: list[Expert] = []
     for rule in rules:
         found += _expand(rule)

@@ -26,7 +26,6 @@ class Expert(Specified, ABC):
 
     @property
     def reads_bars(self) -> bool:
-        """Whether it takes more than the closes."""
         return False
 
     @abstractmethod
@@ -97,8 +96,6 @@ class Wrapper(Expert):
 
 
 class Opposite(Wrapper):
-    """Holds minus what another expert holds."""
-
     prefix = PREFIX
 
     def __init__(self, inner: Expert) -> None:

@@ -50,7 +50,6 @@ def grid(rule: Any, /, **settings: Any) -> list[Expert]:
 
 
 def _values(key: str, given: Any) -> list[Any]:
-    """Plain Python values, each once."""
     is_data = isinstance(given, Mapping | pd.Series | pd.DataFrame)
     given = given[()] if isinstance(given, np.ndarray) else given
     given = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]

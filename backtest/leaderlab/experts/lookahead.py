@@ -44,8 +44,6 @@ _USE_THE_CALENDAR = (
 
 @dataclass(frozen=True)
 class LookAheadCheck:
-    """What the check found for an expert that it did not refuse."""
-
     bars_covered: int
     """Bars whose position stayed the same when the next bar was cut off or changed. The last bar has no next."""
     reason: str | None = None
@@ -62,7 +60,6 @@ class LookAheadCheck:
 def check_pool(
     pool: Mapping[str, Expert], bars: Bars, skip: bool = False, delay: int = 0, at_open: bool = False
 ) -> dict[str, LookAheadCheck]:
-    """Check each of the user's own experts, or with `skip` record that they were not checked."""
     skipped = LookAheadCheck(0, "was not checked, on request")
     own = {name: expert for name, expert in pool.items() if not expert.is_built_in}
     fill = Fill(delay, at_open)
@@ -123,7 +120,6 @@ def _unaware(name: str, expert: Expert, checked: Bars) -> Expert:
 
 
 def check_lookahead(name: str, expert: Expert, bars: Bars, fill: Fill = AT_ONCE) -> LookAheadCheck:
-    """Raise LookAheadError if the expert looks ahead."""
     if is_precomputed(expert):
         return LookAheadCheck(0, "was computed elsewhere")
     if expert.sees_only_the_past:
@@ -214,7 +210,6 @@ class _Cuts:
         return int(self._covered.sum())
 
     def _suspects(self) -> Ints:
-        """The bars at which a peek would show, or would pay most."""
         kinds = [
             self._ready,
             self._ready + 1,

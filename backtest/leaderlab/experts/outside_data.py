@@ -204,7 +204,6 @@ def _judged(fill: Fill) -> list[Fill]:
 
 
 def fitted_to_prices(reruns: Reruns, fill: Fill = AT_ONCE) -> str | None:
-    """The reason to doubt the expert, if there is one."""
     fills = _judged(fill)
     past = foresight(reruns.positions, reruns.bars.close, 1).past
     for each in fills:

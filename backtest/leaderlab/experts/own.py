@@ -226,7 +226,6 @@ def rules_in_file(path: Path, name: str | None, noun: str = "expert", listing: s
 
 
 def _experts(value: Any) -> list[Expert]:
-    """One, or a grid."""
     several = value if isinstance(value, list) else [value]
     return several if all(isinstance(each, Expert) for each in several) else []
 

@@ -69,7 +69,6 @@ class Reruns:
         return (positions := self.on(bars)) is None or bool(self.changed(positions).any())
 
     def changed(self, positions: Floats, at: Ints | slice = slice(None)) -> Mask:
-        """Which of the positions `at` these bars differ from the real ones."""
         return np.asarray(by_bar(self.differ(self.positions[at], positions[at]), np.any))
 
     def differ(self, before: Floats, after: Floats) -> Mask:

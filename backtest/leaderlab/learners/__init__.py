@@ -28,7 +28,6 @@ OWN_NAMES = ", and give learners of your own different values of `name`"
 
 
 def as_learner(learner: object) -> Learner:
-    """The learner that an object, a spec, `FILE.py` or `FILE.py:Class` stands for."""
     if isinstance(learner, Learner):
         return with_prior(learner, None)  # a result's learner must not take that game's prior into another
     if isclass(learner) and issubclass(learner, Learner):

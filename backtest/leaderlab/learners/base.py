@@ -30,7 +30,6 @@ NO_FRICTIONS: Floats = np.empty(0)
 
 @inlined
 def trading_cost(change: Value, buying: Value, selling: Value) -> Value:
-    """The cost of changing a position, given the costs of buying and of selling one unit."""
     return larger(change * buying, -change * selling)
 
 
@@ -78,7 +77,6 @@ def standings_with(regrets: Floats, newcomers: int) -> Floats:
 
 
 def signatures(width: int) -> tuple[Any, Any]:
-    """Of `decide` and `update`, compiled for so many lanes."""
     return signature(False, width, 3), signature(True, width, 4, 1)
 
 

@@ -138,8 +138,6 @@ def absorb(state: Row, weights: Row, gains: Row) -> tuple[Value, Value, Value]:
 
 
 class Perturbed(CompiledLearner):
-    """What the FPL variants share."""
-
     def widen(self, state: Floats, regrets: Floats, newcomers: int) -> Floats:
         head = state[:STANDINGS].copy()
         if prior := prior_of(self):

@@ -68,7 +68,6 @@ def prior_of(learner: Learner) -> Prior | None:
 
 
 def prior_weights(learner: Learner) -> dict[str, float] | None:
-    """Those that were given by name."""
     return prior.given if (prior := prior_of(learner)) else None
 
 

@@ -53,7 +53,6 @@ class Bars:
         return self._rebuilt(self.times[bar:], lambda _, values: values[bar:])
 
     def starting_with(self, first: "Bars") -> Self:
-        """With other values on the first bars."""
         given, count = first.columns(), len(first)
         return self._rebuilt(
             self.times, lambda name, values: np.concatenate([given.get(name, values[:count]), values[count:]])

@@ -157,8 +157,6 @@ def aligned_closes(table: Table, dates: pd.Index, times: pd.Index) -> tuple[Floa
 
 
 class _Pair:
-    """A dated series beside dated bars."""
-
     def __init__(self, stamps: pd.DatetimeIndex, stated_ends: pd.Index, times: pd.DatetimeIndex) -> None:
         self._rows, self._bars = _Clock(spans_of(stamps, stated_ends), stamps.tz), _Clock(spans_of(times), times.tz)
         self._stamps, self._times = _instants(stamps), _instants(times)
@@ -223,7 +221,6 @@ class _Pair:
         return np.searchsorted(days if self._bars.zone is None else self._times, moments)
 
     def why_later(self, first: Ints, if_told: Ints) -> str | None:
-        """The note on what holds back most rows."""
         rows, is_lagged = self._rows.spans, first > if_told
         causes = {
             _AT_THE_END: rows.opens_period & ~self._is_in_step,

@@ -102,7 +102,6 @@ def _without_total(table: Table) -> Table:
 
 
 def _bridged(numbers: Floats) -> Floats:
-    """Gaps hold the last number, or else the first."""
     return np.asarray(pd.DataFrame(numbers).ffill().bfill().fillna(0.0))
 
 
@@ -114,7 +113,6 @@ def _sampled(table: Floats) -> Floats:
 
 
 def refuse_totals(table: Floats, names: Sequence[str], losses: bool) -> None:
-    """Refuse a table in which most columns, or the largest, wander like running totals or prices."""
     if len(table) < _FEWEST_TOTALS:
         return
     sample = _sampled(table)

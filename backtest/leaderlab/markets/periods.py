@@ -83,5 +83,4 @@ class Part:
         ), stop
 
     def options(self) -> list[str]:
-        """The command-line words that give it."""
         return [f"--score-from={self.first_time}", *[f"--score-to={self.last_time}"] * self.ends_early]

@@ -49,7 +49,6 @@ def _fingerprint(data: pd.Series | pd.DataFrame) -> str | None:
 
 
 def stamp(data: Data, facts: dict[str, Any], arguments: Sequence[str] | None) -> Data:
-    """Record JSON-ready `facts`, and the command-line `arguments` that give these data again."""
     data.attrs["leaderlab"] = {"facts": facts, "arguments": arguments, "fingerprint": _fingerprint(data)}
     return data
 

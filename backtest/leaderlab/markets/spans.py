@@ -60,7 +60,6 @@ class Spans(NamedTuple):
 
     @property
     def next_starts(self) -> Any:
-        """NaT for the last row."""
         return np.append(self.starts[1:], np.datetime64("NaT"))
 
 
@@ -119,7 +118,6 @@ def _first_two_as_third(by_row: Any) -> Any:
 
 
 def recent_share(steps: Any) -> Any:
-    """At each row, the share of the last few steps that are True."""
     totals = np.cumsum(np.append(np.zeros(_RECENT_STEPS + 1), steps))
     counts = np.clip(np.arange(len(steps) + 1), 1, _RECENT_STEPS)
     return _first_two_as_third((totals[_RECENT_STEPS:] - totals[:-_RECENT_STEPS]) / counts)
@@ -143,7 +141,6 @@ class _Periods(NamedTuple):
 
 
 def _calendar_periods(days: Any) -> Iterator[_Periods]:
-    """Weeks, months, quarters, half-years and years."""
     mondays = np.busday_offset(days, 0, "backward", "Mon")
     weekday = (days - mondays) / DAY
     weekday[weekday > 4] = np.nan  # vendors let a weekend open the next week, and pandas lets it close the last

@@ -103,7 +103,6 @@ def check_shape(
 
 
 def _is_to_repair(suspects: list[dict[str, Any]], jumps: str, findings: Findings, what: str) -> bool:
-    """Refuses the suspects, or notes what becomes of them."""
     if suspects and jumps == "refuse":
         raise InputError(_refusal(what, suspects))
     if jumps == "keep":

@@ -63,7 +63,6 @@ class Universe:
 
     @cached_property
     def is_whole(self) -> bool:
-        """Whether every asset has a price on every bar."""
         return all(len(rows) == len(self.times) for rows in self.rows)
 
     @cached_property
@@ -126,7 +125,6 @@ class Universe:
         return found.noted(["These prices are simulated. They say nothing about real markets."] * is_simulated)
 
     def table(self) -> Table:
-        """The closes of a universe of one."""
         source = self.source.noted([], adjusted=self.adjusted[0], unpriced_end=self.unpriced_end)
         return Table("prices", self.assets[0].close[:, np.newaxis], self.times, self.names, source)
 

@@ -25,7 +25,6 @@ _Named = Iterator[tuple[str, Strategy]]
 
 @user_code.each_file_once()
 def as_strategies(given: Any) -> dict[str, Strategy]:
-    """From one strategy, a list of them, or a dict of them by name."""
     if isinstance(given, Mapping) and not (given and _are_weights(given)):
         named = [pair for name, each in given.items() for pair in _called(str(name), each)]
     else:
@@ -105,7 +104,6 @@ def _from_text(text: str, name: str | None) -> _Named:
 
 
 def _weights_in(text: str) -> dict[str, float]:
-    """SPY=0.6,IEF=40%."""
     pairs = [piece.rpartition("=") for piece in text.split(",")]
     try:
         found = {asset.strip(): specs.share(weight.strip() if asset else "") for asset, _, weight in pairs}

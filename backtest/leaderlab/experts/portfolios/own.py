@@ -192,7 +192,6 @@ def of_table(table: Table, panel: Panel, times: pd.Index) -> Stated:
 
 
 def of_answer(answer: Any, panel: Panel) -> Stated:
-    """What a function returned."""
     if isinstance(answer, pd.DataFrame) and answer.columns.nlevels == 1 and answer.index.equals(panel.times):
         return Stated.of(np.arange(len(panel)), by_asset(answer.columns.tolist(), _numbers(answer), panel.names))
     is_by_asset = isinstance(answer, pd.Series) and all(str(label) in panel.names for label in answer.index)

@@ -40,14 +40,12 @@ class Regime:
 
     @property
     def label(self) -> float | str:
-        """The number itself, or the regime as it is written."""
         if len(self.hursts) == 1:
             return self.hursts[0]
         starts = ["", *(f"@{start}" for start in self.starts)] if self.starts else [""] * len(self.hursts)
         return "/".join(f"{hurst}{start}" for hurst, start in zip(self.hursts, starts, strict=True))
 
     def parts(self, steps: int) -> list[tuple[float, range]]:
-        """Each part's H and its steps."""
         starts = self.starts or [part / len(self.hursts) for part in range(1, len(self.hursts))]
         spans = [range(*ends) for ends in pairwise([0, *(round(start * steps) for start in starts), steps])]
         if not all(spans):

@@ -139,7 +139,6 @@ class Columns:
         return cells.kind(self.cell(0, place)) == "number" or "number" in map(cells.kind, self.sample(place))
 
     def take(self, rows: Ints) -> "Columns":
-        """These rows, in this order."""
         data = [column[: rows.max(initial=0) + 1].take(rows) for column in self.data]
         return replace(self, data=data, lines=self.lines[rows], block=None)
 
@@ -177,7 +176,6 @@ class Columns:
 
 
 def padded(row: Sequence[Any], width: int, empty: Any = "") -> list[Any]:
-    """Cut or filled up to this width."""
     return [*row[:width], *[empty] * (width - len(row))]
 
 

@@ -35,8 +35,6 @@ _MARKET_ZONES = """America/New_York America/Chicago America/Denver America/Los_A
 
 
 class Times(NamedTuple):
-    """Readings of a wall clock."""
-
     wall: Stamps  # NaT where the cell is empty
     offsets: Floats  # minutes from UTC, NaN where none is given
     spelling: str
@@ -364,7 +362,6 @@ def _instants(times: Times) -> pd.DatetimeIndex:
 
 
 def _zone_of(times: Times) -> str | datetime.timezone | None:
-    """One that has these offsets."""
     if np.ptp(times.offsets) == 0:
         return datetime.timezone(datetime.timedelta(minutes=times.offsets[0]))
     instants = _instants(times)

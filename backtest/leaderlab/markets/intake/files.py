@@ -67,7 +67,6 @@ def name_of(source: Source) -> str:
 
 
 def read_columns(source: Source, log: Log) -> tuple[Columns, str]:
-    """The file's table, and the SHA-256 of the file as it was given."""
     with ThreadPoolExecutor(1) as aside:
         sha256 = aside.submit(hashlib.sha256, given := _content(source))
         if (data := _unpacked(given)).startswith(b"PAR1"):

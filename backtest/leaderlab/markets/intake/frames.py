@@ -60,7 +60,6 @@ def columns_of(data: pd.DataFrame | pd.Series, log: Log) -> Columns:
 
 
 def _header(labels: pd.Index) -> tuple[list[str], dict[int, str]]:
-    """The names and, of several levels, the tickers."""
     levels = map(labels.get_level_values, range(labels.nlevels))
     *upper, lower = ([str(label).strip() for label in level.tolist()] for level in levels)
     tickers = [" ".join(parts).strip() for parts in zip(*upper, strict=True)]

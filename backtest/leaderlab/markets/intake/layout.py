@@ -170,7 +170,6 @@ def _is_lower_row(row: list[str]) -> bool:
 
 
 def trim(columns: Columns) -> Columns:
-    """Drop blank rows, repeated headers, a live quote, totals and footnotes."""
     log = columns.log
     blank = _rows_equal_to(columns, [""] * len(columns.data))
     repeated = _rows_equal_to(columns, columns.names) & ~blank

@@ -94,7 +94,6 @@ _OWN_OPTION = re.compile(rf":({'|'.join(each.name.replace('_', '-') for each in 
 
 
 def with_own_options(source: Any, options: Options) -> tuple[Any, str, Options]:
-    """The source, what follows its name if it is a file's, and `options` with those."""
     path, rest = split_path(source) if isinstance(source, str) else (source, "")
     column, *pieces = _OWN_OPTION.split(rest)
     own: dict[str, Any] = {"column": column[1:]} if column[1:] else {}

@@ -141,7 +141,6 @@ class Candidates:
         return np.zeros(len(self._rows))
 
     def positive(self, places: list[int]) -> dict[int, Floats]:
-        """The numbers, with NaN where there is no price."""
         return {at: np.where((values := self.numbers(at)) > 0, values, np.nan) for at in places}
 
     def is_jagged(self, at: int) -> bool:
@@ -178,7 +177,6 @@ class Candidates:
         return Advice("columns", ",".join(earlier + given), purpose)
 
     def unclear(self, cause: str, places: list[int], *more: Advice) -> Unclear:
-        """With the advice to take one of the first `places` for the price."""
         each = [self.advice([at], "close", "for that one alone") for at in places[:2]]
         return Unclear(f"{cause}: {listed(map(self.columns.name, places))}.", *each, *more)
 
@@ -225,8 +223,6 @@ class Wanted(NamedTuple):
 
 
 class Price(NamedTuple):
-    """One asset's columns."""
-
     symbol: str  # "" if no name says whose they are
     close: int
     fields: dict[str, int]  # open, high, low, volume and, beside an adjusted close, the "plain" one
@@ -283,7 +279,6 @@ def _the_series(found: Candidates) -> list[int]:
 
 
 def _best(found: Candidates, places: list[int]) -> int:
-    """The adjusted close, else the close, else the price."""
     if len(places) == 1:
         return places[0]
     columns = found.columns

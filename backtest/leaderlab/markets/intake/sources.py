@@ -52,7 +52,6 @@ class Opened(NamedTuple):
         return replace(self.columns, log=replace(self.columns.log, options=options))
 
     def described(self, schema: Schema) -> Origin:
-        """With the roles, and all that was dropped or moved."""
         log, counts, (facts, arguments) = self.columns.log, self.columns.log.counts, self.origin
         notes = log.notes + [note.format(counted(counts[key], "row")) for key, note in _NOTES.items() if counts[key]]
         if log.guessed_encoding and not all(role(name) or name.isascii() for name in self.columns.names):

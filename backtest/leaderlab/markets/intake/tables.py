@@ -44,7 +44,6 @@ class Table:
     """When each row's period is over, if its label says."""
 
     def refuse(self, faulty: Any, fault: str, remedy: str) -> None:
-        """Raise for the first cell that the mask `faulty` marks, if any."""
         if faulty.any():
             row, column = np.argwhere(faulty)[0]
             place = f"row {row + 1} (index {time_text(self.index[row])}), column {self.names[column]!r}"

@@ -77,7 +77,6 @@ _WORD = re.compile("|".join([*_HAN, r"[\u4e00-\u9fff]", r"[^\W\d_\u4e00-\u9fff]+
 
 
 def fold(text: str) -> str:
-    """`text` without case, accents and stray spaces."""
     if not text.isascii():
         bare = (char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
         text = unicodedata.normalize("NFC", "".join(bare)).replace("ı", "i")
