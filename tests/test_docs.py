@@ -136,7 +136,7 @@ def test_the_reference_has_every_file_key_and_column(clone, line):
 def test_the_reference_has_every_command_public_name_and_limit():
     named, text = named_in_reference(), read(REFERENCE / "outputs.md")
     assert set(_COMMANDS) == {name.split()[1] for name in named if name.startswith("leaderlab ")}
-    assert not {f"ll.{name}" for name in ll.__all__} - named
+    assert not {f"ll.{name}" for name in ll.__all__} - {name.partition("(")[0] for name in named}
     for name in (name for name in vars(limits) if name.startswith("MAX_")):
         assert f"| {getattr(limits, name):,} |" in text, name
 
