@@ -15,10 +15,10 @@ from timing import best_seconds, python_process
 BARS = 8_000
 
 
-def market(assets, bars=BARS):
+def market(assets, bars=BARS, step="B"):
     generator = np.random.default_rng(0)
     moves = generator.normal(0, 0.01, (bars, assets)) + generator.normal(0, 0.005, (bars, 1))
-    times = pd.bdate_range("1990-01-01", periods=bars, name="date")
+    times = pd.date_range("1990-01-01", periods=bars, freq=step, name="date")
     return pd.DataFrame(100 * np.exp(moves.cumsum(axis=0)), times, [f"A{i}" for i in range(assets)])
 
 
