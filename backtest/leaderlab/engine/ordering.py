@@ -36,7 +36,7 @@ def affordable(held: Row, goals: Row, means: Value, factor: Value, tariff: Tarif
         for i in range(len(held)):
             rate = factor * cost_rate(unit * goals[i] > held[i], i, tariff)
             is_free = (goals[i] == goals[i]) | (not has_nan)
-            top, bottom = where(is_free, top + rate * held[i], top), where(is_free, bottom + rate * goals[i], bottom)
+            top, bottom = top + where(is_free, rate * held[i], 0.0), bottom + where(is_free, rate * goals[i], 0.0)
         unit = larger(top / bottom, 0.0)  # at 0, even selling all costs more than is left
         if not anywhere(abs(unit - before) > 1e-15 * unit):
             break
@@ -50,10 +50,10 @@ def rebalance(held: Row, goals: Row, equity: Value, limits: Limits, out: Row) ->
     A holding whose goal is NaN stays as it is.
     """
     leverage, _, is_full, tariff = limits
-    fixed, asked, unit = 0.0, 0.0, affordable(held, goals, equity, 1.0, tariff, True)
+    fixed, asked, unit = 0.0, 0.0, equity if is_full else affordable(held, goals, equity, 1.0, tariff, True)
     for i in range(len(held)):
         is_free = goals[i] == goals[i]
-        fixed, asked = where(is_free, fixed, fixed + abs(held[i])), where(is_free, asked + abs(goals[i]), asked)
+        fixed, asked = fixed + where(is_free, 0.0, abs(held[i])), asked + where(is_free, abs(goals[i]), 0.0)
     is_capped = (asked > 0) & ((fixed + unit * asked > unit * leverage * (1 + 1e-15)) | is_full)
     if anywhere(is_capped):
         means = (leverage * equity - fixed) / asked
