@@ -166,7 +166,7 @@ def _loop_of(prepare: Any, settle: Any) -> Any:
         tally, totals, regrets, learned, plan, weights, held, gains, feedback, frictions = parts(memory, experts)
         rows = 0 if is_plain else len(all_weights)
         sleepy, drawn = not is_plain and len(awake) > 0, not is_plain and len(draws) > 0
-        weights = weights if sleepy else plan
+        counts, weights = first_figure < STEP_GAIN, weights if sleepy else plan
         held = held if drawn or delay else held[:0]
         steps, mark, due = marks[len(marks) - 1], first, first % rows if rows else 0
         for t in range(first, steps + 1 if rows else steps):
@@ -193,13 +193,15 @@ def _loop_of(prepare: Any, settle: Any) -> Any:
                 _credit_sleepers(feedback, own_feedback, awake[t])
                 for i in range(experts if delay else 0):  # in the totals, a sleeper keeps pace with what was in force
                     totals[i] += 0.0 if awake[t][i] else tally[STEP_GAIN] - tally[OWN_GAIN]
-            _count(tally, totals, regrets, gains, update(state, frictions, plan, feedback, own_feedback))
+            bound = update(state, frictions, plan, feedback, own_feedback)
+            if counts:
+                _count(tally, totals, regrets, gains, bound)
             if sleepy and delay:
                 tally[REGRET] = tally[BEST_GAIN] - tally[GAIN]
-            if not is_plain:
+            if counts and not is_plain:
                 _count_feedback(tally, learned, feedback, own_feedback)
-                if len(all_gains):
-                    copy(gains, all_gains[t][:experts])
+            if not is_plain and len(all_gains):
+                copy(gains, all_gains[t][:experts])
             if t + 1 == marks[mark]:
                 _note(tally, record, mark, first_figure, STEP_GAIN if is_plain else TALLY)
                 mark += 1
@@ -285,7 +287,7 @@ class Loop:
         come into force. `all_weights` gets those in force at each step, and then the `delay` + 1 still to come.
         A game's data must be of the same kinds in every call, with C-ordered arrays. Tables may have more columns
         than there are experts. A game that was played to step `first`, with a mark at each, goes on from there.
-        The record leaves out the figures before `first_figure`.
+        The record leaves out the figures before `first_figure`. From STEP_GAIN on, no totals are kept at all.
         """
         if all_weights is None and delay:
             all_weights = in_lanes(table_of_lanes(delay + 1, self._experts, width=self.width))
