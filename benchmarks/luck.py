@@ -1,4 +1,4 @@
-"""The luck tests of accounts, with their usual numbers of copies. Words after the script's name pick among the cases."""
+"""The luck tests of accounts, with their usual numbers of copies. Any arguments pick cases by their names."""
 
 import sys
 import time

@@ -69,7 +69,7 @@ def test_an_account_follows_the_choice_on_each_copy_and_pays_for_it(start, keep_
     account, real = followed(CLOSES)
     luck = account._evidence([account.with_learner(each) for each in RIVALS], 6)[-1]
     draws = (np.random.default_rng([0, copies.SEED, keep_drift, number]) for number in range(6))
-    made = (copies.copy_of(account._universe, keep_drift, each, False, account._review.since) for each in draws)
+    made = map(copies.Copies(account._universe, keep_drift, False, account._review.since).drawn, draws)
     expected = [followed(pd.DataFrame(each.closes, CLOSES.index))[1] for each in made]
     assert_allclose(luck.timing_copy_sharpes if keep_drift else luck.copy_sharpes, expected)
     assert luck.score.sharpe == pytest.approx(real)

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 import leaderlab as ll
 from account_reference import RULES, market, ragged, with_opens
-from leaderlab.analysis.copies import copy_of
+from leaderlab.analysis.copies import Copies
 from leaderlab.markets.building import as_universe
 
 
@@ -13,7 +13,7 @@ from leaderlab.markets.building import as_universe
 def test_copies_keep_correlations_of_either_sign_and_stay_valid_bars(keep_drift):
     closes = market(3, 2000)
     closes["A2"] = 1000 / closes["A2"]
-    copy = copy_of(as_universe(with_opens(closes), are_read=True), keep_drift, np.random.default_rng(0), True)
+    copy = Copies(as_universe(with_opens(closes), are_read=True), keep_drift, True).drawn(np.random.default_rng(0))
     real, copied = (np.diff(np.log(each), axis=0) for each in (closes, copy.closes))
     assert_allclose(np.corrcoef(copied.T), np.corrcoef(real.T), atol=0.01)
     assert abs(np.corrcoef(real[:, 0], copied[:, 0])[0, 1]) < 0.1
@@ -26,7 +26,7 @@ def test_copies_keep_correlations_of_either_sign_and_stay_valid_bars(keep_drift)
 def test_a_copys_figure_is_the_sharpe_ratio_of_a_whole_account_on_it():
     closes = ragged()
     account = ll.invest(closes, RULES)
-    copy = copy_of(account._universe, False, np.random.default_rng([7, 0x6C75636B, 0, 9]), False)
+    copy = Copies(account._universe, False, False).drawn(np.random.default_rng([7, 0x6C75636B, 0, 9]))
     again = ll.invest(pd.DataFrame(copy.closes, closes.index), RULES)
     assert account.luck(11, seed=7)["copy_sharpes"][9] == pytest.approx(again.summary()["sharpe"])
 

@@ -13,7 +13,7 @@ from pypdf import PdfReader
 
 import leaderlab as ll
 from account_reference import market, ragged, with_opens
-from leaderlab.analysis.copies import SEED, copy_of
+from leaderlab.analysis.copies import SEED, Copies
 from leaderlab.markets.universe import Panel
 
 
@@ -105,7 +105,7 @@ def test_a_copys_figure_is_that_of_the_whole_account_rerun_on_it():
     account = ll.allocate(closes, strategies=strategies, rate=0.03)
     luck = account.luck(4, seed=7)
     for keep_drift, key, rate in (False, "copy_sharpes", 0), (True, "timing_copy_sharpes", 0.03):
-        copy = copy_of(account._universe, keep_drift, np.random.default_rng([7, SEED, keep_drift, 3]), False)
+        copy = Copies(account._universe, keep_drift, False).drawn(np.random.default_rng([7, SEED, keep_drift, 3]))
         again = ll.allocate(pd.DataFrame(copy.closes, closes.index, closes.columns), strategies=strategies, rate=rate)
         assert luck[key][3] == pytest.approx(again.summary()["sharpe"])
 
@@ -222,7 +222,10 @@ def test_stepwise_is_unchecked_if_anything_but_the_past_can_reach_it():
 
     peaks.clear()
     account = ll.allocate(closes, strategies=ll.stepwise(remembering))
-    copy, sharpe = copy_of(account._universe, False, np.random.default_rng([0, SEED, 0, 1]), False), account.luck(2)
+    copy, sharpe = (
+        Copies(account._universe, False, False).drawn(np.random.default_rng([0, SEED, 0, 1])),
+        account.luck(2),
+    )
     peaks.clear()
     again = ll.allocate(pd.DataFrame(copy.closes, closes.index, closes.columns), strategies=ll.stepwise(remembering))
     assert sharpe["copy_sharpes"][1] == pytest.approx(again.summary()["sharpe"])

@@ -268,7 +268,7 @@ def test_each_copy_counts_with_the_best_of_the_whole_grid(start, keep_drift):
     swept = swept_freely(CLOSES).between(start)
     luck, own = swept.luck(5, seed=3), swept._review.best
     draws = (np.random.default_rng([3, copies.SEED, keep_drift, number]) for number in range(5))
-    made = (copies.copy_of(own.plan.universe, keep_drift, each, False, own.since) for each in draws)
+    made = map(copies.Copies(own.plan.universe, keep_drift, False, own.since).drawn, draws)
     expected = [sharpes(returns_by_hand(pd.Series(each.closes[:, 0], CLOSES.index))[start:]).max() for each in made]
     assert_allclose(luck["timing_copy_sharpes" if keep_drift else "copy_sharpes"], expected)
     assert luck["p_value"] == (1 + sum(each >= swept.table["sharpe"].max() for each in luck["copy_sharpes"])) / 6

@@ -1,54 +1,55 @@
 """The luck tests of an account: all of it is rerun on copies of the prices, and judged by its Sharpe ratio."""
 
-import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from leaderlab.analysis import copies, luck
+from leaderlab.analysis import luck
+from leaderlab.analysis.copies import SEED, Copies
 from leaderlab.analysis.luck import Doubt, Luck, Score
 from leaderlab.analysis.performance import AccountSummary, History
 from leaderlab.analysis.review import Review
 from leaderlab.analysis.walk_forward import WalkForward
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.account import keep_books
-from leaderlab.engine.targets import spliced
+from leaderlab.engine.targets import Targets, spliced
 from leaderlab.engine.terms import Carry
-from leaderlab.kernels.lanes import LANES
 from leaderlab.markets.universe import Universe
 from leaderlab.stats import significance
 
-_PRICES_AT_ONCE = 2_000_000
+_MOST_CELLS_HELD = 128_000_000  # over all threads: 1 GB
 
 
 def judge_accounts(
     reviews: Sequence[Review[Any]], walk: WalkForward | None, trials: int, seed: int, progress: bool
 ) -> list[Luck]:
     """They differ only in their learners."""
-    first, plan, own = reviews[0], reviews[0].plan, threading.local()
-    reads_bars = plan.work.reads_bars
+    first, learners, own = reviews[0], [each.plan.learner for each in reviews], threading.local()
+    plan, history, work = first.plan, first.history, first.plan.work
+    copies_for = copier(first, work.reads_bars, seed)
+
+    def sharpes_on(copy: Universe, carry: Carry, targets: list[Targets]) -> list[float]:
+        books = [keep_books(copy, each, plan.terms, carry, skipped=first.skipped) for each in targets]
+        if walk:
+            places = walk.picks.anew(np.diff([each.gains_so_far for each in books])).places
+            targets[0] = targets[0]._replace(joined=plan.targets.joined)  # a copy's warm-up may differ
+            books.append(first.beside(spliced(targets, places), copy, carry).books)
+        scored = carry.since(first.skipped)
+        return [in_sharpe(replace(history, books=each, carry=scored)).sum() for each in books]
 
     def statistic(keep_drift: bool, numbers: range) -> Floats:
-        if not hasattr(own, "reruns"):
-            own.reruns = [each.plan.rerun() for each in reviews]
-        (made, carry), sharpes = copies_for(first, reads_bars, seed, keep_drift, numbers), []
-        for copy, *targets in zip(made, *(rerun(made, carry) for rerun in own.reruns), strict=True):
-            books = [keep_books(copy, each, plan.terms, carry, skipped=first.skipped) for each in targets]
-            if walk:
-                places = walk.picks.anew(np.diff([each.gains_so_far for each in books])).places
-                targets[0] = targets[0]._replace(joined=plan.targets.joined)  # a copy's warm-up may differ
-                books.append(first.beside(spliced(targets, places), copy, carry).books)
-            history = replace(first.history, carry=carry.since(first.skipped))
-            sharpes.append([in_sharpe(replace(history, books=each)).sum() for each in books])
-        return np.array(sharpes)
+        if not hasattr(own, "rerun"):
+            own.rerun = plan.rerun(learners)
+        made, carry = copies_for(keep_drift, numbers)
+        return np.array(list(map(sharpes_on, made, repeat(carry), own.rerun(made, carry))))
 
-    whole_lanes = LANES // math.gcd(len(plan.universe.names), LANES)
-    at_once = max(1, min(whole_lanes, _PRICES_AT_ONCE // plan.universe.listed.size))
     is_compiled = all(each.plan.work.is_compiled for each in reviews)
-    found = luck.null_test(statistic, trials, at_once, progress, is_compiled)
+    threads = min(luck.MOST_THREADS, _MOST_CELLS_HELD // (work.cells_held + 1) or 1) if is_compiled else 1
+    found = luck.null_test(statistic, trials, work.copies_at_once, progress, threads)
     lucks = luck.judge_learners(list(map(score_of, reviews)), found, seed)
     if walk:
         history = first.beside(spliced([each.plan.targets for each in reviews], walk.picks.places))
@@ -60,16 +61,18 @@ def judge_accounts(
     return lucks
 
 
-def copies_for(
-    review: Review[Any], reads_bars: bool, seed: int, keep_drift: bool, numbers: range
-) -> tuple[list[Universe], Carry]:
-    """The copies with these numbers, and what cash earns on them."""
-    plan, draws = review.plan, (np.random.default_rng([seed, copies.SEED, keep_drift, number]) for number in numbers)
-    whole_bars, carry = reads_bars or plan.terms.at_open, plan.carry
+def copier(review: Review[Any], reads_bars: bool, seed: int) -> Callable[[bool, range], tuple[list[Universe], Carry]]:
+    """It gives the copies that keep the drift or not and have these numbers, and what cash earns on them."""
+    plan, carry = review.plan, review.plan.carry
+    kinds = [Copies(plan.universe, each, reads_bars or plan.terms.at_open, review.since) for each in (False, True)]
     # A price with no edge drifts up at the rate of cash. These do not drift, so their cash earns nothing.
     idle = carry._replace(interest=carry.interest * (np.arange(len(carry.years)) < review.skipped))
-    made = [copies.copy_of(plan.universe, keep_drift, each, whole_bars, review.since) for each in draws]
-    return made, carry if keep_drift else idle
+
+    def copies_for(keep_drift: bool, numbers: range) -> tuple[list[Universe], Carry]:
+        draws = (np.random.default_rng([seed, SEED, keep_drift, number]) for number in numbers)
+        return list(map(kinds[keep_drift].drawn, draws)), carry if keep_drift else idle
+
+    return copies_for
 
 
 def score_of(review: Review[Any]) -> Score:

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from leaderlab.core.arrays import Floats
+from leaderlab.core.arrays import Floats, Ints
+from leaderlab.kernels import where
+from leaderlab.kernels.compiled import kernel
 from leaderlab.markets.universe import Universe
 
 SEED = 0x6C75636B
@@ -35,27 +37,43 @@ def _paths(prices: Floats, moves: Floats) -> Floats:
     return np.asarray(prices[0] * np.exp(paths, out=paths) if prices.min() > 0 else prices[0] + paths)
 
 
-def copy_of(
-    universe: Universe, keep_drift: bool, generator: np.random.Generator, whole_bars: bool, since: int = 0
-) -> Universe:
-    """All assets' moves are turned around on the same bars, so that they keep their correlations.
+class Copies:
+    """Of a universe. All assets' moves are turned around on the same bars, so that they keep their correlations.
 
     The prices up to row `since` stay real.
     """
-    flips, closes = generator.choice([-1.0, 1.0], len(universe.times)), []
-    for bars, rows in zip(universe.assets, universe.rows, strict=True):
-        real = int(np.searchsorted(rows[1:], since, "right"))
-        drawn = bars.close[real:]
-        if len(drawn) > 1:
-            drawn = _flipped(drawn, flips[rows[real + 1 :]], keep_drift)
-        closes.append(np.append(bars.close[:real], drawn) if real else drawn)
-    return universe.with_closes(closes, whole_bars)
+
+    def __init__(self, universe: Universe, keep_drift: bool, whole_bars: bool, since: int = 0) -> None:
+        self._universe, self._keep_drift, self._whole_bars = universe, keep_drift, whole_bars
+        with np.errstate(all="ignore"):
+            moves = np.diff(np.log(universe.last_closes), axis=0, prepend=np.nan)
+        is_real = ~np.isfinite(moves) | np.isnan(universe.closes)
+        is_real[: since + 1] = True
+        if keep_drift:
+            moves[is_real], self._counts = 0.0, np.maximum(np.count_nonzero(~is_real, axis=0), 1)
+            self._drifts = moves.sum(axis=0) / self._counts
+            self._swings = np.where(is_real, 0.0, moves - self._drifts)
+            self._factors = np.exp([-self._swings, self._swings])
+        else:
+            # Shared signs cannot be drawn at each asset's own odds. But exp(±m) over their mean is 1 ± tanh(m).
+            self._factors = 1 + np.multiply.outer([-1, 1], np.tanh(moves))
+        self._factors[:, is_real] = np.nan
+
+    def drawn(self, generator: np.random.Generator) -> Universe:
+        is_kept, steady = generator.choice(2, len(self._universe.times)), np.ones(len(self._universe.names))
+        if self._keep_drift:  # so that it ends at the real last prices
+            steady = np.exp(self._drifts - np.einsum("t,ti->i", 2.0 * is_kept - 1, self._swings) / self._counts)
+        closes = _compounded(self._universe.closes, self._factors, is_kept, steady)
+        return self._universe.with_closes(closes, self._whole_bars)
 
 
-def _flipped(prices: Floats, flips: Floats, keep_drift: bool) -> Floats:
-    moves = np.diff(np.log(prices))
-    if keep_drift:
-        falls = flips * (moves - moves.mean()) < 0
-        return np.asarray(drifting_copies(prices, falls[np.newaxis] * 1.0)[0])
-    # Shared signs cannot be drawn at each asset's own odds. But exp(±m) over the mean of the two is 1 ± tanh(m).
-    return np.asarray(np.cumprod(np.append(prices[0], 1 + flips * np.tanh(moves))))
+@kernel
+def _compounded(real: Floats, factors: Floats, sides: Ints, steady: Floats) -> Floats:
+    """Each row grows by its side's factors, and by the `steady` ones. Where a factor is NaN, the real price stays."""
+    closes, latest = np.empty_like(real), np.zeros(len(steady))
+    for t, side in enumerate(sides):
+        for i in range(len(steady)):
+            factor = factors[side, t, i] * steady[i]
+            close = closes[t, i] = where(np.isnan(factor), real[t, i], latest[i] * factor)
+            latest[i] = where(np.isnan(close), latest[i], close)
+    return closes

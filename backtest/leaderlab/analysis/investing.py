@@ -14,7 +14,7 @@ from leaderlab.analysis.summary import Guarantee
 from leaderlab.core.arrays import Floats
 from leaderlab.engine import loop
 from leaderlab.engine.exits import has_exits
-from leaderlab.engine.investment import AssetGame, Investment, Sizer
+from leaderlab.engine.investment import AssetGame, Investment
 from leaderlab.experts import as_pool, pool_size
 from leaderlab.learners.prior import prior_of
 
@@ -41,7 +41,7 @@ class InvestmentReview(Review[Investment]):
     def expert_weights(self) -> Floats:
         """The mean over the assets that have a bar."""
         sums = np.zeros((len(self.plan.universe.times), len(self.plan.pool)))
-        for game in filter(None, Sizer(self.plan).games(self.since)):
+        for game in filter(None, self.plan.games(self.since)):
             sums[game.rows] += game.weights
         shares = pd.DataFrame(sums).div(sums.sum(axis=1), axis=0).ffill().bfill()
         return shares.to_numpy()[-len(self.times) :]
@@ -56,7 +56,7 @@ class InvestmentReview(Review[Investment]):
         plan, books, names, own = self.plan, self.history.books, list(self.plan.pool), self.history.performance()
         gains, weights, wins = np.zeros((3, len(names)))
         stakes = plan.sized.scales * np.append(np.zeros(plan.start), (self.whole or self).history.books.equity)
-        for name, game in zip(plan.universe.names, Sizer(plan).games(self.since), strict=True):
+        for name, game in zip(plan.universe.names, plan.games(self.since), strict=True):
             if game is not None:
                 assets[name] = replace(assets[name], guarantee=_guarantee(game, names))
                 gains += stakes[game.rows[:-1]] @ game.earned

@@ -1,10 +1,10 @@
 """Would the whole pipeline have as high a Sharpe ratio on prices that nothing can predict, or that only drift?"""
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +14,11 @@ from leaderlab.core import outputs
 from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.core.progress import progress_bar
+from leaderlab.engine.threads import in_threads
 from leaderlab.stats import significance
 from leaderlab.stats.significance import LEVEL
 
-_THREADS = min(os.cpu_count() or 1, 4)  # each holds a copy of every price, and more would mostly wait for Python
+MOST_THREADS = 4  # each holds a copy of every price, and more would mostly wait for Python
 _CELLS_TO_RERUN = 60_000_000
 _CELLS_IN_FUNCTIONS = 3_000_000
 FEWEST_TRIALS = 19
@@ -204,24 +205,21 @@ def fill_at_same_close(closes: Floats, fills: Floats) -> bool:
 
 
 def null_test(
-    statistic: Callable[[bool, range], Floats], trials: int, at_once: int, progress: bool, in_threads: bool = False
+    statistic: Callable[[bool, range], Floats], trials: int, at_once: int, progress: bool, threads: int = 1
 ) -> Floats:
     """The statistic on no-edge copies and on those that keep the drift: 2 × copies × its figures.
 
     `statistic(keep_drift, numbers)` makes the copies with these numbers, and gives a row for each.
     """
     batches = [range(first, min(first + at_once, trials)) for first in range(0, trials, at_once)]
-    kinds, found = [False] * len(batches) + [True] * len(batches), []
-    workers = ThreadPoolExecutor(_THREADS)
+    results, found = in_threads(lambda job: statistic(*job), product((False, True), batches), threads), []
     try:
-        with progress_bar(2 * trials, "Luck tests", "copies", progress) as bar:
-            for rows in (workers.map if in_threads else map)(statistic, kinds, 2 * batches):
+        with closing(results), progress_bar(2 * trials, "Luck tests", "copies", progress) as bar:
+            for rows in results:
                 found.append(rows)
                 bar.update(len(rows))
     except InputError as error:
         raise InputError(f"The luck test stopped on a copy of the prices. {error}") from error
-    finally:
-        workers.shutdown(cancel_futures=True)
     return np.concatenate(found).reshape(2, trials, -1)
 
 

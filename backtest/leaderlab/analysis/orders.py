@@ -12,7 +12,7 @@ from leaderlab.core.arrays import Floats
 from leaderlab.core.errors import InputError
 from leaderlab.engine.books import Books
 from leaderlab.engine.exits import has_exits
-from leaderlab.engine.investment import Investment, Sizer
+from leaderlab.engine.investment import Investment
 from leaderlab.engine.ordering import next_shares
 from leaderlab.engine.plan import Plan
 from leaderlab.markets.holdings import Holdings, as_holdings
@@ -91,7 +91,7 @@ def _worth(books: Books, equity: float | None, cash: float | None, invested: flo
 
 def _waiting_exits(plan: Investment, holdings: Floats, equity: float, lot: float | None) -> pd.DataFrame:
     rows, scale = [], plan.sized.scales[-1] * equity
-    assets = zip(plan.universe.names, plan.universe.listed[-1], holdings, Sizer(plan).games(), strict=True)
+    assets = zip(plan.universe.names, plan.universe.listed[-1], holdings, plan.games(), strict=True)
     for name, is_listed, held, game in assets:
         if is_listed and game and game.levels is not None:
             rows += exit_orders.waiting(name, plan.experts, scale * game.parts, game.levels, held, lot)

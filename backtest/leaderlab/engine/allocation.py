@@ -1,6 +1,6 @@
 """One learner across assets. With price relatives x it is told x/(p·x), the gradient of its log wealth."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,8 +16,10 @@ from leaderlab.engine.rebalancing import Holding, at_rows, is_due
 from leaderlab.engine.run import Player, Run
 from leaderlab.engine.tables import play_columns
 from leaderlab.engine.targets import Targets
+from leaderlab.engine.terms import Carry
 from leaderlab.kernels import mix, step_kernel
 from leaderlab.kernels.lanes import LANES, Row, Value
+from leaderlab.learners import Learner
 from leaderlab.learners.prior import among
 from leaderlab.markets.universe import IDLE_BARS, Universe
 
@@ -155,8 +157,15 @@ class Allocation(Plan):
     def work(self) -> Work:
         return Work(sum(map(len, self.universe.rows)) // LANES, is_compiled(self.learner))
 
-    def rerun(self) -> Rerun:
-        return lambda copies, _: [replace(self, universe=copy).targets for copy in copies]
+    def rerun(self, learners: Sequence[Learner]) -> Rerun:
+        def targets_on(copies: Sequence[Universe], carry: Carry) -> Iterator[list[Targets]]:
+            for plan in (self.on(copy, carry) for copy in copies):
+                yield [plan.played_by(learner).targets for learner in learners]
+
+        return targets_on
+
+    def on(self, copy: Universe, carry: Carry) -> Self:
+        return replace(self, universe=copy)
 
     def until(self, row: int) -> Self:
         universe = self.universe.until(row)

@@ -5,11 +5,10 @@ No learner depends on the account, so assets are the lanes of the one trading ga
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
-from operator import itemgetter
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -35,6 +34,11 @@ from leaderlab.markets.bars import Bars
 from leaderlab.markets.universe import Universe, naming
 from leaderlab.stats.calendar import bars_per_year_so_far
 
+# Lanes make reruns four times as fast, which is worth more memory than one play, whose lanes may be empty.
+_MOST_CELLS_IN_RERUNS = 3 * MOST_CELLS_IN_LANES
+_MOST_PRICES_IN_COPIES = 5_000_000
+_OTHER_TABLES = 8  # beside the rules' signals
+
 
 class Sized(NamedTuple):
     targets: Targets
@@ -57,7 +61,7 @@ class Investment(Plan):
 
     @cached_property
     def sized(self) -> Sized:
-        return Sizer(self).sized([self.universe])[0]
+        return next(Sizer(self, [self.learner]).sized([self.universe]))[0]
 
     @property
     def targets(self) -> Targets:
@@ -92,14 +96,23 @@ class Investment(Plan):
 
     @property
     def work(self) -> Work:
-        rules = self.pool.values()
-        is_native = all(rule.is_built_in for rule in rules) and is_compiled(self.learner)
-        cells = sum(map(len, self.universe.rows)) * len(rules)
-        return Work(cells // LANES, is_native, needs_range(self.pool) or any(rule.reads_bars for rule in rules))
+        rules, lengths = self.pool.values(), [*map(len, self.universe.rows)]
+        width = _width_for(self, [self.learner], _MOST_CELLS_IN_RERUNS)
+        fill_lanes = width // math.gcd(len(lengths), width)
+        return Work(
+            cells=sum(lengths) * len(rules) // LANES,
+            is_compiled=all(rule.is_built_in for rule in rules) and is_compiled(self.learner),
+            reads_bars=needs_range(self.pool) or any(rule.reads_bars for rule in rules),
+            copies_at_once=min(fill_lanes, _MOST_PRICES_IN_COPIES // self.universe.listed.size or 1),
+            cells_held=(len(rules) + _OTHER_TABLES) * max(lengths) * width,
+        )
 
-    def rerun(self) -> Rerun:
-        sizer = Sizer(self)
-        return lambda copies, _: [each.targets for each in sizer.sized(copies)]
+    def rerun(self, learners: Sequence[Learner]) -> Rerun:
+        sizer = Sizer(self, learners, _MOST_CELLS_IN_RERUNS)
+        return lambda copies, _: ([each.targets for each in by_learner] for by_learner in sizer.sized(copies))
+
+    def games(self, since: int = 0) -> Iterator["AssetGame | None"]:
+        return Sizer(self, [self.learner]).games(since)
 
     def primed(self, learner: Learner) -> Learner:
         if self.fpl_prior:
@@ -149,16 +162,6 @@ class AssetGame(NamedTuple):
     """`Exited.levels`."""
 
 
-class Blend(NamedTuple):
-    """What one asset's learner would hold if it had the whole account to itself."""
-
-    place: int
-    start: int
-    by_step: tuple[Floats, ...]
-    """The closes, the units, the band's widths, the positions and the rules' variances."""
-    exits: Any
-
-
 class _Played(NamedTuple):
     """One lane of the tables, from the end of its warm-up. They are overwritten by the next assets."""
 
@@ -177,20 +180,24 @@ class _Played(NamedTuple):
     """Those of the learner's blend, by its steps."""
 
 
-class Sizer:
-    """Plays a plan on its universe, or on copies of it with other prices. It serves one thread."""
+def _width_for(plan: Investment, learners: Sequence[Learner], most_cells: int) -> int:
+    fits = len(plan.pool) * (max(map(len, plan.universe.rows)) + 1) <= most_cells
+    return LANES if fits and all(map(is_compiled, learners)) else 1
 
-    def __init__(self, plan: Investment) -> None:
-        self.universe, self.plan, experts = plan.universe, plan, len(plan.pool)
+
+class Sizer:
+    """Plays a plan with some learners, on its universe or on copies of it with other prices. It serves one thread."""
+
+    def __init__(self, plan: Investment, learners: Sequence[Learner], most_cells: int = MOST_CELLS_IN_LANES) -> None:
+        self.universe, self.plan, self.width = plan.universe, plan, _width_for(plan, learners, most_cells)
         self._rules = {name: expert.as_signal() for name, expert in plan.pool.items()}
         self._longest = max(map(len, plan.universe.assets)) + 1
-        fits = experts * self._longest <= MOST_CELLS_IN_LANES
-        self.width = LANES if fits and is_compiled(plan.learner) else 1
         self._least = 0.0 if plan.terms.long_only else -np.inf
         self._exits = None
         if has_exits(plan.pool):
             self._exits = ExitPlayer(plan.pool, self._longest, self.width, plan.terms.at_open)
-        self._loop = Loop(plan.learner, sizing_game(plan.terms.at_open, bool(self._exits)), experts, self.width)
+        game = sizing_game(plan.terms.at_open, bool(self._exits))
+        self._loops = [Loop(learner, game, len(plan.pool), self.width) for learner in learners]
         self._costs = plan.terms.broker.costs(plan.universe.names)
         self._space: dict[str, Floats] = {}
 
@@ -233,7 +240,8 @@ class Sizer:
             return None
         return self._exits.play(assets, closes, np.maximum(starts, [*map(self.plan.first_bar, places)]), signals)
 
-    def _play(self, places: Sequence[int], assets: Sequence[Bars], explain: bool) -> Iterator[_Played]:
+    def _play(self, places: Sequence[int], assets: Sequence[Bars], explain: bool) -> list[Iterator[_Played]]:
+        """For each learner, the lanes in turn."""
         plan, costs, experts = self.plan, self._costs, len(self._rules)
         owners = [*places, *[places[0]] * (self.width - len(places))]
         lengths = np.array([len(bars) for bars in assets])
@@ -242,7 +250,7 @@ class Sizer:
         opens = self._lanes("opens", [each.open for each in assets], bars) if plan.terms.at_open else closes[:0]
         signals, starts = self._signals(places, assets, closes)
         exited = self._exited(places, assets, closes, starts, signals)
-        units, widths, variances = (self._table(name, bars) for name in ("units", "widths", "variances"))
+        units, widths = self._table("units", bars), self._table("widths", bars)
         years = self._lanes("years", [plan.years[place] for place in places], bars)
         aims = (
             plan.risk or 0.0,
@@ -257,66 +265,72 @@ class Sizer:
             for table in (closes, opens, units, widths, *signals, *(exited.by_bar() if exited else ())):
                 table[first : first + counts[lane], lane] = table[starts[lane] : lengths[lane], lane]
         steps = max(int(counts.max()), 1)  # one past the last bar, whose position is the next target
-        figures = loop.POSITION + 1 if explain else 1  # the last is the position
-        record = self._table(f"{figures} figures", steps, figures).reshape(-1, steps, self.width)
-        weights, gains = (
-            self._table(name, (steps + 1) * is_kept, experts).reshape(-1, experts, self.width)
-            for name, is_kept in (("weights", explain or bool(exited)), ("gains", explain))
-        )
         rates = np.ascontiguousarray(costs.rates[:, owners])
         sized_rules = in_lanes(signals), in_lanes(units), self._least
         data: tuple[Any, ...] = in_lanes(closes[first:]), sized_rules, first, in_lanes(rates)
         data += (in_lanes(opens[first:]),) if plan.terms.at_open else ()
         data += (in_lanes(exited.prices), in_lanes(np.zeros((1, self.width)))) if exited else ()
-        self._loop.restart()
-        self._loop.advance(
-            (data, in_lanes(variances)),
-            np.arange(1, steps + 1),
-            in_lanes(record),
-            all_weights=in_lanes(weights),
-            all_gains=in_lanes(gains),
-            first_figure=loop.POSITION + 1 - figures,
-        )
-        exits = [NO_EXITS] * self.width
-        if exited:
-            exits = exits_of_blend(signals, exited, first, weights, self._least, units[first : first + steps])
-        for lane, count in enumerate(counts.tolist()):
-            own = slice(first, first + count), lane
-            learned = record[:, :count, lane], weights[:count, :, lane], gains[:count, :, lane]
-            sizes = closes[own], units[own], widths[own], variances[:count, lane]
-            left = exited and (exited.prices[:, *own].T, exited.levels[..., lane])
-            yield _Played(
-                starts.item(lane),
-                *sizes,
-                signals[:, *own].T,
-                *learned,
-                left,
-                exits[lane][: np.searchsorted(exits[lane]["bar"], count)],
-            )
+        figures = loop.POSITION + 1 if explain else 1  # the last is the position
 
-    def _each(self, universes: Sequence[Universe], explain: bool) -> Iterator[tuple[int, int, _Played]]:
-        jobs = [(copy, place) for copy in range(len(universes)) for place in range(len(self.universe.names))]
+        def learn(number: int, playing: Loop) -> Iterator[_Played]:
+            variances = self._table(f"variances {number}", steps)
+            record = self._table(f"{figures} figures {number}", steps, figures).reshape(-1, steps, self.width)
+            weights, gains = (
+                self._table(name, (steps + 1) * is_kept, experts).reshape(-1, experts, self.width)
+                for name, is_kept in (("weights", explain or bool(exited)), ("gains", explain))
+            )
+            playing.restart()
+            playing.advance(
+                (data, in_lanes(variances)),
+                np.arange(1, steps + 1),
+                in_lanes(record),
+                all_weights=in_lanes(weights),
+                all_gains=in_lanes(gains),
+                first_figure=loop.POSITION + 1 - figures,
+            )
+            exits = [NO_EXITS] * self.width
+            if exited:
+                exits = exits_of_blend(signals, exited, first, weights, self._least, units[first : first + steps])
+            for lane, count in enumerate(counts.tolist()):
+                own = slice(first, first + count), lane
+                learned = record[:, :count, lane], weights[:count, :, lane], gains[:count, :, lane]
+                sizes = closes[own], units[own], widths[own], variances[:count, lane]
+                left = exited and (exited.prices[:, *own].T, exited.levels[..., lane])
+                yield _Played(
+                    starts.item(lane),
+                    *sizes,
+                    signals[:, *own].T,
+                    *learned,
+                    left,
+                    exits[lane][: np.searchsorted(exits[lane]["bar"], count)],
+                )
+
+        return [learn(*each) for each in enumerate(self._loops)]
+
+    def _each(self, universes: Sequence[Universe], explain: bool) -> Iterator[tuple[_Played, ...]]:
+        """For each asset of each universe, every learner's game."""
+        jobs = [job for universe in universes for job in enumerate(universe.assets)]
         for first in range(0, len(jobs), self.width):
-            some = jobs[first : first + self.width]
-            assets = [universes[copy].assets[place] for copy, place in some]
-            for job, played in zip(some, self._play([place for _, place in some], assets, explain), strict=True):
-                yield *job, played
+            places, assets = zip(*jobs[first : first + self.width], strict=True)
+            yield from zip(*self._play(places, assets, explain), strict=True)
 
-    def sized(self, universes: Sequence[Universe]) -> list[Sized]:
-        def blend(place: int, own: _Played) -> Blend:
-            return Blend(
-                place, own.start, (own.closes, own.units, own.widths, own.record[-1], own.variances), own.exits
-            )
-
-        by_copy = groupby(self._each(universes, False), itemgetter(0))
-        return [book_of(self.plan, universes[copy], (blend(*job[1:]) for job in jobs)) for copy, jobs in by_copy]
+    def sized(self, universes: Sequence[Universe]) -> Iterator[list[Sized]]:
+        """For each universe, every learner's."""
+        played = self._each(universes, False)
+        for universe in universes:
+            books = [Book(self.plan, universe) for _ in self._loops]
+            for place, games in enumerate(islice(played, len(universe.names))):
+                for book, own in zip(books, games, strict=True):
+                    by_step = own.closes, own.units, own.widths, own.record[-1], own.variances
+                    book.add(place, own.start, by_step, own.exits)
+            yield [book.sized() for book in books]
 
     def games(self, since: int = 0) -> Iterator[AssetGame | None]:
         """Each asset's game over the steps that end after row `since`, or None if it has had none.
 
         Only a game from row 0 has a bound.
         """
-        for _, place, played in self._each([self.universe], True):
+        for place, (played,) in enumerate(self._each([self.universe], True)):
             rows = self.universe.rows[place][played.start :]
             if len(rows) < 2 or rows[-1] <= since:
                 yield None
@@ -337,21 +351,34 @@ class Sizer:
             yield AssetGame(tally, totals, played.weights[first:], earned, rows[first:], parts, exited and exited[1])
 
 
-def book_of(plan: Investment, universe: Universe, blends: Iterable[Blend]) -> Sized:
-    shape, exits = universe.listed.shape, [NO_EXITS]
-    weights, bands, _ = book = np.full(shape, np.nan), np.zeros((*shape, 2)), np.zeros(shape)
-    joined = np.full(shape[1], shape[0])
-    for place, start, by_step, own in blends:
-        rows, first = universe.rows[place][start:], max(plan.first_bar(place) - start, 0)
+class Book:
+    """Gathers what each asset's learner would hold if it had the whole account to itself, and scales that."""
+
+    def __init__(self, plan: Investment, universe: Universe) -> None:
+        self._plan, self._universe, shape = plan, universe, universe.listed.shape
+        self._tables = np.full(shape, np.nan), np.zeros((*shape, 2)), np.zeros(shape)
+        self._joined, self._exits = np.full(shape[1], shape[0]), [NO_EXITS]
+
+    def add(self, place: int, start: int, by_step: tuple[Floats, ...], exits: Any) -> None:
+        """From the asset's bar `start`: the closes, the units, the band's widths, the positions, their variances."""
+        rows, first = self._universe.rows[place][start:], max(self._plan.first_bar(place) - start, 0)
         if first < len(rows):
-            joined[place] = rows[first]
-            note_unscaled(rows[first:], place, tuple(each[first:] for each in by_step), *book)
-            if len(own):
-                own["bar"], own["asset"] = rows[own["bar"]], place
-                exits.append(own)
-    scales = scale_book(universe.closes, universe.listed, plan.years[-1], plan.risk or 0.0, plan.terms.leverage, *book)
-    bands = bands if plan.band else bands[:0].copy()
-    return Sized(Targets(np.arange(shape[0]), weights, joined, bands, exits=_scaled(exits, scales)), scales)
+            self._joined[place] = rows[first]
+            note_unscaled(rows[first:], place, tuple(each[first:] for each in by_step), *self._tables)
+            if len(exits):
+                exits["bar"], exits["asset"] = rows[exits["bar"]], place
+                self._exits.append(exits)
+
+    def add_unbanded(self, place: int, start: int, closes: Floats, shares: Floats, exits: Any) -> None:
+        nothing = np.zeros(len(closes))
+        self.add(place, start, (closes, 1 / closes, nothing, shares, nothing), exits)
+
+    def sized(self) -> Sized:
+        plan, universe, (weights, bands, _) = self._plan, self._universe, self._tables
+        aims = plan.years[-1], plan.risk or 0.0, plan.terms.leverage
+        scales = scale_book(universe.closes, universe.listed, *aims, *self._tables)
+        bands, exits = bands if plan.band else bands[:0].copy(), _scaled(self._exits, scales)
+        return Sized(Targets(np.arange(len(scales)), weights, self._joined, bands, exits=exits), scales)
 
 
 def _scaled(by_asset: list[Any], scales: Floats) -> Any:

@@ -14,7 +14,7 @@ from leaderlab.learners import Learner
 from leaderlab.learners.prior import prior_of, with_prior
 from leaderlab.markets.universe import Universe
 
-Rerun = Callable[[Sequence[Universe], Carry], list[Targets]]
+Rerun = Callable[[Sequence[Universe], Carry], Iterator[list[Targets]]]
 
 
 class Work(NamedTuple):
@@ -26,6 +26,9 @@ class Work(NamedTuple):
     reads_bars: bool = False
     in_functions: int = 0
     """The further cells that strategies' functions work on."""
+    copies_at_once: int = 1
+    cells_held: int = 0
+    """By each thread, in tables that it uses again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +58,8 @@ class Plan(ABC):
     def work(self) -> Work: ...
 
     @abstractmethod
-    def rerun(self) -> Rerun:
-        """How to get the targets on copies of the prices. It serves one thread."""
+    def rerun(self, learners: Sequence[Learner]) -> Rerun:
+        """How to get each learner's targets on copies of the prices. It serves one thread."""
 
     @abstractmethod
     def until(self, row: int) -> Self: ...

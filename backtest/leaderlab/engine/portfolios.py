@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ from leaderlab.core.limits import MAX_CELLS
 from leaderlab.engine.account import keep_books
 from leaderlab.engine.allocation import Allocation
 from leaderlab.engine.loop import is_compiled
-from leaderlab.engine.plan import Rerun, Work
+from leaderlab.engine.plan import Work
 from leaderlab.engine.rebalancing import Holding, at_rows, is_due
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import Carry, Terms
@@ -176,13 +175,11 @@ class Portfolios(Allocation):
         is_native = is_compiled(self.learner) and not calls
         return Work(cells // LANES, is_native, any(each.reads_bars for each in strategies), calls)
 
-    def rerun(self) -> Rerun:
-        return lambda copies, carry: [self.on(copy, carry).targets for copy in copies]
-
     def on(self, copy: Universe, carry: Carry) -> Self:
         """The same strategies on a copy of the prices."""
+        panel, kept = Panel.of(copy, self.assets, self.due), _places(copy, self.assets)
 
-        def trades_on(panel: Panel, kept: Any, name: str, real: Sleeve) -> Stated:
+        def trades_of(name: str, real: Sleeve) -> Stated:
             strategy = self.strategies[name]
             if not strategy.reads_prices:
                 return Stated(*real.holding)
@@ -190,11 +187,8 @@ class Portfolios(Allocation):
             rows, weights = _finite(name, fresh.stated(panel), panel)
             return _trades(Stated(rows, weights[:, kept]), self.due, self.every)
 
-        if copy not in _ON_COPIES:
-            on = Panel.of(copy, self.assets, self.due), _places(copy, self.assets)
-            trades = [trades_on(*on, *each) for each in zip(self.strategies, self.sleeves.each, strict=True)]
-            _ON_COPIES[copy] = _sleeves(copy, trades, carry)
-        return replace(self, universe=copy, sleeves=_ON_COPIES[copy])
+        trades = list(map(trades_of, self.strategies, self.sleeves.each))
+        return replace(self, universe=copy, sleeves=_sleeves(copy, trades, carry))
 
     def until(self, row: int) -> Self:
         """The weights stay as they were, even those of a strategy that looks ahead."""
@@ -206,10 +200,6 @@ class Portfolios(Allocation):
             )
         sleeves = Sleeves(each, self.cash[: row + 1], self.terms.carry(universe.times[self.start :]))
         return replace(self, universe=universe, due=self.due[self.due <= row], sleeves=sleeves)
-
-
-_ON_COPIES: WeakKeyDictionary[Universe, Sleeves] = WeakKeyDictionary()
-"""So that learners which are compared run each strategy once on a copy."""
 
 
 def _places(universe: Universe, assets: Sequence[str]) -> Any:
@@ -245,7 +235,7 @@ def _trades(stated: Stated, due: Ints, every: str | int | None) -> Stated:
         turns = np.searchsorted(due, rows)
         kept = np.flatnonzero((np.diff(turns, append=-1) != 0) & (turns < len(due)))
         return Stated(due[turns[kept]], at_rows(kept, weights))
-    trades = np.isin(rows, due) | (np.diff(rows, prepend=-2) > 1)
+    trades = np.isin(rows, due, kind="table") | (np.diff(rows, prepend=-2) > 1)
     if not trades.all():
         trades[1:] |= (np.abs(np.diff(weights, axis=0)) > _ROUNDING).any(axis=1)
     return Stated(rows[trades], at_rows(np.flatnonzero(trades), weights))

@@ -110,11 +110,12 @@ class Universe:
         own = slice(place, place + 1)
         return replace(self, names=self.names[own], assets=self.assets[own], rows=self.rows[own])
 
-    def with_closes(self, closes: Sequence[Floats], whole_bars: bool) -> "Universe":
-        """The same calendar with other prices. Without `whole_bars` it has the closes alone."""
-        pairs = zip(self.assets, closes, strict=True)
+    def with_closes(self, closes: Floats, whole_bars: bool) -> "Universe":
+        """The same calendar with another table of closes. Without `whole_bars` it has the closes alone."""
+        columns = closes.T if self.is_whole else map(np.take, closes.T, self.rows)
+        pairs = zip(self.assets, columns, strict=True)
         copy = replace(self, assets=[a.with_closes(new) if whole_bars else Bars(a.times, new) for a, new in pairs])
-        vars(copy)["listed"] = self.listed
+        vars(copy).update(closes=closes, listed=self.listed, is_whole=self.is_whole)
         return copy
 
     @cached_property

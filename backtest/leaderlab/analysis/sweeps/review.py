@@ -271,13 +271,14 @@ class SweepReview:
     def test_luck(self, trials: int, seed: int, progress: bool) -> Luck:
         """The whole grid is played on each copy of the prices, and its best rule there is what counts."""
         work = self.grid.work
+        copies_for = account_luck.copier(self.best, work.reads_bars, seed)
         in_threads = work.is_compiled and self.grid.universe.listed.size <= _PRICES_IN_THREADS
 
         def statistic(keep_drift: bool, numbers: range) -> Floats:
-            (copy,), carry = account_luck.copies_for(self.best, work.reads_bars, seed, keep_drift, numbers)
+            (copy,), carry = copies_for(keep_drift, numbers)
             sharpes = np.nan_to_num(self.yearly(sharpes_of(self.grid.on(copy, carry), carry, self.skipped)))
             return np.array([[sharpes.max(), sharpes[self.ranks[0]]]])
 
-        on_copies = luck.null_test(statistic, trials, 1, progress, in_threads)
+        on_copies = luck.null_test(statistic, trials, 1, progress, luck.MOST_THREADS if in_threads else 1)
         found = luck.judge_learners([account_luck.score_of(self.best)], on_copies, seed)[0]
         return replace(found, rules_compared=len(self.grid.pool), unpicked_sharpes=on_copies[0, :, 1])

@@ -13,15 +13,15 @@ from leaderlab.engine import loop
 from leaderlab.engine.books import NO_EXITS
 from leaderlab.engine.exits import Exited, exits_of_blend, needs_range
 from leaderlab.engine.halts import CLOSED_FIELDS
-from leaderlab.engine.investment import Blend, Investment, book_of, years_known
+from leaderlab.engine.investment import Book, Investment, years_known
 from leaderlab.engine.loop import Loop, is_compiled
 from leaderlab.engine.plan import Work
 from leaderlab.engine.sizing import sizing_game
 from leaderlab.engine.sweeps.accounts import SUMS, Course, tallies_by_books, tally_kernel
 from leaderlab.engine.sweeps.signals import MEMORY, WIDTH, Batch, Recipes, Tape, fill_signals
-from leaderlab.engine.sweeps.threads import in_threads
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import Carry, Terms
+from leaderlab.engine.threads import in_runs
 from leaderlab.experts import Expert
 from leaderlab.experts.exits import bare
 from leaderlab.kernels import step_kernel
@@ -149,7 +149,7 @@ class RuleGrid:
 
         most = _MOST_TALLIED // (figures * WIDTH) if fits_lanes else _BLOCKS_BY_BOOKS
         for batch in self._batches(range(assets)):
-            yield from in_threads(partial(tally, batch), np.arange(len(batch.places)), tape.market.shape[1], most)
+            yield from in_runs(partial(tally, batch), np.arange(len(batch.places)), tape.market.shape[1], most)
 
     def _targets(self, batch: Batch, block: int, tape: Tape) -> Iterator[Targets]:
         """Those of each rule of a block."""
@@ -166,25 +166,24 @@ class RuleGrid:
                 exits = exits_of_blend(signals, exited, begin + start, np.ones((len(closes), 1, WIDTH)), least, units)
             by_asset.append((start, closes, np.maximum(signals[0, begin + start : end], least) * units, exits))
         for lane in range(WIDTH):
-            blends = (
-                _unbanded(place, start, closes, shares[:, lane].copy(), exits[lane])
-                for place, (start, closes, shares, exits) in enumerate(by_asset)
-            )
-            yield book_of(plan, self.universe, blends).targets
+            book = Book(plan, self.universe)
+            for place, (start, closes, shares, exits) in enumerate(by_asset):
+                book.add_unbanded(place, start, closes, shares[:, lane].copy(), exits[lane])
+            yield book.sized().targets
 
     def blends(self, learners: Sequence[Learner], told: Callable[[int], Any]) -> list[tuple[Targets, Floats]]:
         """Each learner's targets, and its last tally on each asset that has had a step: assets × figures.
 
         It is `told` of the steps as they are played.
         """
-        places = np.flatnonzero(self.joined < len(self.universe.times)).tolist()
-        found = []
-        for games in zip(*(self._learn(place, learners, told) for place in places), strict=True):
-            blends, tallies = zip(*games, strict=True)
-            found.append((book_of(self._invested({}), self.universe, blends).targets, np.concatenate(tallies)))
-        return found
+        books, tallies = [Book(self._invested({}), self.universe) for _ in learners], []
+        for place in np.flatnonzero(self.joined < len(self.universe.times)).tolist():
+            games = self._learn(place, learners, told)
+            tallies.append([game.close(book) for game, book in zip(games, books, strict=True)])
+        by_learner = zip(books, zip(*tallies, strict=True), strict=True)
+        return [(book.sized().targets, np.concatenate(own)) for book, own in by_learner]
 
-    def _learn(self, place: int, learners: Sequence[Learner], told: Callable[[int], Any]) -> list[tuple[Blend, Floats]]:
+    def _learn(self, place: int, learners: Sequence[Learner], told: Callable[[int], Any]) -> "list[_Game]":
         """A window of steps at a time, as all the signals might not fit in memory. Each begins a bar early."""
         bars, start, rules = self.universe.assets[place], int(self.starts[place]), len(self.pool)
         tape = Tape.of([bars], [start], self.terms.at_open, self.recipes.has_exits)
@@ -208,12 +207,12 @@ class RuleGrid:
                     del batch  # so that two are never in memory
                     batch = self._batch_with(place, range(since, until))
                 window[..., :2] = window[..., -2:]
-                list(in_threads(partial(copy_out, batch, (early, since, until)), np.arange(len(memory)), steps, rules))
+                list(in_runs(partial(copy_out, batch, (early, since, until)), np.arange(len(memory)), steps, rules))
                 window[..., 0], since = window[..., 0 if first else 1], until
                 window[..., min(until - early, steps + 1)] = window[..., until - early - 1]  # past the last bar
                 list(threads.map(partial(_Game.play, window=window, first=first), games))
                 told(min(steps, count - first))
-        return [game.outcome() for game in games]
+        return games
 
     def _batch_with(self, place: int, needed: range) -> Batch:
         """All the rules on these bars of an asset, and on as many later ones as fit."""
@@ -269,12 +268,7 @@ class _Game:
             found["bar"] += first
             self._exits.append(found[found["bar"] < len(self._variances)])
 
-    def outcome(self) -> tuple[Blend, Floats]:
-        """With the tally after its last real step, if it had one."""
-        shares, exits = self._record[-1].copy(), np.concatenate(self._exits)
-        return _unbanded(self._place, self._start, self._closes[:-1], shares, exits), self._record.T[-2:-1].copy()
-
-
-def _unbanded(place: int, start: int, closes: Floats, shares: Floats, exits: Any) -> Blend:
-    nothing = np.zeros(len(closes))
-    return Blend(place, start, (closes, 1 / closes, nothing, shares, nothing), exits)
+    def close(self, book: Book) -> Floats:
+        """Add its positions to the book. Returns the tally after its last real step, if it had one."""
+        book.add_unbanded(self._place, self._start, self._closes[:-1], self._record[-1], np.concatenate(self._exits))
+        return self._record.T[-2:-1].copy()

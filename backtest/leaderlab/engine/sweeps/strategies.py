@@ -13,9 +13,9 @@ from leaderlab.engine.plan import Work
 from leaderlab.engine.portfolios import Portfolios, Sleeves
 from leaderlab.engine.rebalancing import Holding
 from leaderlab.engine.sweeps.accounts import tallies_by_books
-from leaderlab.engine.sweeps.threads import in_threads
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import Carry
+from leaderlab.engine.threads import in_runs
 from leaderlab.learners import Learner
 from leaderlab.markets.universe import Universe
 
@@ -47,7 +47,7 @@ class StrategyGrid:
             own = (self.plan.sleeves.each[place].holding.targets(self.universe, self.plan.cash) for place in places)
             return places, tallies_by_books(zip(repeat(self.universe), own), self.terms, carry, (marks, skipped))
 
-        return in_threads(tally, np.arange(len(self.pool)), self.universe.listed.size, _AT_ONCE)
+        return in_runs(tally, np.arange(len(self.pool)), self.universe.listed.size, _AT_ONCE)
 
     @property
     def work(self) -> Work:
