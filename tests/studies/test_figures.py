@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import leaderlab as ll
-from leaderlab.studies.estimates import ratio_interval
+from leaderlab.studies.results import ratio_interval
 
 
 def test_cells_follow_from_the_rows():

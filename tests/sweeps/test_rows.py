@@ -7,7 +7,7 @@ import pytest
 import leaderlab as ll
 from account_reference import market, ragged, with_opens
 from leaderlab.engine import threads
-from leaderlab.engine.sweeps import rules as engine
+from leaderlab.engine.sweeps import grids as engine
 from leaderlab.engine.sweeps import signals
 from leaderlab.experts import as_pool
 from leaderlab.experts.exits import bare

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import leaderlab as ll
-from leaderlab.analysis.verification import paper_claims
+from leaderlab.analysis.verification import learner_claims
 from leaderlab.analysis.verification.game_claims import identity_claims
 from leaderlab.experts.built_in import Momentum
 from leaderlab.learners.fpl import Fpl
@@ -99,7 +99,7 @@ def test_a_learner_that_hides_its_weights_fails_the_duels():
 
 
 def test_an_ifpl_without_foresight_misses_its_floor(monkeypatch):
-    monkeypatch.setattr(paper_claims, "ifpl_gains", lambda gains, noise: gains.mean(axis=1))
+    monkeypatch.setattr(learner_claims, "ifpl_gains", lambda gains, noise: gains.mean(axis=1))
     assert "ifpl-floor" in failures("fpl-leader:mu=0.1")
 
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import leaderlab as ll
 from leaderlab.analysis.verification import adversaries
 from leaderlab.analysis.verification.claims import Curve, Statement
-from leaderlab.analysis.verification.paper_claims import ifpl_gains
+from leaderlab.analysis.verification.learner_claims import ifpl_gains
 from leaderlab.learners import LEARNERS
 
 

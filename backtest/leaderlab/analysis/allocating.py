@@ -15,7 +15,7 @@ from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine.allocation import Allocation
 from leaderlab.engine.broker import Broker
 from leaderlab.engine.portfolios import Portfolios, regular_period
-from leaderlab.engine.rebalancing import Holding
+from leaderlab.engine.targets import Holding
 from leaderlab.markets.inputs import time_text
 
 _BARS_PAST_A_LAG = 10  # in a step that long, a lag of one bar hardly counts

@@ -19,8 +19,7 @@ from leaderlab.engine.account import keep_books
 from leaderlab.engine.books import Books
 from leaderlab.engine.plan import Plan
 from leaderlab.engine.portfolios import regular_period
-from leaderlab.engine.rebalancing import Holding, is_due
-from leaderlab.engine.targets import Targets, buy_and_hold
+from leaderlab.engine.targets import Holding, Targets, buy_and_hold, is_due
 from leaderlab.engine.terms import Carry
 from leaderlab.experts.lookahead import LookAheadCheck
 from leaderlab.learners import as_learner

@@ -13,7 +13,7 @@ from leaderlab.core.errors import InputError
 from leaderlab.engine.allocation import Allocation, refuse_stale_prices, require_common_bars
 from leaderlab.engine.broker import Broker
 from leaderlab.engine.portfolios import Portfolios, panel_for
-from leaderlab.engine.rebalancing import checked_every
+from leaderlab.engine.targets import checked_every
 from leaderlab.engine.terms import Terms
 from leaderlab.experts.lookahead import check_pool
 from leaderlab.experts.portfolios import as_strategies

@@ -11,7 +11,6 @@ import pandas as pd
 from leaderlab.analysis import ledger
 from leaderlab.analysis.luck import Evidence, Luck
 from leaderlab.analysis.sweeps.review import Checker, SweepReview
-from leaderlab.analysis.sweeps.tally import Grid
 from leaderlab.api import recording
 from leaderlab.api.account import Account
 from leaderlab.api.allocate import panel_of, with_tables
@@ -23,11 +22,9 @@ from leaderlab.core.limits import MAX_SWEPT_CELLS
 from leaderlab.core.specs import public_spec
 from leaderlab.core.text import counted, listed, shorten
 from leaderlab.engine.broker import Broker
-from leaderlab.engine.portfolios import Portfolios
-from leaderlab.engine.rebalancing import checked_every
-from leaderlab.engine.sweeps.rules import RuleGrid
+from leaderlab.engine.sweeps.grids import Grid, RuleGrid, StrategyGrid
 from leaderlab.engine.sweeps.signals import Recipes
-from leaderlab.engine.sweeps.strategies import StrategyGrid
+from leaderlab.engine.targets import checked_every
 from leaderlab.engine.terms import Terms
 from leaderlab.experts import EXPERTS, Expert, as_pool
 from leaderlab.experts.lookahead import check_assets, check_pool
@@ -217,7 +214,7 @@ def sweep(
         every = None if every is None else checked_every(every)
         panel = panel_of(universe, every, terms, rules)
         checker = Checker(lambda some: (check_pool(some, panel, allow_lookahead, at_open=terms.at_open), []), rules)
-        grid = StrategyGrid(Portfolios.of(with_tables(universe, rules), terms, chooser, every, rules, panel))
+        grid = StrategyGrid.of(with_tables(universe, rules), terms, chooser, every, rules, panel)
     own = recording.options(
         pool=pool, every=every, long_only=terms.long_only, leverage=leverage != 1 and f"{leverage:.15g}"
     )

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from leaderlab.analysis.verification.arena import Arena
+from leaderlab.analysis.verification.claims import VERDICTS, Verdicts
 from leaderlab.analysis.verification.game_claims import adversary_claims, bound_claims, ftl_claims, identity_claims
-from leaderlab.analysis.verification.paper_claims import deviation_claims, even_claims, paper_claims
-from leaderlab.analysis.verification.poly_claims import poly_claims
-from leaderlab.analysis.verification.verdicts import VERDICTS, Verdicts
+from leaderlab.analysis.verification.learner_claims import deviation_claims, even_claims, paper_claims, poly_claims
 from leaderlab.api.online import Online
 from leaderlab.api.shown import Front, Reported
 from leaderlab.core import checks

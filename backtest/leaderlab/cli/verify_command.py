@@ -34,7 +34,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _text(result: "Verification") -> str:
-    from leaderlab.analysis.verification.verdicts import HEADER, cells
+    from leaderlab.analysis.verification.claims import HEADER, cells
 
     groups = result._by_statement()
     # One table, cut up afterwards, so that the columns line up all the way down.

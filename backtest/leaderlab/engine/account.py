@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine import halts
-from leaderlab.engine.band import fill_within_cap
 from leaderlab.engine.books import AT_CLOSE, AT_OPEN, DELISTED, DEPOSIT, DUST, FILL, IN_BAR, SIGNAL, WITHDRAWAL, Books
 from leaderlab.engine.broker import (
     LOT,
@@ -24,7 +23,7 @@ from leaderlab.engine.broker import (
     shares_after,
 )
 from leaderlab.engine.loop import NO_ROWS
-from leaderlab.engine.ordering import Limits, decide, limits_of
+from leaderlab.engine.ordering import Limits, decide, fill_within_cap, limits_of
 from leaderlab.engine.targets import Targets
 from leaderlab.engine.terms import NEXT_CLOSE, Carry, Terms
 from leaderlab.kernels import inlined, larger, step_kernel, where

@@ -12,10 +12,9 @@ from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
 from leaderlab.engine.loop import OWN_GAIN, STEP_GAIN, Game, is_compiled, nothing_to_prepare
 from leaderlab.engine.plan import Plan, Rerun, Work
-from leaderlab.engine.rebalancing import Holding, at_rows, is_due
 from leaderlab.engine.run import Player, Run
 from leaderlab.engine.tables import play_columns
-from leaderlab.engine.targets import Targets
+from leaderlab.engine.targets import Holding, Targets, at_rows, is_due
 from leaderlab.engine.terms import Carry
 from leaderlab.kernels import mix, step_kernel
 from leaderlab.kernels.lanes import LANES, Row, Value

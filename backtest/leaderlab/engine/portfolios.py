@@ -19,8 +19,7 @@ from leaderlab.engine.account import keep_books
 from leaderlab.engine.allocation import Allocation
 from leaderlab.engine.loop import is_compiled
 from leaderlab.engine.plan import Work
-from leaderlab.engine.rebalancing import Holding, at_rows, is_due
-from leaderlab.engine.targets import Targets
+from leaderlab.engine.targets import Holding, Targets, at_rows, is_due
 from leaderlab.engine.terms import Carry, Terms
 from leaderlab.experts.portfolios.base import Stated, Strategy
 from leaderlab.kernels.lanes import LANES

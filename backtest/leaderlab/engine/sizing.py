@@ -10,9 +10,9 @@ import numpy as np
 
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine import loop
-from leaderlab.engine.band import HALF_WIDTH, LEAST_ORDER
 from leaderlab.engine.books import DUST
 from leaderlab.engine.loop import Game
+from leaderlab.engine.ordering import HALF_WIDTH, LEAST_ORDER
 from leaderlab.engine.trading import trading_game
 from leaderlab.kernels import anywhere, exp, inlined, larger, log, smaller, sqrt, step_kernel, where
 from leaderlab.kernels.compiled import kernel

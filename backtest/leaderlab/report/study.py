@@ -9,8 +9,7 @@ from leaderlab.report import study_charts, study_words
 from leaderlab.report.document import Block, Section
 from leaderlab.report.study_charts import Shown
 from leaderlab.report.study_words import CONTROL, interval
-from leaderlab.studies.estimates import QUANTILES
-from leaderlab.studies.results import Results, StudySummary
+from leaderlab.studies.results import QUANTILES, Results, StudySummary
 
 _MARKETS_IN_A_ROW = 3
 _CELLS_ON_FIRST_PAGE = 4

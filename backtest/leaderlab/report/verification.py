@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from leaderlab.analysis.verification.claims import FAIL, Claim, Statement
-from leaderlab.analysis.verification.verdicts import HEADER, Verdicts, cells
+from leaderlab.analysis.verification.claims import FAIL, HEADER, Claim, Statement, Verdicts, cells
 from leaderlab.core.text import counted, printable, shorten
 from leaderlab.report import charts
 from leaderlab.report import document as doc

@@ -18,13 +18,14 @@ from leaderlab.analysis.review import Review, ruined_before_part
 from leaderlab.analysis.summary import Guarantee, known
 from leaderlab.analysis.sweeps.figures import Persistence, Pick, Surroundings, SweepSummary
 from leaderlab.analysis.sweeps.settings import FIGURES, NAME, Axes, families_of, settings_of
-from leaderlab.analysis.sweeps.tally import Grid, Tally, sharpes_of
+from leaderlab.analysis.sweeps.tally import Tally, sharpes_of
 from leaderlab.analysis.walk_forward import year_starts, years_of
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.progress import progress_bar
 from leaderlab.engine import loop
 from leaderlab.engine.account import keep_books
 from leaderlab.engine.investment import Investment
+from leaderlab.engine.sweeps.grids import Grid
 from leaderlab.engine.targets import Targets, spliced
 from leaderlab.engine.terms import Carry, Terms
 from leaderlab.experts import Expert
@@ -261,7 +262,7 @@ class SweepReview:
 
     @cached_property
     def usual_trials(self) -> int:
-        work = self.grid.work
+        work = self.grid.sweep_work
         return (
             luck.FEWEST_TRIALS
             if work.cells > _CELLS_FOR_FEWEST_TRIALS
@@ -270,7 +271,7 @@ class SweepReview:
 
     def test_luck(self, trials: int, seed: int, progress: bool) -> Luck:
         """The whole grid is played on each copy of the prices, and its best rule there is what counts."""
-        work = self.grid.work
+        work = self.grid.sweep_work
         copies_for = account_luck.copier(self.best, work.reads_bars, seed)
         in_threads = work.is_compiled and self.grid.universe.listed.size <= _PRICES_IN_THREADS
 

@@ -8,12 +8,9 @@ import numpy as np
 
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine.sweeps.accounts import GROWTH, SUMS, TRADES, TROUGH
-from leaderlab.engine.sweeps.rules import RuleGrid
-from leaderlab.engine.sweeps.strategies import StrategyGrid
+from leaderlab.engine.sweeps.grids import Grid
 from leaderlab.engine.terms import Carry
 from leaderlab.stats.overfitting import BLOCKS, sharpes_from_sums
-
-Grid = RuleGrid | StrategyGrid
 
 
 def _sharpes(tally: Floats, marks: Ints, firsts: Any, lasts: Any) -> Floats:

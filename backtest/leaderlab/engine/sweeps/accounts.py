@@ -13,10 +13,9 @@ import numpy as np
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine import halts
 from leaderlab.engine.account import keep_books
-from leaderlab.engine.band import fill_within_cap
 from leaderlab.engine.books import AT_CLOSE
 from leaderlab.engine.broker import Tariff, linear_cost
-from leaderlab.engine.ordering import Limits, affordable, rebalance
+from leaderlab.engine.ordering import Limits, affordable, fill_within_cap, rebalance
 from leaderlab.engine.sizing import within_cap
 from leaderlab.engine.sweeps.signals import Tape, fill_signals
 from leaderlab.engine.targets import Targets

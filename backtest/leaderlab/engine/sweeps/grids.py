@@ -1,9 +1,10 @@
-"""A grid of rules on a universe: each rule's tally, and the blends that learners make of them all."""
+"""Grids of rules and of strategies: each one's tally, and the blends that learners make of them all."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -16,19 +17,22 @@ from leaderlab.engine.halts import CLOSED_FIELDS
 from leaderlab.engine.investment import Book, Investment, years_known
 from leaderlab.engine.loop import Loop, is_compiled
 from leaderlab.engine.plan import Work
+from leaderlab.engine.portfolios import Portfolios, Sleeves
 from leaderlab.engine.sizing import sizing_game
 from leaderlab.engine.sweeps.accounts import SUMS, Course, tallies_by_books, tally_kernel
 from leaderlab.engine.sweeps.signals import MEMORY, WIDTH, Batch, Recipes, Tape, fill_signals
-from leaderlab.engine.targets import Targets
+from leaderlab.engine.targets import Holding, Targets
 from leaderlab.engine.terms import Carry, Terms
 from leaderlab.engine.threads import in_runs
 from leaderlab.experts import Expert
 from leaderlab.experts.exits import bare
+from leaderlab.experts.portfolios.base import Strategy
 from leaderlab.kernels import step_kernel
 from leaderlab.kernels.lanes import in_lanes, scatter, table_of_lanes
 from leaderlab.learners import Learner, as_learner
 from leaderlab.markets.universe import Universe
 
+_STRATEGIES_AT_ONCE = 32
 _CELLS_IN_WINDOW = 25_000_000  # rules × steps, of all the tables that learners read
 _CELLS_AS_ONE = 32  # they take as long as one of an account with a learner
 _BLOCKS_BY_BOOKS = 8
@@ -103,7 +107,7 @@ class RuleGrid:
         return self.only(name).targets
 
     @property
-    def work(self) -> Work:
+    def sweep_work(self) -> Work:
         prices, rules = sum(map(len, self.universe.rows)), self.pool.values()
         own = {id(bare(rule)): rule for rule in rules if not rule.is_built_in}.values()
         calls = len(own) * 2 * prices + len(rules) * prices * (not self.terms.broker.is_proportional)
@@ -272,3 +276,45 @@ class _Game:
         """Add its positions to the book. Returns the tally after its last real step, if it had one."""
         book.add_unbanded(self._place, self._start, self._closes[:-1], self._record[-1], np.concatenate(self._exits))
         return self._record.T[-2:-1].copy()
+
+
+class StrategyGrid(Portfolios):
+    """Each strategy is played as `allocate` plays it."""
+
+    @property
+    def pool(self) -> Mapping[str, Strategy]:
+        return self.strategies
+
+    def only(self, name: str) -> Portfolios:
+        own = Sleeves([self.sleeves.each[self.experts.index(name)]], self.cash, self.carry)
+        return replace(self, strategies={name: self.strategies[name]}, sleeves=own)
+
+    def targets_from(self, turns: Ints, name: str) -> Targets:
+        """A strategy's, for an account that takes them up on some of these rows, at the weights that it has by then."""
+        holding, cash = self.sleeves.each[self.experts.index(name)].holding, self.cash
+        rows = np.union1d(holding.rows, turns)
+        return Holding(rows, holding.drifted(self.universe.last_closes, cash, rows)).targets(self.universe, cash)
+
+    def tallies(self, carry: Carry, marks: Ints, skipped: int) -> Iterator[tuple[Ints, Floats]]:
+        def tally(places: Ints) -> tuple[Ints, Floats]:
+            own = (self.sleeves.each[place].holding.targets(self.universe, self.cash) for place in places)
+            return places, tallies_by_books(zip(repeat(self.universe), own), self.terms, carry, (marks, skipped))
+
+        return in_runs(tally, np.arange(len(self.pool)), self.universe.listed.size, _STRATEGIES_AT_ONCE)
+
+    @property
+    def sweep_work(self) -> Work:
+        return self.work._replace(in_functions=self.work.in_functions + len(self.pool) * 2 * len(self.universe.times))
+
+    def blends(self, learners: Sequence[Learner], told: Callable[[int], Any]) -> list[tuple[Targets, Floats]]:
+        """The best gain and the regret are in log wealth, and of the best single strategy."""
+        found = []
+        for plan in map(self.played_by, learners):
+            tally = plan.run.record[:, -1].copy()
+            tally[loop.THEOREM_REGRET] = np.log(plan.run.gains).sum(axis=0).max()
+            tally[loop.BEST_GAIN] = np.log(plan.levels[-1] / plan.levels[0]).max()
+            found.append((plan.targets, tally[np.newaxis]))
+        return found
+
+
+Grid = RuleGrid | StrategyGrid

@@ -1,4 +1,4 @@
-"""V'yugin's theorems, for the learners that they are about. v, c and IFPL come from the gains alone."""
+"""Theorems about particular learners. In V'yugin's, v, c and IFPL come from the gains alone."""
 
 import math
 from collections import defaultdict
@@ -12,6 +12,7 @@ from leaderlab.core.arrays import Floats
 from leaderlab.engine.run import Run
 from leaderlab.learners.fpl import Fpl
 from leaderlab.learners.fpl_leader import FplLeader
+from leaderlab.learners.poly import Poly
 from leaderlab.learners.uniform import Uniform
 
 _FORESIGHT, _FLOORS = "FPL against IFPL, which sees one step ahead", "V'yugin's floor"
@@ -166,3 +167,70 @@ def ifpl_gains(gains: Floats, noise: Floats) -> Floats:
     first, second = np.where(lead > 0, [1 - laggard, laggard], [laggard, 1 - laggard])
     expected: Floats = first * gains[:, 0] + second * gains[:, 1]
     return expected
+
+
+_POLY = "Polynomial weights"
+
+POLY_STEP = Statement(
+    "poly-step",
+    _POLY,
+    "A step with the instant regrets ρ raises the potential Φ = ‖R₊‖² by little, in the α-norm.",
+    "rise in Φ / ‖ρ‖²",
+    "≤",
+    "α − 1",
+)
+NORMS = Statement(
+    "poly-norms",
+    _POLY,
+    "Summing those steps bounds the regret.",
+    "regret",
+    "≤",
+    "√((α − 1) Σ‖ρ‖²)",
+)
+RANGE = Statement(
+    "poly-range",
+    _POLY,
+    "For N experts with losses in [0, 1], the bound is known in advance.",
+    "regret",
+    "≤",
+    "√((α − 1) N^(2/α) T)",
+)
+TUNED = Statement(
+    "poly-tuned",
+    _POLY,
+    "At α = 2 ln N, it grows only with the logarithm of the number of experts.",
+    "regret",
+    "≤",
+    "√(e (2 ln N − 1) T)",
+)
+
+
+def poly_claims(arena: Arena) -> Iterator[Claim]:
+    """For `poly` and its subclasses, on losses in [0, 1]."""
+    if not isinstance(arena.learner, Poly):
+        return
+    curves = defaultdict(list)
+    for name, run in arena.unit_losses.items():
+        instant = run.gains - run.step_gains[:, np.newaxis]
+        experts, regret, steps = len(run.totals), run.regret, np.arange(1, len(instant) + 1)
+        alpha = arena.learner.alpha(experts)
+        sizes = _squared_norms(instant, alpha)
+        potential = _squared_norms(np.maximum(np.cumsum(instant, axis=0), 0), alpha)
+        unit = np.where(sizes > 0, sizes, 1.0)
+        rise, rounding = np.diff(potential, prepend=0.0) / unit, 1e-12 * potential / unit
+        curves[POLY_STEP].append(Curve(name, rise, alpha - 1, sizes > 0, rounding))
+        curves[NORMS].append(Curve(name, regret, np.sqrt((alpha - 1) * np.cumsum(sizes))))
+        curves[RANGE].append(Curve(name, regret, np.sqrt((alpha - 1) * experts ** (2 / alpha) * steps)))
+        if math.isclose(alpha, 2 * math.log(experts)):
+            curves[TUNED].append(Curve(name, regret, np.sqrt(math.e * (2 * math.log(experts) - 1) * steps)))
+    for statement in (POLY_STEP, NORMS, RANGE):
+        yield statement.judge(arena.label, curves[statement])
+    yield TUNED.judge(arena.label, curves[TUNED], "its α is not 2 ln N")
+
+
+def _squared_norms(rows: Floats, alpha: float) -> Floats:
+    """Each row is scaled to a largest entry of 1 first, so that no power under- or overflows."""
+    largest = np.abs(rows).max(axis=1, keepdims=True)
+    scaled = np.abs(rows) / np.where(largest > 0, largest, 1.0)
+    squares: Floats = largest[:, 0] ** 2 * (scaled**alpha).sum(axis=1) ** (2 / alpha)
+    return squares
