@@ -1,5 +1,7 @@
 """What there is to say of an account with a learner for each asset."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +13,7 @@ from leaderlab.analysis.exit_orders import ExitFigures
 from leaderlab.analysis.performance import AssetFigures, AssetGuarantee, History, Investing, Performance, RuleFigures
 from leaderlab.analysis.review import Review
 from leaderlab.analysis.summary import Guarantee
-from leaderlab.core.arrays import Floats
+from leaderlab.core.arrays import Floats, Ints
 from leaderlab.engine import loop
 from leaderlab.engine.exits import has_exits
 from leaderlab.engine.investment import AssetGame, Investment
@@ -37,12 +39,20 @@ class InvestmentReview(Review[Investment]):
         scored = zip(plan.universe.assets, counts, strict=True)
         return ExitFigures.of(exits, plan.pool, scored, float(without.books.gains_so_far[-1]))
 
+    def _games(self) -> Iterator[tuple[str, Ints, AssetGame]]:
+        """Of the assets that have a scored step: where those steps begin and the last ends, and the game on them."""
+        universe = self.plan.universe
+        for name, rows, game in zip(universe.names, universe.rows, self.plan.games(), strict=True):
+            if len(rows := rows[game.start :]) > 1 and rows[-1] > self.since:
+                first = int(np.count_nonzero(rows[1:] <= self.since))
+                yield name, rows[first:], game.since(first)
+
     @cached_property
     def expert_weights(self) -> Floats:
         """The mean over the assets that have a bar."""
         sums = np.zeros((len(self.plan.universe.times), len(self.plan.pool)))
-        for game in filter(None, self.plan.games(self.since)):
-            sums[game.rows] += game.weights
+        for _, rows, game in self._games():
+            sums[rows] += game.weights
         shares = pd.DataFrame(sums).div(sums.sum(axis=1), axis=0).ffill().bfill()
         return shares.to_numpy()[-len(self.times) :]
 
@@ -54,19 +64,20 @@ class InvestmentReview(Review[Investment]):
 
     def _own_figures(self, assets: dict[str, AssetFigures]) -> dict[str, Any]:
         plan, books, names, own = self.plan, self.history.books, list(self.plan.pool), self.history.performance()
-        gains, weights, wins = np.zeros((3, len(names)))
+        gains, weights = np.zeros((2, len(names)))
         stakes = plan.sized.scales * np.append(np.zeros(plan.start), (self.whole or self).history.books.equity)
-        for name, game in zip(plan.universe.names, plan.games(self.since), strict=True):
-            if game is not None:
-                assets[name] = replace(assets[name], guarantee=_guarantee(game, names))
-                gains += stakes[game.rows[:-1]] @ game.earned
-                weights += game.weights[:-1].sum(axis=0)
-                wins[game.totals.argmax()] += 1
-        held = [asset.guarantee.bound_held for asset in assets.values() if asset.guarantee]
+        for name, rows, game in self._games():
+            assets[name] = replace(assets[name], guarantee=_guarantee(game, names, is_whole=not self.since))
+            gains += stakes[rows[:-1]] @ _earned(game, plan.terms.least_signal)
+            weights += game.weights[:-1].sum(axis=0)
+        guarantees = [asset.guarantee for asset in assets.values() if asset.guarantee]
+        held, wins = [each.bound_held for each in guarantees], Counter(each.best_expert for each in guarantees)
         no_band = self.beside(plan.targets._replace(bands=plan.targets.bands[:0])).performance()
         uncapped = replace(plan, terms=replace(plan.terms, leverage=np.inf))
         no_cap = self.beside(uncapped.targets, leverage=np.inf).performance()
-        rules = map(RuleFigures, gains.tolist(), (weights / (weights.sum() or 1.0)).tolist(), map(int, wins))
+        rules = map(
+            RuleFigures, gains.tolist(), (weights / (weights.sum() or 1.0)).tolist(), (wins[name] for name in names)
+        )
 
         def cost(without: Performance) -> float | None:
             return None if own.cagr is None or without.cagr is None else without.cagr - own.cagr
@@ -91,12 +102,26 @@ class InvestmentReview(Review[Investment]):
         return {"investing": investing, "guarantee": Guarantee(None, all_held)}
 
 
-def _guarantee(game: AssetGame, names: list[str]) -> AssetGuarantee:
-    found = Guarantee.of(game.tally[[loop.REGRET_BOUND]], game.tally[loop.BREACH])
+def _earned(game: AssetGame, least_signal: float) -> Floats:
+    """Steps × rules: the return that each rule's part of the target made, before costs."""
+    starts, ends = game.closes[:-1, np.newaxis], game.closes[1:, np.newaxis]
+    if game.exit_prices.size:
+        ends = np.where(np.isnan(game.exit_prices[:-1]), ends, game.exit_prices[:-1])
+    parts = game.weights[:-1] * np.maximum(game.signals[:-1], least_signal)
+    return np.asarray(parts * (game.units[:-1, np.newaxis] * (ends - starts)))
+
+
+def _guarantee(game: AssetGame, names: list[str], is_whole: bool) -> AssetGuarantee:
+    """Only a game from its first step has a bound."""
+    tally, totals = game.tallies[-2].copy(), game.gains[:-1].sum(axis=0)
+    if not is_whole:
+        tally[loop.BEST_GAIN], tally[loop.REGRET_BOUND] = totals.max(), np.nan
+        tally[loop.THEOREM_REGRET] = totals.max() - (game.weights[:-1] * game.gains[:-1]).sum()
+    found = Guarantee.of(tally[[loop.REGRET_BOUND]], tally[loop.BREACH])
     return AssetGuarantee(
-        best_expert=names[int(game.totals.argmax())],
-        best_gain=float(game.tally[loop.BEST_GAIN]),
-        regret=float(game.tally[loop.THEOREM_REGRET]),
+        best_expert=names[int(totals.argmax())],
+        best_gain=float(tally[loop.BEST_GAIN]),
+        regret=float(tally[loop.THEOREM_REGRET]),
         regret_bound=found.regret_bound,
         bound_held=found.bound_held,
         next_weights=dict(zip(names, game.weights[-1].tolist(), strict=True)),

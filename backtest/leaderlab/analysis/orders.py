@@ -59,10 +59,8 @@ def next_orders(plan: Plan, books: Books, holdings: Any, lot: float | None, equi
     worth, basis = _worth(books, equity, cash, float(held @ prices))
     notes = np.full(len(held), "", dtype=object)
     if books.ruin is not None or universe.unpriced_end is not None:
-        target, notes[:] = (
-            held,
-            "" if books.ruin is None else "the account has run out" if books.ran_out else "the account is ruined",
-        )
+        target, fate = held, "has run out" if books.ran_out else "is ruined"
+        notes[:] = "" if books.ruin is None else f"the account {fate}"
     else:
         # The backtest sells a closed asset at its last price. A user may not be able to, and must not spend that.
         stuck = np.maximum(held, 0) * ~universe.listed[-1] * (holdings is not None)
@@ -93,8 +91,9 @@ def _waiting_exits(plan: Investment, holdings: Floats, equity: float, lot: float
     rows, scale = [], plan.sized.scales[-1] * equity
     assets = zip(plan.universe.names, plan.universe.listed[-1], holdings, plan.games(), strict=True)
     for name, is_listed, held, game in assets:
-        if is_listed and game and game.levels is not None:
-            rows += exit_orders.waiting(name, plan.experts, scale * game.parts, game.levels, held, lot)
+        if is_listed and len(game.closes) > 1 and game.levels is not None:
+            parts = game.weights[-1] * np.maximum(game.signals[-1], plan.terms.least_signal) * game.units[-1]
+            rows += exit_orders.waiting(name, plan.experts, scale * parts, game.levels, held, lot)
     return exit_orders.as_table(rows)
 
 

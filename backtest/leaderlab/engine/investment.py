@@ -46,6 +46,46 @@ class Sized(NamedTuple):
     """At each bar, the account's weight in an asset over its unscaled one."""
 
 
+class AssetGame(NamedTuple):
+    """One asset's learner. Its gains are returns, on the asset's part of the equity.
+
+    From `closes` on, the fields have a row for each of its bars from `start`. The next assets overwrite them.
+    """
+
+    start: int
+    exits: Any
+    """Those of the learner's blend, by its steps."""
+    levels: Floats | None
+    """`Exited.levels`."""
+    closes: Floats
+    units: Floats
+    widths: Floats
+    variances: Floats
+    tallies: Floats
+    """They end with the position."""
+    signals: Floats
+    exit_prices: Floats
+    weights: Floats
+    gains: Floats
+
+    def since(self, step: int) -> "AssetGame":
+        return AssetGame(self.start + step, self.exits, self.levels, *(table[step:] for table in self[3:]))
+
+
+class _Laid(NamedTuple):
+    """Some assets in the lanes of tables by bar. Each is moved so that its warm-up ends at the `first`."""
+
+    starts: Ints
+    counts: Ints
+    first: int
+    closes: Floats
+    units: Floats
+    widths: Floats
+    signals: Floats
+    exited: Exited | None
+    game_data: tuple[Any, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Investment(Plan):
     pool: dict[str, Expert]
@@ -75,21 +115,21 @@ class Investment(Plan):
         """The asset's own bar from which it may be held."""
         return 0 if self.earliest is None else int(np.searchsorted(self.universe.rows[place], self.earliest[place]))
 
+    def _targets_with(self, pool: dict[str, Expert], learner: Learner | None = None) -> Targets:
+        """Those of other rules, which join each asset when this plan does."""
+        return replace(self, pool=pool, learner=learner or self.learner, earliest=self.targets.joined).targets
+
     def only(self, pool: dict[str, Expert]) -> Targets:
-        """The targets of one rule, which joins each asset when this plan does."""
-        return replace(self, pool=pool, learner=as_learner("uniform"), earliest=self.targets.joined).targets
+        return self._targets_with(pool, as_learner("uniform"))
 
     def without_exits(self) -> Targets:
-        """With each rule as it is without them."""
-        plain = {name: bare(rule) for name, rule in self.pool.items()}
-        return replace(self, pool=plain, earliest=self.targets.joined).targets
+        return self._targets_with({name: bare(rule) for name, rule in self.pool.items()})
 
     def one_bar_late(self) -> tuple[Targets, str]:
         """Exits count from the late entry, and still act at once."""
         if not has_exits(self.pool):
             return super().one_bar_late()
-        late: dict[str, Expert] = {name: Late(rule) for name, rule in self.pool.items()}
-        return replace(self, pool=late, earliest=self.targets.joined).targets, self.terms.fill
+        return self._targets_with({name: Late(rule) for name, rule in self.pool.items()}), self.terms.fill
 
     def alone(self) -> Iterator[tuple[Universe, Targets]]:
         return ((self.universe, self.only({name: rule})) for name, rule in self.pool.items())
@@ -111,8 +151,8 @@ class Investment(Plan):
         sizer = Sizer(self, learners, _MOST_CELLS_IN_RERUNS)
         return lambda copies, _: ([each.targets for each in by_learner] for by_learner in sizer.sized(copies))
 
-    def games(self, since: int = 0) -> Iterator["AssetGame | None"]:
-        return Sizer(self, [self.learner]).games(since)
+    def games(self) -> Iterator[AssetGame]:
+        return (game for (game,) in Sizer(self, [self.learner]).games([self.universe], explain=True))
 
     def primed(self, learner: Learner) -> Learner:
         if self.fpl_prior:
@@ -145,41 +185,6 @@ def years_known(universe: Universe, given: float | None) -> list[Floats]:
     return [known[key] for key in keys]
 
 
-class AssetGame(NamedTuple):
-    """One asset's learner. Its figures are sums of returns, on the asset's part of the equity."""
-
-    tally: Floats
-    totals: Floats
-    weights: Floats
-    """At each of `rows`. They are overwritten by the next assets."""
-    earned: Floats
-    """Own steps × rules: the return that each rule's part of the target made, before costs."""
-    rows: Ints
-    """Where those steps begin, and the last one ends."""
-    parts: Floats
-    """The shares of each rule's part of the last target, for an equity of 1 and before the book is scaled."""
-    levels: Floats | None
-    """`Exited.levels`."""
-
-
-class _Played(NamedTuple):
-    """One lane of the tables, from the end of its warm-up. They are overwritten by the next assets."""
-
-    start: int
-    closes: Floats
-    units: Floats
-    widths: Floats
-    variances: Floats
-    signals: Floats
-    record: Floats
-    weights: Floats
-    gains: Floats
-    exited: tuple[Floats, Floats] | None
-    """`Exited.prices`, as steps × rules, and `levels`."""
-    exits: Any
-    """Those of the learner's blend, by its steps."""
-
-
 def _width_for(plan: Investment, learners: Sequence[Learner], most_cells: int) -> int:
     fits = len(plan.pool) * (max(map(len, plan.universe.rows)) + 1) <= most_cells
     return LANES if fits and all(map(is_compiled, learners)) else 1
@@ -192,7 +197,6 @@ class Sizer:
         self.universe, self.plan, self.width = plan.universe, plan, _width_for(plan, learners, most_cells)
         self._rules = {name: expert.as_signal() for name, expert in plan.pool.items()}
         self._longest = max(map(len, plan.universe.assets)) + 1
-        self._least = 0.0 if plan.terms.long_only else -np.inf
         self._exits = None
         if has_exits(plan.pool):
             self._exits = ExitPlayer(plan.pool, self._longest, self.width, plan.terms.at_open)
@@ -233,122 +237,82 @@ class Sizer:
                     starts[lane] = max(starts[lane], warm_up_of(name, positions, bars))
         return signals, starts
 
-    def _exited(
-        self, places: Sequence[int], assets: Sequence[Bars], closes: Floats, starts: Ints, signals: Floats
-    ) -> Exited | None:
-        if self._exits is None:
-            return None
-        return self._exits.play(assets, closes, np.maximum(starts, [*map(self.plan.first_bar, places)]), signals)
-
-    def _play(self, places: Sequence[int], assets: Sequence[Bars], explain: bool) -> list[Iterator[_Played]]:
-        """For each learner, the lanes in turn."""
-        plan, costs, experts = self.plan, self._costs, len(self._rules)
-        owners = [*places, *[places[0]] * (self.width - len(places))]
-        lengths = np.array([len(bars) for bars in assets])
-        bars = int(lengths.max()) + 1
+    def _lay(self, places: Sequence[int], assets: Sequence[Bars]) -> _Laid:
+        plan, lengths = self.plan, np.array([len(bars) for bars in assets])
+        bars, owners = int(lengths.max()) + 1, [*places, *[places[0]] * (self.width - len(places))]
         closes = self._lanes("closes", [each.close for each in assets], bars)
         opens = self._lanes("opens", [each.open for each in assets], bars) if plan.terms.at_open else closes[:0]
-        signals, starts = self._signals(places, assets, closes)
-        exited = self._exited(places, assets, closes, starts, signals)
-        units, widths = self._table("units", bars), self._table("widths", bars)
         years = self._lanes("years", [plan.years[place] for place in places], bars)
-        aims = (
-            plan.risk or 0.0,
-            plan.terms.leverage,
-            in_lanes(np.cbrt(costs.fees + costs.slippage)[np.newaxis, owners].copy()),
-        )
+        signals, starts = self._signals(places, assets, closes)
+        joins = np.maximum(starts, [*map(plan.first_bar, places)])
+        exited = self._exits.play(assets, closes, joins, signals) if self._exits else None
+
+        units, widths = self._table("units", bars), self._table("widths", bars)
+        roots = np.cbrt(self._costs.fees + self._costs.slippage)[np.newaxis, owners].copy()
+        aims = plan.risk or 0.0, plan.terms.leverage, in_lanes(roots)
         size_by_volatility(in_lanes(closes), in_lanes(years), *aims, in_lanes(units), in_lanes(widths))
-        counts = np.maximum(lengths - starts, 0)
+
+        counts, first = np.maximum(lengths - starts, 0), min(int(starts.min()), bars - 2)
         signals[..., np.flatnonzero(counts == 0)] = 0.0
-        first = min(int(starts.min()), bars - 2)
-        for lane in np.flatnonzero((starts > first) & (counts > 0)).tolist():  # all lanes must start at one step
+        for lane in np.flatnonzero((starts > first) & (counts > 0)).tolist():
             for table in (closes, opens, units, widths, *signals, *(exited.by_bar() if exited else ())):
                 table[first : first + counts[lane], lane] = table[starts[lane] : lengths[lane], lane]
-        steps = max(int(counts.max()), 1)  # one past the last bar, whose position is the next target
-        rates = np.ascontiguousarray(costs.rates[:, owners])
-        sized_rules = in_lanes(signals), in_lanes(units), self._least
+
+        sized_rules = in_lanes(signals), in_lanes(units), plan.terms.least_signal
+        rates = np.ascontiguousarray(self._costs.rates[:, owners])
         data: tuple[Any, ...] = in_lanes(closes[first:]), sized_rules, first, in_lanes(rates)
         data += (in_lanes(opens[first:]),) if plan.terms.at_open else ()
         data += (in_lanes(exited.prices), in_lanes(np.zeros((1, self.width)))) if exited else ()
-        figures = loop.POSITION + 1 if explain else 1  # the last is the position
+        return _Laid(starts, counts, first, closes, units, widths, signals, exited, data)
 
-        def learn(number: int, playing: Loop) -> Iterator[_Played]:
-            variances = self._table(f"variances {number}", steps)
-            record = self._table(f"{figures} figures {number}", steps, figures).reshape(-1, steps, self.width)
-            weights, gains = (
-                self._table(name, (steps + 1) * is_kept, experts).reshape(-1, experts, self.width)
-                for name, is_kept in (("weights", explain or bool(exited)), ("gains", explain))
-            )
-            playing.restart()
-            playing.advance(
-                (data, in_lanes(variances)),
-                np.arange(1, steps + 1),
-                in_lanes(record),
-                all_weights=in_lanes(weights),
-                all_gains=in_lanes(gains),
-                first_figure=loop.POSITION + 1 - figures,
-            )
-            exits = [NO_EXITS] * self.width
-            if exited:
-                exits = exits_of_blend(signals, exited, first, weights, self._least, units[first : first + steps])
-            for lane, count in enumerate(counts.tolist()):
-                own = slice(first, first + count), lane
-                learned = record[:, :count, lane], weights[:count, :, lane], gains[:count, :, lane]
-                sizes = closes[own], units[own], widths[own], variances[:count, lane]
-                left = exited and (exited.prices[:, *own].T, exited.levels[..., lane])
-                yield _Played(
-                    starts.item(lane),
-                    *sizes,
-                    signals[:, *own].T,
-                    *learned,
-                    left,
-                    exits[lane][: np.searchsorted(exits[lane]["bar"], count)],
-                )
+    def _learn(self, learner: int, laid: _Laid, explain: bool) -> Iterator[AssetGame]:
+        """Only to `explain` does it keep the weights, the gains and more of the tally than the position."""
+        first, exited, experts = laid.first, laid.exited, len(self._rules)
+        steps = max(int(laid.counts.max()), 1)  # one past the last bar, whose position is the next target
+        figures = loop.POSITION + 1 if explain else 1
+        variances = self._table(f"variances {learner}", steps)
+        record = self._table(f"record {learner}", steps, figures).reshape(-1, steps, self.width)
+        weights, gains = (
+            self._table(name, (steps + 1) * is_kept, experts).reshape(-1, experts, self.width)
+            for name, is_kept in (("weights", explain or bool(exited)), ("gains", explain))
+        )
+        self._loops[learner].restart()
+        self._loops[learner].advance(
+            (laid.game_data, in_lanes(variances)),
+            np.arange(1, steps + 1),
+            in_lanes(record),
+            all_weights=in_lanes(weights),
+            all_gains=in_lanes(gains),
+            first_figure=loop.POSITION + 1 - figures,
+        )
+        exits, exit_prices = [NO_EXITS] * self.width, exited.prices if exited else laid.signals[:0]
+        if exited:
+            units = laid.units[first : first + steps]
+            exits = exits_of_blend(laid.signals, exited, first, weights, self.plan.terms.least_signal, units)
+        tables = [laid.closes[first:], laid.units[first:], laid.widths[first:], variances, record.swapaxes(0, 1)]
+        tables += [laid.signals.swapaxes(0, 1)[first:], exit_prices.swapaxes(0, 1)[first:], weights, gains]
+        for lane, count in enumerate(laid.counts.tolist()):
+            own = exits[lane][: np.searchsorted(exits[lane]["bar"], count)]
+            levels = exited.levels[..., lane] if exited else None
+            yield AssetGame(laid.starts.item(lane), own, levels, *(table[:count, ..., lane] for table in tables))
 
-        return [learn(*each) for each in enumerate(self._loops)]
-
-    def _each(self, universes: Sequence[Universe], explain: bool) -> Iterator[tuple[_Played, ...]]:
-        """For each asset of each universe, every learner's game."""
+    def games(self, universes: Sequence[Universe], explain: bool) -> Iterator[tuple[AssetGame, ...]]:
+        """For each asset of each universe, every learner's."""
         jobs = [job for universe in universes for job in enumerate(universe.assets)]
         for first in range(0, len(jobs), self.width):
-            places, assets = zip(*jobs[first : first + self.width], strict=True)
-            yield from zip(*self._play(places, assets, explain), strict=True)
+            laid = self._lay(*zip(*jobs[first : first + self.width], strict=True))
+            yield from zip(*(self._learn(learner, laid, explain) for learner in range(len(self._loops))), strict=True)
 
     def sized(self, universes: Sequence[Universe]) -> Iterator[list[Sized]]:
         """For each universe, every learner's."""
-        played = self._each(universes, False)
+        played = self.games(universes, explain=False)
         for universe in universes:
             books = [Book(self.plan, universe) for _ in self._loops]
             for place, games in enumerate(islice(played, len(universe.names))):
-                for book, own in zip(books, games, strict=True):
-                    by_step = own.closes, own.units, own.widths, own.record[-1], own.variances
-                    book.add(place, own.start, by_step, own.exits)
+                for book, game in zip(books, games, strict=True):
+                    by_step = game.closes, game.units, game.widths, game.tallies[:, -1], game.variances
+                    book.add(place, game.start, by_step, game.exits)
             yield [book.sized() for book in books]
-
-    def games(self, since: int = 0) -> Iterator[AssetGame | None]:
-        """Each asset's game over the steps that end after row `since`, or None if it has had none.
-
-        Only a game from row 0 has a bound.
-        """
-        for place, (played,) in enumerate(self._each([self.universe], True)):
-            rows = self.universe.rows[place][played.start :]
-            if len(rows) < 2 or rows[-1] <= since:
-                yield None
-                continue
-            first = int(np.count_nonzero(rows[1:] <= since))
-            steps, tally = slice(first, -1), played.record[:, -2].copy()
-            weights, gains = played.weights[steps], played.gains[steps]
-            starts, ends = played.closes[steps, np.newaxis], played.closes[first + 1 :, np.newaxis]
-            if exited := played.exited:
-                ends = np.where(np.isnan(exited[0][steps]), ends, exited[0][steps])
-            signals = np.maximum(played.signals[first:], self._least)
-            earned = weights * signals[:-1] * (played.units[steps, np.newaxis] * (ends - starts))
-            parts = played.weights[-1] * signals[-1] * played.units[-1]
-            totals = gains.sum(axis=0)
-            if since:
-                tally[loop.BEST_GAIN], tally[loop.REGRET_BOUND] = totals.max(), np.nan
-                tally[loop.THEOREM_REGRET] = totals.max() - (weights * gains).sum()
-            yield AssetGame(tally, totals, played.weights[first:], earned, rows[first:], parts, exited and exited[1])
 
 
 class Book:

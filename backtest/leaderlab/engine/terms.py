@@ -84,6 +84,10 @@ class Terms:
     def at_open(self) -> bool:
         return self.fill == "next-open"
 
+    @property
+    def least_signal(self) -> float:
+        return 0.0 if self.long_only else -np.inf
+
     def universe(self, prices: Any, options: Options, extras: Extras, experts: Mapping[str, Expert]) -> Universe:
         """The prices, with as much of their bars as these terms and experts need."""
         are_read = any(each.reads_bars for each in experts.values())

@@ -123,16 +123,9 @@ class RuleGrid:
 
     def tallies(self, carry: Carry, marks: Ints, skipped: int) -> Iterator[tuple[Ints, Floats]]:
         """Some rules' places, and their tallies as figures × rules. Then the next ones'."""
-        universe, terms, assets, fits_lanes = (
-            self.universe,
-            self.terms,
-            len(self.universe.names),
-            self.terms.broker.is_proportional,
-        )
-        tape, figures = (
-            Tape.of(universe.assets, self.starts, terms.at_open, self.recipes.has_exits),
-            SUMS + 2 * len(marks),
-        )
+        universe, terms, assets = self.universe, self.terms, len(self.universe.names)
+        fits_lanes, figures = terms.broker.is_proportional, SUMS + 2 * len(marks)
+        tape = Tape.of(universe.assets, self.starts, terms.at_open, self.recipes.has_exits)
         limits = terms.leverage, terms.long_only, False, terms.broker.tariff(universe.names, np.ones(assets))
         given = tuple(tape), tuple(Course.of(universe, tape, self.joined, terms, carry)), limits, (marks, skipped)
 
@@ -161,7 +154,7 @@ class RuleGrid:
         space = *map(in_lanes, tables), tape.space()[-1]
         fill_signals(batch.bank, batch.blocks([block]), 0, tuple(tape), 0, tape.market.shape[1], space)
         signals, prices, reasons = tables[:, np.newaxis]
-        by_asset, least, plan = [], 0.0 if self.terms.long_only else -np.inf, self._invested({})
+        by_asset, least, plan = [], self.terms.least_signal, self._invested({})
         for begin, end, start, _ in tape.spans.tolist():
             closes, exits = tape.market[-1, begin + start : end], [NO_EXITS] * WIDTH
             units = np.repeat(1 / closes[:, np.newaxis], WIDTH, axis=1)
@@ -193,10 +186,8 @@ class RuleGrid:
         tape = Tape.of([bars], [start], self.terms.at_open, self.recipes.has_exits)
         count, tables = len(bars) - start, 3 if tape.has_exits else 1
         steps = min(count, max(_CELLS_IN_WINDOW // (rules * (tables + 2 * tape.has_exits)), 1))
-        window, games = (
-            np.empty((tables, rules, steps + 2)),
-            [_Game(self, place, each, tape, steps) for each in learners],
-        )
+        window = np.empty((tables, rules, steps + 2))
+        games = [_Game(self, place, each, tape, steps) for each in learners]
         batch, since = self._batch_with(place, range(min(start + steps + 1, len(bars)))), 0
         memory = table_of_lanes(len(batch.places), MEMORY, width=WIDTH)
 
@@ -251,7 +242,7 @@ class _Game:
             self._opens[-1] = self._opens[-2]
         self._units, count = 1 / np.append(self._closes[0], self._closes), len(self._closes) - 1
         self._rates = np.ascontiguousarray(terms.broker.costs(grid.universe.names).rates[:, place])
-        self._least, self._left, self._exits = 0.0 if terms.long_only else -np.inf, np.zeros(1), [NO_EXITS]
+        self._least, self._left, self._exits = terms.least_signal, np.zeros(1), [NO_EXITS]
         self._loop = Loop(learner, sizing_game(terms.at_open, tape.has_exits), rules)
         self._record, self._variances = np.empty((loop.POSITION + 1, count)), np.empty(count)
         self._weights = np.empty(((steps + 1) * tape.has_exits, rules))
