@@ -27,6 +27,8 @@ _MOST_ON_STACK = 256
 
 NO_ROWS: Floats = np.empty((0, 0))
 ALL_AWAKE = np.empty((0, 0), np.bool_)
+_Call = tuple[tuple[Any, ...], tuple[int, int, int]]
+"""The arrays and the numbers that `Loop.advance` is given."""
 
 
 @dataclass(frozen=True)
@@ -145,24 +147,8 @@ def _note(tally: Row, record: Table, mark: int, first: int, figures: int) -> Non
 
 def _loop_of(prepare: Any, settle: Any) -> Any:
     @step_kernel
-    def loop(
-        decide: Any,
-        update: Any,
-        experts: int,
-        is_plain: bool,
-        state: Row,
-        memory: Row,
-        data: Any,
-        marks: Ints,
-        record: Table,
-        awake: Any,
-        draws: Floats,
-        delay: int,
-        all_weights: Table,
-        all_gains: Table,
-        first: int,
-        first_figure: int,
-    ) -> None:
+    def loop(decide: Any, update: Any, experts: int, is_plain: bool, state: Row, memory: Row, call: _Call) -> None:
+        (data, marks, record, awake, draws, all_weights, all_gains), (delay, first, first_figure) = call
         tally, totals, regrets, learned, plan, weights, held, gains, feedback, frictions = parts(memory, experts)
         rows = 0 if is_plain else len(all_weights)
         sleepy, drawn = not is_plain and len(awake) > 0, not is_plain and len(draws) > 0
@@ -218,29 +204,11 @@ def _fused_loop_of(game: Game, decide: Any, update: Any, experts: int, states: i
     loop = _compiled_loop_of(game.prepare, game.settle)
 
     @step_kernel
-    def fused(state: Row, memory: Row, rest: tuple[Any, ...]) -> None:
+    def fused(state: Row, memory: Row, call: _Call) -> None:
         near_state, near_memory = scratch(states, state), scratch(cells, state)
         copy(state, near_state)
         copy(memory, near_memory)
-        data, marks, record, awake, draws, _, empty, _, _, _ = rest
-        loop(
-            decide,
-            update,
-            experts,
-            True,
-            near_state,
-            near_memory,
-            data,
-            marks,
-            record,
-            awake,
-            draws,
-            0,
-            empty,
-            empty,
-            0,
-            0,
-        )
+        loop(decide, update, experts, True, near_state, near_memory, (call[0], (0, 0, 0)))
 
     return fused
 
@@ -291,37 +259,28 @@ class Loop:
         """
         if all_weights is None and delay:
             all_weights = in_lanes(table_of_lanes(delay + 1, self._experts, width=self.width))
-        tables = (
-            self._no_table if all_weights is None else all_weights,
-            self._no_table if all_gains is None else all_gains,
-        )
-        arguments: tuple[Any, ...]
-        arguments = (self._experts, False, *self._own_rows, data, marks, record, awake, draws, delay, *tables)
-        arguments += (first, first_figure)
+        all_weights = self._no_table if all_weights is None else all_weights
+        all_gains = self._no_table if all_gains is None else all_gains
+        call = (data, marks, record, awake, draws, all_weights, all_gains), (delay, first, first_figure)
         if self._call is None:
-            self._call = self._prepared(arguments)
-        self._call(*arguments)
+            self._call = self._prepared(call)
+        self._call(*self._own_rows, call)
 
-    def _prepared(self, arguments: tuple[Any, ...]) -> Callable[..., None]:
-        assert all(each.flags.c_contiguous for each in (*arguments, *arguments[4]) if isinstance(each, np.ndarray))
-        game, decide, update = self._game, self.decide, self._update
+    def _prepared(self, call: _Call) -> Callable[..., None]:
+        assert all(each.flags.c_contiguous for each in (*call[0], *call[0][0]) if isinstance(each, np.ndarray))
+        game, rule, arguments = self._game, (self.decide, self._update), (*self._own_rows, call)
         if not self._is_compiled:
-            in_python = _loop_of(game.prepare, game.settle).py_func
-            return partial(inlined(in_python), decide, update)
-        key = game, decide, update, self.width, self._fuse and (self._experts, len(self.state), len(self.memory))
-        if key not in _ENTRIES:
-            _ENTRIES[key] = _entry(*key, arguments)
-        return _ENTRIES[key]
-
-
-def _entry(
-    game: Game, decide: Any, update: Any, width: int, sizes: Any, arguments: tuple[Any, ...]
-) -> Callable[..., None]:
-    if sizes:
-        call = by_pointer(_fused_loop_of(game, decide, update, *sizes), [], (*arguments[2:4], arguments[4:]))
-        return lambda *given: call(given[2], given[3], given[4:])
-    rule = list(zip((decide, update), signatures(width), strict=True))
-    return by_pointer(_compiled_loop_of(game.prepare, game.settle), rule, arguments)
+            return partial(inlined(_loop_of(game.prepare, game.settle).py_func), *rule, self._experts, False)
+        sizes = self._experts, len(self.state), len(self.memory)
+        if (key := (game, rule, self.width, self._fuse and sizes)) not in _ENTRIES:
+            if self._fuse:
+                _ENTRIES[key] = by_pointer(_fused_loop_of(game, *rule, *sizes), [], arguments)
+            else:
+                callees = list(zip(rule, signatures(self.width), strict=True))
+                _ENTRIES[key] = by_pointer(
+                    _compiled_loop_of(game.prepare, game.settle), callees, (0, False, *arguments)
+                )
+        return _ENTRIES[key] if self._fuse else partial(_ENTRIES[key], self._experts, False)
 
 
 def is_compiled(learner: Learner) -> bool:

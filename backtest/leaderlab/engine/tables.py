@@ -112,8 +112,8 @@ class Lineup:
         return weights
 
 
-def play_table(player: Player, gains: Floats, awake: Any = ALL_AWAKE, delay: int = 0) -> Run:
-    return play_columns(player, TABLE, (gains,), (), awake, delay, first_is_gains=True)
+def play_table(player: Player, gains: Floats, awake: Any = ALL_AWAKE) -> Run:
+    return play_columns(player, TABLE, (gains,), (), awake, first_is_gains=True)
 
 
 def play_columns(
