@@ -9,7 +9,7 @@ import numpy as np
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.replays import Replays
 from leaderlab.engine.trades import Trades
-from leaderlab.engine.trading import Costs, Strategy
+from leaderlab.engine.trading import Strategy
 
 _DOUBLING_FEES = np.append(0.0, 0.5 / 2.0 ** np.arange(14, -1, -1))  # from 0.3 basis points
 _POINTS = 13
@@ -36,11 +36,10 @@ def _gains_at(replays: Replays, strategy: Strategy, fees: Floats) -> Floats:
 
 def sweep_fees(trades: Trades) -> FeeSweep:
     strategy = trades.strategy
-    rerun, charged = (
-        partial(_gains_at, Replays.of(trades).on_the_same_prices(), strategy),
-        strategy.costs.fees,
-    )
-    free, per_fee = _as_traded(trades, strategy.costs)
+    rerun, charged = partial(_gains_at, Replays.of(trades).on_the_same_prices(), strategy), strategy.costs.fees
+    gains, paid = trades.net_gains(replace(strategy.costs, fees=0.0))
+    paid_in_full = trades.net_gains(replace(strategy.costs, fees=1.0))[1]
+    free, per_fee = float(gains.sum()), float((paid_in_full - paid).sum())
     as_traded = free / per_fee if 0 < free < per_fee else None
     break_even = _first_zero(rerun, _DOUBLING_FEES, rerun(_DOUBLING_FEES))
     widest = max(break_even or 0.0, as_traded or 0.0) or 0.002 / 1.5
@@ -51,13 +50,6 @@ def sweep_fees(trades: Trades) -> FeeSweep:
     before = fees < (break_even or np.inf) * (1 - 1e-3)
     earlier = _first_zero(rerun, fees[before], gains[before])
     return FeeSweep(fees, gains, earlier or break_even, free - per_fee * fees, as_traded)
-
-
-def _as_traded(trades: Trades, costs: Costs) -> tuple[float, float]:
-    """The positions' gain with no fee, and what each unit of fee takes from it."""
-    gains, paid = trades.net_gains(replace(costs, fees=0.0))
-    paid_in_full = trades.net_gains(replace(costs, fees=1.0))[1]
-    return float(gains.sum()), float((paid_in_full - paid).sum())
 
 
 def _first_zero(rerun: Callable[[Floats], Floats], fees: Floats, gains: Floats) -> float | None:

@@ -201,9 +201,8 @@ def capital_needed(trades: Trades) -> float:
     """The least capital whose equity pays for every fill and covers the value then held, long or short."""
     gain = np.cumsum(trades.run.step_gains)
     held = trades.position[: len(gain)]
-    at_fill = np.append(0.0, gain[:-1]) + np.append(trades.carried, trades.left[:-1]) * (
-        trades.fills - trades.prices[:-1]
-    )
+    before = np.append(trades.carried, trades.left[:-1])
+    at_fill = np.append(0.0, gain[:-1]) + before * (trades.fills - trades.prices[:-1])
     needed = (np.abs(held * trades.fills) + trades.run.step_costs - at_fill).max()
     fills = trades.journal if len(trades.exits) else trades.journal[:0]
     spent = trades.carried * trades.prices[0] + np.cumsum(fills["shares"] * fills["price"] + fills["cost"])

@@ -76,8 +76,6 @@ class Drawdown(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
-    """Books, with the times of their bars."""
-
     times: pd.Index
     books: Books
     carry: Carry
@@ -293,8 +291,6 @@ class StrategyFigures:
 
 @dataclass(frozen=True)
 class Choosing:
-    """What portfolio strategies add."""
-
     experts: dict[str, StrategyFigures]
     ranking: list[str]
     best_expert: str

@@ -98,9 +98,6 @@ class Review(ABC, Generic[_Plan]):
             books = keep_books(universe, targets, replace(terms, capital=equity), carry.since(self.skipped))
         return replace(self.history, books=books)
 
-    def _final_equity(self, **changes: Any) -> float:
-        return float(self.beside(self.plan.targets, **changes).books.equity[-1])
-
     def held(self, universe: Universe, joined: Ints, is_scaled: bool = False) -> Targets:
         """Buying and holding. Where orders are rounded, each would leave a next one to make, so it trades seldom."""
         plan, held = self.plan, buy_and_hold(universe, joined)
@@ -193,7 +190,10 @@ class Review(ABC, Generic[_Plan]):
         universe, terms, history, assets = self.plan.universe, self.plan.terms, self.history, self._assets()
         books, carry, data, own = history.books, history.carry, universe.origin.facts, history.performance()
         orders, capital = np.abs(books.fills["shares"] * books.fills["price"]), books.capital
-        plain, on_benchmark = terms.broker.proportional, self.benchmark.notes if self.benchmark else []
+        plain = (
+            None if terms.broker.is_proportional else self.beside(self.plan.targets, broker=terms.broker.proportional)
+        )
+        on_benchmark = self.benchmark.notes if self.benchmark else []
         on_rates = findings_on({"rate": terms.rate} if carry.unit else None, self.times, is_rate=True)
         return AccountSummary(
             learner=self.plan.learner.spec,
@@ -222,7 +222,7 @@ class Review(ABC, Generic[_Plan]):
             lookahead=self.lookahead,
             trades=self.blotter.figures(),
             broker=terms.broker,
-            equity_at_plain_costs=None if terms.broker.is_proportional else self._final_equity(broker=plain),
+            equity_at_plain_costs=float(plain.books.equity[-1]) if plain else None,
             deposit=None if isinstance(terms.deposit, pd.Series) else terms.deposit,
             paid_in=float(books.flows.clip(0).sum()),
             paid_out=float(-books.flows.clip(None, 0).sum()),

@@ -186,10 +186,8 @@ class Turnover:
             change = run.followed[: len(prices), place] * (shares - np.append(before, left[:-1]))
             experts_costs += float(costs.of_trades(prices, change).sum())
             net_change += change
-        netted, of_exits = (
-            float(costs.of_trades(prices, net_change).sum()),
-            fills["cost"][fills["when"] == IN_BAR].sum(),
-        )
+        netted = float(costs.of_trades(prices, net_change).sum())
+        of_exits = fills["cost"][fills["when"] == IN_BAR].sum()
         return cls(
             gross_gain=float(trades.net_gains(Costs())[0].sum()),
             experts_costs=experts_costs + float(of_exits),
@@ -202,8 +200,6 @@ class Turnover:
 
 @dataclass(frozen=True)
 class Trading:
-    """What a backtest adds."""
-
     turnover: Turnover
     trades: TradeFigures
     exits: ExitFigures | None
@@ -251,8 +247,6 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Forecasting:
-    """What a game of forecasts adds."""
-
     loss: str
     mean_loss: float
     best_mean_loss: float
@@ -303,7 +297,6 @@ class Figures:
 
     @property
     def memoryless(self) -> bool:
-        """Whether the prices are known to have no memory."""
         return self.is_simulated and self.data.get("hurst") == 0.5
 
     @property
@@ -329,9 +322,8 @@ class Figures:
     def _flattened(self, figures: dict[str, Any]) -> dict[str, Any]:
         flat: dict[str, Any] = {}
         for key, value in figures.items():
-            flat |= (
-                self._flattened(value or {}) if key in ("guarantee", "concentration", *self._groups) else {key: value}
-            )
+            is_group = key in ("guarantee", "concentration", *self._groups)
+            flat |= self._flattened(value or {}) if is_group else {key: value}
         return flat
 
     def _keyed(self, figures: dict[str, Any]) -> dict[str, Any]:

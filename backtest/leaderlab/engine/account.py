@@ -363,15 +363,10 @@ def keep_books(
     orders = min(len(targets.rows) + IDLE_BARS * flows, len(closes)) + flows + 1
     most_halts, counts = closes.size // IDLE_BARS, np.zeros(3, np.int64)
     fills, undone = np.empty((orders * assets + most_halts + len(exits)) * with_fills, FILL), np.empty((most_halts, 5))
+    bands = targets.bands[due] if len(targets.bands) else _NO_BAND
     debt = _keep(
         (closes, opens, universe.listed[first:], carry.interest, terms.borrow * carry.years, carry.flows),
-        (
-            targets.rows[due] - first,
-            targets.weights[due],
-            targets.bands[due] if len(targets.bands) else _NO_BAND,
-            exits,
-            first,
-        ),
+        (targets.rows[due] - first, targets.weights[due], bands, exits, first),
         terms.capital,
         limits_of(targets, terms, universe, np.zeros(assets)),
         (skipped, rebased, flows + len(exits) > 0),

@@ -150,11 +150,8 @@ def play_exits(
                 kept[place] = where((spans[1] == bar) & (side != 0) & (abs(level) < np.inf), level, kept[place])
 
         one, other, age = side * highs[later], side * lows[later], age + 1.0
-        best, is_low, is_high = (
-            larger(larger(one, other), best),
-            smaller(one, other) <= stop + near,
-            larger(one, other) >= target - near,
-        )
+        high, low = larger(one, other), smaller(one, other)
+        best, is_low, is_high = larger(high, best), low <= stop + near, high >= target - near
         reason, price, leaves = 0.0, np.nan, (is_low | is_high | (age >= settings[9])) & (side != 0)
         if anywhere(leaves):
             first, leaves = side * firsts[later], leaves & (spans[1] > bar)
@@ -162,10 +159,8 @@ def play_exits(
             reason = where(is_low, where(is_high, _BOTH, STOP), where(is_high, TARGET, TIME))
             reason = where(leaves, where(gaps_down, STOP, where(gaps_up, TARGET, reason)), 0.0)
             price = where(is_low, stop, where(is_high, target, np.nan)) + 0.0 * first
-            price, side = (
-                where(leaves, side * where(gaps_down | gaps_up, first, price), np.nan),
-                where(leaves, 0.0, side),
-            )
+            price = where(leaves, side * where(gaps_down | gaps_up, first, price), np.nan)
+            side = where(leaves, 0.0, side)
         reasons[at], prices[at] = reason, price
     kept[3], kept[4], kept[5], kept[6], kept[7], kept[8] = side, asked, reason, best, atr, age
     kept[9], kept[10], kept[11] = floor, target, near
@@ -182,10 +177,8 @@ def exits_of_blend(
     counts, (_, experts, width) = np.zeros(units.shape, np.int32), weights.shape
     _count_leaving(exited.reasons.reshape(experts, -1), first * width, counts.reshape(-1))
     starts = np.append(0, np.cumsum(counts.sum(axis=0)))
-    exits, tables = (
-        np.empty(starts[-1], EXIT),
-        (positions, exited.prices, exited.reasons, weights, units, exited.opens),
-    )
+    exits = np.empty(starts[-1], EXIT)
+    tables = positions, exited.prices, exited.reasons, weights, units, exited.opens
     _blend(tables, first, least, counts, np.empty((3, experts)), exits, ends := starts[:-1].copy())
     return [exits[start:end] for start, end in zip(starts, ends, strict=False)]
 
@@ -246,11 +239,8 @@ def _note_exit(exits: Any, count: int, follows: bool, leaves: tuple[Any, ...], o
     (bar, price, code), (shares, keep, add), last = leaves, order, exits[max(count - 1, 0)]
     reason = STOP if code == _BOTH else int(code)
     if follows and last["price"] == price and last["reason"] == reason and last["shares"] * shares > 0:
-        last["shares"], last["keep"], last["add"] = (
-            last["shares"] + shares,
-            last["keep"] * keep,
-            last["add"] * keep + add,
-        )
+        last["shares"] += shares
+        last["keep"], last["add"] = last["keep"] * keep, last["add"] * keep + add
         last["touched_both"] |= code == _BOTH
         return False
     new = exits[count]

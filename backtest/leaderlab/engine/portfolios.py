@@ -175,7 +175,6 @@ class Portfolios(Allocation):
         return Work(cells // LANES, is_native, any(each.reads_bars for each in strategies), calls)
 
     def on(self, copy: Universe, carry: Carry) -> Self:
-        """The same strategies on a copy of the prices."""
         panel, kept = Panel.of(copy, self.assets, self.due), _places(copy, self.assets)
 
         def trades_of(name: str, real: Sleeve) -> Stated:

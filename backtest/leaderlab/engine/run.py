@@ -133,11 +133,13 @@ class Run:
         """The share held in each expert: the weights, or all of the drawn expert."""
         return self.player.follow(self.weights) if self.drawn is None else self.drawn
 
+    def per_volume(self, figure: Floats) -> Floats:
+        return np.asarray(figure / np.where(self.volume > 0, self.volume, 1.0))
+
     @cached_property
     def deviation(self) -> Floats:
         """Each step's share of the volume so far."""
-        shares: Floats = self.record[loop.STEP_VOLUME] / np.where(self.volume > 0, self.volume, 1.0)
-        return shares
+        return self.per_volume(self.record[loop.STEP_VOLUME])
 
     @cached_property
     def draw_luck(self) -> Floats:

@@ -79,9 +79,8 @@ def place_orders(bars: Bars, strategy: Strategy) -> Orders:
                 f"{bars.close[start + bad[0]]:g}. Leave out the stake to size positions in shares."
             )
         shares[:, start:] *= strategy.stake / bars.close[start:]
-    return Orders(bars, shares, start, start, slowest, np.array([shares, entries]) if entries.size else None).under(
-        strategy
-    )
+    asked = np.array([shares, entries]) if entries.size else None
+    return Orders(bars, shares, start, start, slowest, asked).under(strategy)
 
 
 def warm_up_of(name: str, positions: Floats, bars: Bars) -> int:
@@ -99,8 +98,6 @@ def warm_up_of(name: str, positions: Floats, bars: Bars) -> int:
 
 @dataclass(frozen=True)
 class Trades:
-    """A strategy, played on its orders."""
-
     strategy: Strategy
     orders: Orders
     run: Run
@@ -240,14 +237,8 @@ def trade(orders: Orders, strategy: Strategy) -> Trades:
         data += (np.array(orders.bars.open, np.float64)[orders.first_fill :],)
     if orders.exited:
         data += orders.exited.prices, np.zeros(1)
-    run = play_game(
-        strategy.player,
-        trading_game(False, looked_up, strategy.at_open, orders.exited is not None),
-        data,
-        len(prices) - 1,
-        len(strategy.pool),
-        delay=strategy.delay,
-    )
+    game = trading_game(False, looked_up, strategy.at_open, orders.exited is not None)
+    run = play_game(strategy.player, game, data, len(prices) - 1, len(strategy.pool), delay=strategy.delay)
     return Trades(strategy, orders, run)
 
 

@@ -48,7 +48,6 @@ def days_between(times: pd.DatetimeIndex) -> Floats:
 
 
 def days_before(times: pd.DatetimeIndex, later: Any, earlier: Any) -> Floats:
-    """Between the bars at those places."""
     ticks = np.asarray(times.array.view(np.int64))
     return np.asarray((ticks[later] - ticks[earlier]) / (np.timedelta64(1, "D") / np.timedelta64(1, times.unit)))
 

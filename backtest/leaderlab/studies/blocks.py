@@ -82,7 +82,6 @@ def default_block_size(plan: Plan) -> int:
 
 
 def working_bytes(plan: Plan) -> int:
-    """About what one block needs while it is played."""
     return plan.steps * (600 + 64 * len(plan.strategy.pool))
 
 

@@ -150,10 +150,8 @@ class Folder:
                 finals, traces = stored["finals"], stored["traces"]
         except Exception:  # zipfile and numpy have a dozen kinds of error for damaged bytes
             return None
-        cells, (final, traced) = (
-            len(self.plan.learners) * len(self.plan.fees),
-            (7, 5) if self.rules == 1 else (FIGURES,) * 2,
-        )
+        cells = len(self.plan.learners) * len(self.plan.fees)
+        final, traced = (7, 5) if self.rules == 1 else (FIGURES, FIGURES)
         shapes = (cells, len(block.paths), final), (cells, len(block.traced), self._marks, traced)
         if (finals.shape, traces.shape) != shapes or not finals.dtype == traces.dtype == np.float64:
             return None

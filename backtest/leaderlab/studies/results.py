@@ -95,10 +95,9 @@ def cell_figures(record: Floats, tail: float) -> dict[str, float]:
     }
     if tail and not intervals["gain"][0] * intervals["gain"][1] > 0:  # a share must not settle what the gain cannot
         intervals["share"] = math.nan, math.nan
+    means = common_figures(record) | {"costs": record[:, COSTS].mean(), "loss_chance": losses / len(gain)}
     figures = {}
-    for key, value in (
-        common_figures(record) | {"costs": record[:, COSTS].mean(), "loss_chance": losses / len(gain)}
-    ).items():
+    for key, value in means.items():
         figures[key] = value
         if key in intervals:
             figures[f"{key}_low"], figures[f"{key}_high"] = intervals[key]
@@ -231,7 +230,6 @@ class Results:
 
     @cached_property
     def _figures(self) -> StudySummary:
-        """The summary, typed."""
         plan, cells = self._plan, []
         used = {market.regime.label: generator_used(market) for market in plan.markets()}
         for row in outputs.strict(self._cells.to_dict("records")):

@@ -107,11 +107,11 @@ class SweepReview:
             self.grid.terms.capital * tally.growth,
             np.where(np.isinf(cagrs), np.nan, cagrs),
             self.yearly(tally.sharpes),
+            100 * (1 - tally.troughs),
+            tally.trades.astype(np.int64),
         )
-        columns = zip(FIGURES, (*figures, 100 * (1 - tally.troughs), tally.trades.astype(np.int64)), strict=True)
-        return pd.DataFrame(
-            settings | dict(columns), pd.Index(list(self.grid.pool), dtype="str", name=NAME), copy=False
-        )
+        names = pd.Index(list(self.grid.pool), dtype="str", name=NAME)
+        return pd.DataFrame(settings | dict(zip(FIGURES, figures, strict=True)), names, copy=False)
 
     @cached_property
     def ranks(self) -> Any:
@@ -263,11 +263,8 @@ class SweepReview:
     @cached_property
     def usual_trials(self) -> int:
         work = self.grid.sweep_work
-        return (
-            luck.FEWEST_TRIALS
-            if work.cells > _CELLS_FOR_FEWEST_TRIALS
-            else luck.default_trials(work.cells, work.in_functions)
-        )
+        is_large = work.cells > _CELLS_FOR_FEWEST_TRIALS
+        return luck.FEWEST_TRIALS if is_large else luck.default_trials(work.cells, work.in_functions)
 
     def test_luck(self, trials: int, seed: int, progress: bool) -> Luck:
         """The whole grid is played on each copy of the prices, and its best rule there is what counts."""

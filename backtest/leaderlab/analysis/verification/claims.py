@@ -139,7 +139,6 @@ class Verdicts:
         return sum(claim.verdict == verdict for claim in self.claims)
 
     def _by_statement(self) -> dict[Statement, list[Claim]]:
-        """The claims, grouped by the statement that they test."""
         groups: dict[Statement, list[Claim]] = {}
         for claim in self.claims:
             groups.setdefault(claim.statement, []).append(claim)
@@ -181,7 +180,6 @@ class Verdicts:
         return dict(outputs.strict(figures))
 
     def _tally(self) -> str:
-        """The counts of the verdicts, in a sentence."""
         return (
             f"{counted(len(self.claims), 'claim')}: {self.count(PASS)} passed, {self.count(FAIL)} failed, "
             f"{self.count(NOT_APPLICABLE)} did not apply."

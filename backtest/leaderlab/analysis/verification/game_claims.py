@@ -25,8 +25,8 @@ FINITE_RUN = Statement(
 
 
 def regret_curve(name: str, run: Run) -> Curve:
-    unit = np.where(run.volume > 0, run.volume, 1.0)
-    return Curve(name, run.theorem_regret / unit, run.regret_bound / unit, ~np.isnan(run.regret_bound), 1e-9)
+    regret, bound = run.per_volume(run.theorem_regret), run.per_volume(run.regret_bound)
+    return Curve(name, regret, bound, ~np.isnan(bound), 1e-9)
 
 
 def bound_claims(arena: Arena) -> Iterator[Claim]:

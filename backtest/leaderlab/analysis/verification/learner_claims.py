@@ -114,8 +114,8 @@ def deviation_claims(arena: Arena) -> Iterator[Claim]:
     for name, run in (arena.games | {"tiny steps, then large": arena.tiny_then_large()}).items():
         gains = run.gains
         factor = np.sum(1 / np.arange(1, gains.shape[1] + 1)) + 3 + 2 * math.sqrt(5)
-        root, unit = np.hypot.accumulate(np.ptp(gains, axis=1) / 2), np.where(run.volume > 0, run.volume, 1.0)
-        curves.append(Curve(name, run.theorem_regret / unit, factor * root / unit, run.volume > 0))
+        bound = factor * np.hypot.accumulate(np.ptp(gains, axis=1) / 2)
+        curves.append(Curve(name, run.per_volume(run.theorem_regret), run.per_volume(bound), run.volume > 0))
     yield SMALL_REGRET.judge(arena.label, curves)
 
 
@@ -152,9 +152,7 @@ def paper_claims(arena: Arena) -> Iterator[Claim]:
 
 def _zero_sum_curve(name: str, run: Run, share: float, start: float) -> Curve:
     floor = share * run.best_gain - (1 - share) * (run.volume + start)
-    moved = run.volume > 0
-    unit = np.where(moved, run.volume, 1.0)
-    return Curve(name, run.gain / unit, floor / unit, moved)
+    return Curve(name, run.per_volume(run.gain), run.per_volume(floor), run.volume > 0)
 
 
 def ifpl_gains(gains: Floats, noise: Floats) -> Floats:

@@ -46,10 +46,9 @@ def _whole_signal(rule: Expert, with_entries: bool, bars: Bars, out: Floats) -> 
         rule.fill(bars, np.array(bars.close)[:, np.newaxis], 1, out[0, :, np.newaxis])
         return bisect_left(out[0], True, key=math.isfinite)
     positions, entries = rule.signals(bars)
-    out[0], out[1, : len(bars) * with_entries] = (
-        np.where(abs(positions) > DUST, positions, 0.0),
-        with_entries and entries,
-    )
+    out[0] = np.where(abs(positions) > DUST, positions, 0.0)
+    if with_entries:
+        out[1] = entries
     return warm_up_of(rule.spec, positions, bars)
 
 
