@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import leaderlab as ll
 from account_reference import RULES, market, ragged, with_opens
+from leaderlab.engine.broker import Broker, allowed
 
 FEES = {"*": 0.001, "A1": 0.003}
 STRATEGIES = {"pair": {"A0": 0.6, "A1": 0.4}, "even": "equal", "spread": {"A0": 0.5, "A2": -0.5}}
@@ -186,3 +187,11 @@ def test_the_command_takes_all_of_it_and_records_it(command):
     assert pd.read_csv("out/fills.csv", parse_dates=["time"])["time"].tolist() == account.fills()["time"].tolist()
     assert_allclose(pd.read_csv("out/trades.csv")["gain"], account.trades()["gain"])
     assert json.loads(command(*shlex.split(summary["command"])[1:], "--json", "--no-report")[1]) == summary
+
+
+def test_half_a_lot_rounds_the_same_way_at_any_price():
+    for price in np.random.default_rng(0).uniform(1, 100, 200):
+        tariff = Broker(lot=1).tariff(["A"], np.array([price]))
+        for side in (-1, 1):
+            held = side * 13 * price
+            assert allowed(held, held / 2, 0, tariff, False) / price == pytest.approx(side * 7)

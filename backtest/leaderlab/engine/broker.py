@@ -188,7 +188,7 @@ def allowed(held: float, wanted: float, i: int, tariff: Tariff, at_most: bool) -
     step, least, side = tariff[LOT] * tariff[PRICES][i], tariff[_LEAST_ORDER], np.sign(wanted)
     if step:
         lots = side * (wanted - held) / step
-        wanted = held + side * step * np.floor(lots + (1e-9 if at_most else 0.5))
+        wanted = held + side * step * np.floor(lots + (0.0 if at_most else 0.5) + 1e-9)  # no tie is left to rounding
     if wanted * side <= 1e-9 * step:
         return 0.0
     if abs(wanted - held) < least * (1 - 1e-9):
