@@ -116,6 +116,15 @@ def test_a_fall_by_93_percent_may_be_real(clean):
     assert not as_prices(spoiled(clean, slice(200), 13.5)).origin.facts["notes"]
 
 
+def test_one_file_may_say_what_becomes_of_its_own_jumps(clean, tmp_path):
+    files = [str(tmp_path / name) for name in ("a.csv", "b.csv")]
+    for file in files:
+        spoiled(clean, [100], 10).rename_axis("Date").to_csv(file)
+    np.testing.assert_allclose(as_prices(f"{files[0]}:jumps=repair").values[:, 0], clean.drop(DAYS[100]))
+    with pytest.raises(ll.InputError, match=r"^b: .*likely error"):
+        ll.invest([f"{files[0]}:jumps=repair", files[1]])
+
+
 def test_repair_finds_a_tick_behind_another(clean):
     prices = spoiled(spoiled(clean, [100], 100), [101], 10)
     np.testing.assert_allclose(as_prices(prices, "repair").values[:, 0], clean.drop(DAYS[100:102]))

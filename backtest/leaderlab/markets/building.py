@@ -41,7 +41,7 @@ def as_universe(
     options, extras = options or Options(), extras or Extras()
     wanted = Wanted(for_account, at_open or are_read or with_range, are_read)
     assets, origin = prices if isinstance(prices, Intake) else take_in(prices, options, wanted)
-    assets, findings = _each_checked(assets, options.jumps, SHAPE if are_read or with_range else ("open",), for_account)
+    assets, findings = _each_checked(assets, SHAPE if are_read or with_range else ("open",), for_account)
     if with_range:
         assets = [replace(asset, fields=without_zeros(asset.fields)) for asset in assets]
     times, rows = common_times(assets)
@@ -74,13 +74,13 @@ def as_universe(
 
 
 def _each_checked(
-    assets: Sequence[Asset], jumps: str, shape: tuple[str, ...], for_account: bool
+    assets: Sequence[Asset], shape: tuple[str, ...], for_account: bool
 ) -> tuple[list[Asset], dict[str, Findings]]:
     checked, findings, shared_timing = [], {asset.name: Findings() for asset in assets}, Timing(assets[0].times)
     for asset in assets:
         with naming(asset.name, len(assets)):
             timing = shared_timing if asset.times is shared_timing.times else Timing(asset.times)
-            checked.append(_checked(asset, timing, jumps, shape, findings[asset.name]))
+            checked.append(_checked(asset, timing, shape, findings[asset.name]))
             if for_account:
                 _require_positive(checked[-1])
             elif len(checked[-1].times) < 2:
@@ -117,9 +117,9 @@ def _as_bars(asset: Asset) -> Bars:
     return Bars(asset.times, **own, extra=extra, given=asset.given)
 
 
-def _checked(asset: Asset, timing: Timing, jumps: str, shape: tuple[str, ...], findings: Findings) -> Asset:
+def _checked(asset: Asset, timing: Timing, shape: tuple[str, ...], findings: Findings) -> Asset:
     """A repaired close rescales its whole bar. Of the rest of a bar, only the `shape` that is used is checked."""
-    source = asset.source
+    source, jumps = asset.source, asset.source.told("jumps")
     if len(asset.times) < 2 or (source.origin.facts["source"] == "simulated" and not source.told("values")):
         return asset
     is_adjusted = asset.adjusted or source.told("values") in RETURNS
