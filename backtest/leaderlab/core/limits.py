@@ -1,4 +1,4 @@
-"""The largest inputs accepted. docs/reference.md states them for users."""
+"""The largest inputs accepted. docs/reference/outputs.md states them for users."""
 
 MAX_STEPS = 20_000_000
 MAX_EXPERTS = 10_000

@@ -1,7 +1,7 @@
 """Bernstein Online Aggregation (Wintenberger, 2017), tuned as in R's opera.
 
 With η_i = 1/√(2.2·Σρ_i²) and Q_i = Ση_i·ρ_i², p_i ∝ η_i·exp(η_i·(R_i − Q_i)). An expert whose ρ has always been 0
-keeps 1/N. The potential Σ exp(η_i·(R_i − Q_i)) stays below a C that docs/theory.md defines, so
+keeps 1/N. The potential Σ exp(η_i·(R_i − Q_i)) stays below a C that docs/reference/theory.md defines, so
 
     regret <= ln C/η_best + Q_best
 """

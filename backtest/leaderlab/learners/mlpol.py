@@ -4,7 +4,7 @@ The potential Σ max(R_i, 0)²/D_i stays below C, where C_0 = 0 and
 
     C_t = min(C_t−1 + Σρ_i²/D_i,t−1, (√C_t−1 + √(Σρ_i²/D_i,t))²)
 
-so regret <= sqrt(C_T·D_best). docs/theory.md has the proof.
+so regret <= sqrt(C_T·D_best). docs/reference/theory.md has the proof.
 """
 
 import numpy as np

@@ -28,7 +28,7 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class Options:
-    """docs/price-files.md explains them."""
+    """docs/reference/data.md explains them."""
 
     column: str | None = None
     symbol: str | None = None
