@@ -1,4 +1,4 @@
-"""Checks of prices that read correctly and would still mislead. docs/reference/data-checks.md gives the rules."""
+"""Checks of prices that read correctly and would still mislead. docs/reference/data.md gives the rules."""
 
 import re
 from collections.abc import Callable, Sequence
