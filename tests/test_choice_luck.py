@@ -158,8 +158,9 @@ def test_the_verdict_and_the_report_tell_of_it(name, command):
     pages = [page.extract_text() for page in PdfReader("o/report.pdf").pages]
     pages = [text for text in pages if "The walk-forward choice, which" in text]
     assert len(pages) == 2
-    for text in (out, *pages):
-        assert "0 of 19 no-edge copies of these prices did as well (p = 0.050)" in on_choice(text)
+    assert all("edge" in on_choice(text) for text in (out, *pages))
+    for text, opening in ((out, "Luck tests of the walk-forward choice"), (pages[1], "Its luck tests")):
+        assert f"{opening}: 0 of 19 no-edge copies of these prices did as well (p = 0.050)" in " ".join(text.split())
     out = command(*words, "--no-report")[1]
     assert UNTESTED in " ".join(out.split()) and UNTESTED not in on_choice(out)
 

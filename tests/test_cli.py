@@ -12,6 +12,7 @@ from pypdf import PdfReader
 import leaderlab as ll
 from leaderlab.experts import EXPERTS
 from leaderlab.learners import LEARNERS
+from wording import pages_of
 
 QUIET = ("--json", "--no-report")
 
@@ -27,7 +28,7 @@ def test_a_run_writes_its_files_and_ends_with_the_next_position(command):
         "command": f"{summary['command']} --trials=19"
     }
     assert pd.read_csv(folder / "steps.csv")["step_gain"].sum() == pytest.approx(summary["gain"])
-    assert "of 19 no-edge copies" in " ".join(PdfReader(folder / "report.pdf").pages[0].extract_text().split())
+    assert "of 19 no-edge copies" in " ".join(pages_of(folder / "report.pdf"))
     assert str(folder / "report.pdf") in out
     assert out.splitlines()[-1].startswith("Position to hold next")
 

@@ -18,13 +18,6 @@ from leaderlab.core import limits
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 REFERENCE = ROOT / "docs/reference"
-PDFS = [
-    "runs.run_pdf",
-    "tear_sheet.tear_sheet",
-    "study.study_pdf",
-    "verification.verification_pdf",
-    "sweep_pages.sweep_pdf",
-]
 # A cluster needs servers, and the full `verify` is slow. Both have tests of their own.
 NOT_RUN = re.compile(r"--scheduler|^verify$")
 
@@ -57,8 +50,7 @@ def clone(command, monkeypatch):
     """The files that examples use. PDFs have tests of their own, and would take most of the time."""
     for folder in ("data", "strategies"):
         shutil.copytree(ROOT / folder, folder)
-    for pdf in PDFS:
-        monkeypatch.setattr(f"leaderlab.report.{pdf}", lambda *_: b"")
+    monkeypatch.setattr("leaderlab.api.shown.Reported._pdf", lambda *_: b"")
     return command
 
 

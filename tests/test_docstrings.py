@@ -57,5 +57,14 @@ def test_the_parameters_are_listed_and_the_example_runs(thing, text, tmp_path, m
     assert attempted or not is_called(thing)
 
 
+def test_a_result_shows_no_plumbing(root, worked_prices):
+    manual = " ".join(page.read_text(encoding="utf-8") for page in (root / "docs").rglob("*.md"))
+    table = {"a": [1, -1, 2], "b": [0, 3, 1]}
+    results = [ll.backtest(worked_prices), ll.invest(worked_prices, "hold", risk=None), ll.combine(table, [1, 1])]
+    results += [ll.sweep(worked_prices, "trend:lookback=1,2"), ll.study(paths=8, steps=20), ll.verify("uniform")]
+    names = {name for each in [*results, ll.compare(ll.play(table), "ftl")] for name in dir(each) if name[0] != "_"}
+    assert not {name for name in names if not re.search(rf"[.`]{name}\b", manual)}
+
+
 def test_a_parameter_that_is_only_mentioned_counts_as_undocumented():
     assert undocumented(lambda fees, seed: None, "It draws by `seed`.\n\nfees: a share.") == {"seed"}

@@ -6,7 +6,7 @@ import pytest
 
 import leaderlab as ll
 from leaderlab.api.hurst import rolling_hurst
-from leaderlab.report.study_words import verdict
+from wording import words_of
 
 
 @pytest.mark.parametrize("hurst", [0.15, 0.5, 0.85])
@@ -59,7 +59,7 @@ def test_the_driftless_markets_mean_price_stays_at_its_start(hurst):
 def test_a_study_like_prices_has_no_drift_and_says_what_a_stake_earns():
     study = ll.study(like=ll.simulate(0.4, 500, 1, volatility=1), experts="hold", paths=4000, seed=1, stake=1000)
     summary = study.summary()
-    stated = re.search(r"earns it about ([\d,.]+) a path", " ".join(verdict(study._figures)))[1]
+    stated = re.search(r"earns it about ([\d,.]+) a path", words_of(study))[1]
     assert summary["market"] == "driftless"
     assert summary["cells"][0]["gain"] == pytest.approx(float(stated.replace(",", "")), rel=0.06)
 

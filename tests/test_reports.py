@@ -21,7 +21,8 @@ def pages(*games):
 
 
 def said(result, trials=39):
-    return " ".join(verdict.sentences(result._figures, result._evidence(trials=trials)[0]))
+    blocks = verdict.front(replace(result._contest([]), evidence=result._evidence(trials=trials)))
+    return " ".join(line for block in blocks[2:] for line in block.sentences)
 
 
 def test_a_backtests_report_has_every_page_and_users_names_as_text(dated_prices):
@@ -62,7 +63,7 @@ def test_an_expert_that_fails_on_copies_leaves_the_report_standing(dated_prices)
     found = pages(ll.backtest(dated_prices, [picky], allow_lookahead=True))
     assert "the test for it could not be run" in found[0]
     assert "Look-ahead was not ruled out for picky" in found[0]
-    assert "The expert 'picky' failed at line" in found[4]
+    assert "The expert 'picky' failed at line" in " ".join(found[1:])
 
 
 def test_two_hundred_experts_are_the_top_few_and_others():
@@ -70,7 +71,7 @@ def test_two_hundred_experts_are_the_top_few_and_others():
     found = pages(ll.play(gains, "adahedge"))
     assert "range of 195 others" in found[0]
     assert f"1 {gains.sum().idxmax()} " in found[2]
-    assert f"200 {gains.sum().idxmin()} " in found[-2]
+    assert f"200 {gains.sum().idxmin()} " in " ".join(found[2:])
 
 
 def test_a_legend_of_long_names_stays_inside_its_figure():
@@ -99,7 +100,7 @@ def test_the_verdict_on_a_loss(worked_prices):
     text = said(ll.backtest(worked_prices))
     assert "The learner lost 47.16" in text
     assert "momentum, earned 14.00, and the learner trailed it by 61.16." in text
-    assert "too loose to mean anything" in text
+    assert "promises nothing here" in text
     assert "no sign of an edge" in text
 
 
@@ -113,7 +114,7 @@ def test_the_verdict_on_a_gain():
     assert "tight enough to matter" in said(ll.backtest(np.arange(100.0, 400)))
     timed = ll.backtest(ll.simulate(0.8, 1000, 1), "trend:lookback=1")
     assert "This looks like an edge" in said(timed)
-    assert "No edge is claimed. Too few copies" in said(timed, trials=9)
+    assert "No edge is claimed. Too few trials" in said(timed, trials=9)
     noise = np.random.default_rng(0).normal(0, 0.01, 500)
     for drift, phrase in ((0.003, "A steady drift would explain this gain"), (0.0002, "This may be luck")):
         held = ll.backtest(100 * np.exp(np.cumsum(noise - noise.mean() + drift)), "hold")
@@ -292,5 +293,5 @@ def test_no_chart_is_drawn_where_it_would_be_empty_or_mean_nothing(tmp_path):
 
     assert "Captured share" in text(ll.study(0.7, 200, 100, seed=1))
     assert "Captured share" not in text(ll.study(0.5, 200, 100, seed=1, market="driftless", volatility=2.0))
-    table = np.random.default_rng(0).random((50, 2))
+    table = np.random.default_rng(0).random((50, 2)) - 0.1
     assert "Drawdown" in text(ll.play(table)) and "Drawdown" not in text(ll.play(table, losses=True))

@@ -37,16 +37,25 @@ def test_no_benchmark_borrows_more_than_the_account_may(leverage):
     closes = market(2) * [1, -1] + [0, 200]  # a hedged pair, which is far calmer than either of its legs
     account = ll.invest(closes, "trend:lookback=20", risk=None, leverage=leverage)
     assert max(each["peak_leverage"] for each in account.summary()["benchmarks"].values()) <= leverage
-    assert ("Hold, at the cap on exposure" in said(account)) == (leverage == 1)
+    # With no leverage to scale it by, that benchmark is buying and holding again, and is shown once.
+    assert ("Hold, at the same volatility" in said(account)) == (leverage > 1)
+    assert "Hold, at the cap on exposure" in said(ll.invest(closes, "trend:lookback=20", risk=None, leverage=0.5))
 
 
 def test_the_wealth_that_allocate_assures_is_there_despite_holidays():
     """`a` takes the lead on its holiday, so the learner has its jump, and the account does not."""
     closes = pd.DataFrame({"a": [100, 100, np.nan, 150, 150], "b": [100, 100.1, 99.9, 99.9, 99.9]})
-    for table, learner in ((closes, "ftl"), *((ragged(4, 260, seed), "adahedge") for seed in range(4))):
+    for table, learner in (
+        (closes, "ftl"),
+        *(
+            (ragged(4, 260, seed).apply(lambda each: each * np.linspace(1, 3, len(each))), "adahedge")
+            for seed in range(4)
+        ),
+    ):
         account = ll.allocate(table, learner, jumps="keep")
         summary, assured = account.summary(), re.search(r"assured (\d+)%", said(account))
-        assert int(assured[1]) / 100 <= summary["equity_before_costs"] / summary["best_mix_equity"]
+        assert bool(assured) == (summary["regret_bound"] <= np.log(summary["best_mix_equity"] / summary["capital"]))
+        assert not assured or int(assured[1]) / 100 <= summary["equity_before_costs"] / summary["best_mix_equity"]
         assert summary["regret"] + summary["bound_allowance"] == pytest.approx(
             np.log(summary["best_mix_equity"] / summary["equity_before_costs"])
         )

@@ -13,7 +13,7 @@ from pypdf import PdfReader
 
 import leaderlab as ll
 from leaderlab.cli import main
-from leaderlab.report.study_words import verdict
+from wording import words_of
 
 
 @pytest.fixture(autouse=True)
@@ -79,7 +79,7 @@ def test_like_reads_a_file_and_a_resume_remembers_it(summary_of):
     ll.simulate(0.5, 600, 1).to_frame("close").to_csv("prices.csv", index=False)
     found = summary_of("leaderlab study --like prices.csv --column close --paths 5 --out s")
     assert found["steps"] == 600
-    assert "includes 0.5" in " ".join(verdict(ll.study(resume="s")._figures))
+    assert "includes 0.5" in words_of(ll.study(resume="s"))
     assert summary_of("leaderlab study --resume s") == found
     assert "--like=prices.csv --column=close" in found["command"]
     assert summary_of(found["command"]) == found
@@ -132,6 +132,6 @@ def test_the_smallest_study_has_a_report():
     ],
 )
 def test_the_verdict_tells_gains_from_losses_and_luck(settings, said, unsaid):
-    text = " ".join(verdict(ll.study(paths=400, steps=100, seed=1, **settings)._figures))
+    text = words_of(ll.study(paths=400, steps=100, seed=1, **settings))
     assert said in text
     assert unsaid not in text

@@ -139,7 +139,9 @@ def styled(prices, style, level):
     ],
 )
 def test_every_shape_of_grid_has_a_report(prices, experts, said):
-    assert said in text_of(io.BytesIO(ll.sweep(prices, experts)._pdf(trials=3)))
+    swept = ll.sweep(prices, experts)
+    swept._trials = 3
+    assert said in text_of(io.BytesIO(swept._pdf()))
 
 
 def test_plain_python_gives_the_same_table():

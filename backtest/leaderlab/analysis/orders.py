@@ -23,7 +23,7 @@ from leaderlab.markets.universe import IDLE_BARS, Universe
 @dataclass(frozen=True)
 class NextOrders:
     table: pd.DataFrame
-    """By asset: held, target, order, price and note."""
+    """By asset: held, target, order, price, note, wanted_weight and price_time."""
     equity: float
     basis: str
     """Whose equity that is, in words."""
@@ -31,6 +31,8 @@ class NextOrders:
     """Whether the holdings are the backtest's own."""
     are_indices: bool
     """Whether the prices were compounded from returns."""
+    are_old: bool
+    """Whether the user's own holdings or equity were given, and the last prices are long past."""
     reading: str = ""
     """What was read from a file of holdings, in words."""
     exits: pd.DataFrame | None = None
@@ -72,11 +74,29 @@ def next_orders(plan: Plan, books: Books, holdings: Any, lot: float | None, equi
     if lot is not None:  # so that a lot of 0.1 gives 0.3, and not 0.30000000000000004
         order = np.where(target == 0, order, np.round(order, 12))
     columns = {"held": held, "target": target, "order": order, "price": prices, "note": notes}
+    columns["wanted_weight"] = _wanted_weights(plan) * (books.ruin is None)
+    columns["price_time"] = np.array([time_text(universe.times[rows[-1]]) for rows in universe.rows], object)
     table = pd.DataFrame(columns, pd.Index(universe.names, name="asset"))
     exits = None
     if isinstance(plan, Investment) and has_exits(plan.pool):
         table = _with_levels(table, exits := _waiting_exits(plan, target, worth * (books.ruin is None), lot))
-    return NextOrders(table, worth, basis, holdings is None, universe.is_compounded, reading, exits)
+    are_old = not is_own and _is_long_past(universe.times)
+    return NextOrders(table, worth, basis, holdings is None, universe.is_compounded, are_old, reading, exits)
+
+
+def _wanted_weights(plan: Plan) -> Floats:
+    """The last targets, within the cap and before the band and lots. NaN where there is no new one."""
+    weights = np.where(plan.universe.listed[-1], plan.targets.weights[-1], 0.0)
+    weights[unpriced_assets(plan.universe)] = np.nan
+    return np.asarray(weights / max(np.nansum(np.abs(weights)) / plan.terms.leverage, 1.0))
+
+
+def _is_long_past(times: pd.Index) -> bool:
+    """By more than a week, and by more than two of the last bars' steps."""
+    if not isinstance(times, pd.DatetimeIndex):
+        return False
+    step = times[-10:].to_series().diff().median()
+    return bool(pd.Timestamp.now(times.tz) - times[-1] > max(pd.Timedelta(days=7), 2 * pd.Timedelta(step)))
 
 
 def _worth(books: Books, equity: float | None, cash: float | None, invested: float) -> tuple[float, str]:

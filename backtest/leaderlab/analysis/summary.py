@@ -343,6 +343,7 @@ class Summary(Figures):
     forecasting: Forecasting | None = None
     while_awake: dict[str, WhileAwake] | None = None
     are_losses: bool = False
+    are_returns: bool = False
     _groups = ("standing", "risk", "trading", "turnover", "on_capital", "forecasting")
 
     @property
@@ -360,7 +361,7 @@ class Summary(Figures):
         return max(self.whole_totals) - bound - self.standing.bound_allowance
 
     def _keyed(self, figures: dict[str, Any]) -> dict[str, Any]:
-        del figures["are_losses"]
+        del figures["are_losses"], figures["are_returns"]
         if self.while_awake is None:
             del figures["bound_withheld"]
         return figures

@@ -21,20 +21,17 @@ from leaderlab.api import recording
 from leaderlab.api.result import OnPrices
 from leaderlab.api.shown import Front, Plots
 from leaderlab.core.errors import InputError
-from leaderlab.core.text import first_notes
 from leaderlab.engine.plan import Plan
 from leaderlab.engine.portfolios import Portfolios
 from leaderlab.engine.targets import spliced
 from leaderlab.learners import Learner
 from leaderlab.markets import provenance
 from leaderlab.markets.periods import Part
-from leaderlab.report import account_words as words
-from leaderlab.report import strategy_words
-from leaderlab.report.document import Lines, Verdict
+from leaderlab.report import account_words
+from leaderlab.report.document import Document
 from leaderlab.report.run_data import Contest, Timeline
 
 _RANKED = ["final_equity", "cagr", "volatility", "sharpe", "max_drawdown_pct", "turnover"]
-_STRATEGIES_SHOWN = 12
 
 
 class Account(OnPrices):
@@ -151,6 +148,7 @@ class Account(OnPrices):
         lot: orders are multiples of this many shares, unless they close a position. By default, the account's lot.
         equity: what your account is worth. A holding named "cash" tells it too. By default, the final equity here.
 
+        `wanted_weight` is the share of the equity that the model wants, and `price_time` the date of the last `price`.
         An asset with no price on the last row gets no new target, and its `note` says so. After ten such bars, the
         order is to close it. Where one rule with exits has a whole holding, `stop` and `take_profit` are its levels.
         `exit_orders` has those of every rule.
@@ -223,15 +221,9 @@ class Account(OnPrices):
         return Contest(summaries, walk, [*histories, followed])
 
     def _front_of(self, contest: Contest[AccountSummary]) -> Front:
-        facts = [
-            words.subject(self._figures),
-            *first_notes(self._figures.data["notes"], 8),
-            words.settings(self._figures),
-        ]
-        ranking = strategy_words.ranking(self._figures, _STRATEGIES_SHOWN)
-        return [Lines(facts), words.headline_table(contest), *ranking, Verdict(words.sentences(contest))]
+        return account_words.front(contest)
 
-    def _pages(self, rivals: Sequence[Self], contest: Contest[AccountSummary]) -> bytes:
+    def _pages(self, rivals: Sequence[Self], contest: Contest[AccountSummary]) -> Document:
         from leaderlab.report.tear_sheet import tear_sheet
 
         ledger.book_account(self._universe, self._history, self._plan.terms)  # a report never shows disputed books

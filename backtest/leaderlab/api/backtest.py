@@ -311,6 +311,7 @@ class Backtest(OnPrices, Game):
         except InputError as reason:
             memory = str(reason)
         trading = TradingData(
+            asset=self._source.names[0],
             prices=self._price_line(),
             positions=self._traded.position[: len(self._index)],
             ledger=ledger.obstacle(self._traded, self._times) or self._booked(),
@@ -328,7 +329,7 @@ class Backtest(OnPrices, Game):
         kinds = super()._own_plots() | {
             "price": lambda ax: plots.price(self._price_line(), ax),
             "position": lambda ax: plots.position(self._ends(), self._traded.position[: len(self._index)], ax),
-            "fees": lambda ax: plots.fees(self.fee_sweep(), self._strategy.costs.fees, ax),
+            "fees": lambda ax: plots.fees(self._strategy.costs.fees, self.fee_sweep(), ax),
             **self._luck_plots(),
         }
         if len(self._prices.index) > FEWEST_TO_ROLL:

@@ -9,13 +9,16 @@ import pandas as pd
 
 from leaderlab.analysis.luck import Evidence, Luck, NotAsked, Untested
 from leaderlab.api import recording
-from leaderlab.api.result import IN_PYTHON, OnPrices, Result
+from leaderlab.api.result import OnPrices, Result
 from leaderlab.api.shown import Front, Plots, Plotted
 from leaderlab.core import checks
 from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_TRIALS
 from leaderlab.learners import Learner, distinct_learners
+from leaderlab.report.document import Document
 from leaderlab.report.run_data import Contest
+
+_IN_PYTHON = NotAsked("Give compare luck=True")
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,13 +86,13 @@ class Comparison(Plotted):
             tables[place] = pd.concat([learner, table], axis=1)
         return tables
 
-    def _front(self, untested: NotAsked | None = IN_PYTHON) -> Front:
+    def _front(self, untested: NotAsked | None = _IN_PYTHON) -> Front:
         """With `untested`, prices are tested for luck only if the summary has that."""
         if untested and isinstance(self._first, OnPrices) and not self._with_luck:
             return self._first._front_of(replace(self._untested, evidence=[untested] * len(self.results)))
         return self._first._front_of(self._tested())
 
-    def _pdf(self, progress: bool = False) -> bytes:
+    def _document(self, progress: bool) -> Document:
         return self._first._pages(self.results[1:], self._tested(progress))
 
     def _plots(self) -> Plots:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,6 @@ from leaderlab.api.result import Result
 from leaderlab.api.shown import Front, Plots
 from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.errors import InputError
-from leaderlab.core.text import first_notes
 from leaderlab.engine.loop import ALL_AWAKE
 from leaderlab.engine.run import Player, Run
 from leaderlab.engine.tables import play_table
@@ -25,9 +24,8 @@ from leaderlab.learners.prior import prior_of, prior_weights, with_prior
 from leaderlab.markets.inputs import time_text
 from leaderlab.markets.intake.tables import Table
 from leaderlab.markets.periods import Part
-from leaderlab.report import bound_words, document, verdict
+from leaderlab.report import document, verdict
 from leaderlab.report.run_data import Contest, Course, RunData, Timeline
-from leaderlab.stats import risk
 from leaderlab.stats.calendar import Year, bars_per_year_of_part
 
 
@@ -181,22 +179,20 @@ class Game(Result):
 
     def _course(self) -> Course:
         """The run step by step, as the plots take it."""
-        weights, falls = self._run.weights[: len(self._index)], risk.drawdowns(self._run.gain)
-        return Course(self._figures, self._ends(), self._run, falls, weights, self._run.gains, self._baselines)
+        weights = self._run.weights[: len(self._index)]
+        return Course(self._figures, self._ends(), self._run, weights, cache(self._sampled_runs), self._baselines)
 
     def _contest(self, rivals: Sequence[Self]) -> Contest[Summary]:
         return Contest([game._figures for game in (self, *rivals)], self._walk_forward(rivals))
 
     def _front_of(self, contest: Contest[Summary]) -> Front:
-        facts = [verdict.subject(self._figures), *first_notes(verdict.notes(self._figures), 8)]
-        said = [*verdict.on_several(contest), *filter(None, [bound_words.paper_floor(self._figures)])]
-        return [document.Lines(facts), verdict.learner_table(contest.summaries), document.Verdict(said)]
+        return verdict.front(contest)
 
     def _report_data(self, rivals: Sequence[Self], contest: Contest[Summary]) -> RunData:
         courses = [game._course() for game in (self, *rivals)]
-        return RunData(contest, courses, self.ranking(), self._sampled_runs(), self._year.basis)
+        return RunData(contest, courses, self.ranking(), self._year.basis)
 
-    def _pages(self, rivals: Sequence[Self], contest: Contest[Summary]) -> bytes:
+    def _pages(self, rivals: Sequence[Self], contest: Contest[Summary]) -> document.Document:
         from leaderlab.report.runs import run_pdf
 
         return run_pdf(self._title, self._report_data(rivals, contest))
@@ -235,17 +231,7 @@ class Game(Result):
     def _own_plots(self) -> Plots:
         from leaderlab.report import plots
 
-        return {
-            "gain": lambda ax: plots.gain(self._course(), ax),
-            "weights": lambda ax: plots.shares_of(
-                self._ends(), self._names, self._run.weights[: len(self._index)], self._run.ranks(), ax
-            ),
-            "regret": lambda ax: plots.regret(self._course(), ax),
-            "drawdown": lambda ax: plots.drawdown(self._ends(), risk.drawdowns(self._run.gain), ax),
-            "volume": lambda ax: plots.volume(self._course(), ax),
-            "deviation": lambda ax: plots.deviation(self._course(), ax),
-            "sampled": lambda ax: plots.sampled(self._ends(), self._sampled_runs(), ax),
-        }
+        return {kind: partial(plot, self._course()) for kind, plot in plots.KINDS.items()}
 
     def _options(self) -> list[str] | None:
         """The command-line words for all but the data and the player, if there are such."""

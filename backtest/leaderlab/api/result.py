@@ -20,6 +20,7 @@ from leaderlab.core.errors import InputError
 from leaderlab.core.limits import MAX_TRIALS
 from leaderlab.learners import Learner, as_learner
 from leaderlab.markets.periods import Part
+from leaderlab.report.document import Document
 from leaderlab.report.run_data import Contest, Timeline
 
 IN_PYTHON = NotAsked("Call .luck()")
@@ -59,7 +60,7 @@ class Result(Plotted):
     def _plots(self, rivals: Sequence[Self] = ()) -> Plots: ...
 
     @abstractmethod
-    def _pages(self, rivals: Sequence[Self], contest: Contest[Any]) -> bytes: ...
+    def _pages(self, rivals: Sequence[Self], contest: Contest[Any]) -> Document: ...
 
     @abstractmethod
     def _step_table(self) -> pd.DataFrame:
@@ -131,7 +132,7 @@ class Result(Plotted):
     def _front(self) -> Front:
         return self._front_of(replace(self._contest([]), evidence=[self._evidence_at_hand()]))
 
-    def _pdf(self, progress: bool = False) -> bytes:
+    def _document(self, progress: bool) -> Document:
         trials = self._trials_to_report()
         command = recording.with_luck(self._command(), trials)
         evidence = self._evidence([], trials, progress=progress)

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leaderlab.core import checks, outputs
 from leaderlab.core.errors import InputError
-from leaderlab.report.document import Lines, Table, as_html
+from leaderlab.report.document import Document, Lines, Table, as_html, as_pdf
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,19 +25,24 @@ class Reported(ABC):
         """What a terminal or a notebook shows: the facts, a table and the verdict."""
 
     @abstractmethod
-    def _pdf(self, progress: bool = False) -> bytes: ...
+    def _document(self, progress: bool) -> Document: ...
 
-    def report(self, path: outputs.PathLike, progress: bool = False) -> Path:
+    def _pdf(self, title: str | None = None, progress: bool = False) -> bytes:
+        title, document = checks.title(title), self._document(progress)
+        return as_pdf(replace(document, title=title or document.title))
+
+    def report(self, path: outputs.PathLike, progress: bool = False, *, title: str | None = None) -> Path:
         """Write the PDF, and return its path.
 
         path: the file to write. Its name must end in .pdf.
         progress: show a progress bar for any luck tests.
+        title: what stands at the top of page 1. By default, the kind of report.
 
         >>> import leaderlab as ll
         >>> ll.play({"a": [1, -1, 2], "b": [0, 3, 1]}, "ftl").report("game.pdf").name
         'game.pdf'
         """
-        return outputs.write_pdf(path, lambda: self._pdf(progress))
+        return outputs.write_pdf(path, lambda: self._pdf(title, progress))
 
     def _repr_html_(self) -> str:
         return as_html(self._title, self._front())

@@ -15,6 +15,7 @@ from leaderlab.core.limits import MAX_STUDY_ROWS
 from leaderlab.engine.loop import GAIN
 from leaderlab.markets.building import as_prices
 from leaderlab.report import study_words
+from leaderlab.report.document import Document
 from leaderlab.studies.blocks import TRACED_PATHS, Block, Outcome, blocks_of, default_block_size, marks
 from leaderlab.studies.folder import RULES, Folder
 from leaderlab.studies.plan import Plan, settings_like
@@ -33,7 +34,7 @@ class Study(Results, Reported):
     def _front(self) -> Front:
         return study_words.front(self._figures)
 
-    def _pdf(self, progress: bool = False) -> bytes:
+    def _document(self, progress: bool) -> Document:
         from leaderlab.report.study import study_pdf
 
         return study_pdf(self)

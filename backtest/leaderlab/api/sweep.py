@@ -38,12 +38,16 @@ from leaderlab.markets.intake.options import Options
 from leaderlab.markets.periods import Part
 from leaderlab.markets.universe import Universe
 from leaderlab.report import sweep_words
+from leaderlab.report.document import Document
 
 
 class Sweep(Tested, Plotted):
     """What `sweep` returns. Its luck tests are of the best setting, and allow for the whole grid."""
 
     _title = "Sweep"
+    _trials: int | None = None
+    _seed = 0
+    """Those of the report's luck tests, which the command line may set."""
 
     def __init__(self, review: SweepReview, options: recording.Words) -> None:
         self._review, self._options = review, options
@@ -120,13 +124,13 @@ class Sweep(Tested, Plotted):
     def _front(self, evidence: Evidence = None) -> Front:
         return sweep_words.front(self._review, evidence or self._evidence_at_hand())
 
-    def _pdf(self, progress: bool = False, trials: int | None = None, seed: int = 0) -> bytes:
+    def _document(self, progress: bool) -> Document:
         from leaderlab.report.sweep_pages import sweep_pdf
 
-        best, trials = self._review.best, trials or self._trials_to_report()
+        best, trials = self._review.best, self._trials or self._trials_to_report()
         ledger.book_account(best.plan.universe, best.history, best.plan.terms)  # a report never shows disputed books
-        command = recording.with_luck(self._command(), trials, seed)
-        return sweep_pdf(self._review, self._evidence([], trials, seed=seed, progress=progress)[0], command)
+        command = recording.with_luck(self._command(), trials, self._seed)
+        return sweep_pdf(self._review, self._evidence([], trials, seed=self._seed, progress=progress)[0], command)
 
     def _plots(self) -> Plots:
         from leaderlab.report.sweep_plots import KINDS

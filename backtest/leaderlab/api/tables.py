@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+
 from leaderlab.analysis.luck import Evidence
 from leaderlab.analysis.summary import Summary
 from leaderlab.api.game import Game
+from leaderlab.core.arrays import Floats
 from leaderlab.engine.run import Player
 from leaderlab.engine.tables import play_table
 from leaderlab.learners import Learner
@@ -26,6 +29,20 @@ class GameOfLosses(Game):
 
     def _options(self) -> list[str] | None:
         return ["--losses"]
+
+
+class GameOfReturns(Game):
+    """A game whose gains are shown in percent."""
+
+    def _summarise(self) -> Summary:
+        return replace(super()._summarise(), are_returns=True)
+
+
+def _look_like_returns(gains: Floats) -> bool:
+    """Fractions of either sign, of a size that returns have. That decides only how their sums are written."""
+    sample = gains[:: len(gains) // 1000 + 1]
+    sizes = np.abs(sample[np.isfinite(sample) & (sample != 0)])
+    return bool(len(gains) >= 12 and -1 <= np.nanmin(sample) < 0 and 1e-5 < np.median(sizes) < 0.15 and sizes.max() < 5)
 
 
 def play(
@@ -52,7 +69,8 @@ def play(
     seed: for those draws. By default one is drawn, and recorded.
     periods_per_year: the bars in a year, for the Sharpe ratio. By default, from the dates.
     values: running totals and prices are refused, unless this is "totals", which plays their differences.
-        "gains" plays the table exactly as it is.
+        "gains" plays the table exactly as it is. "returns" shows the sums in percent, as is done by default for
+        numbers of that size.
     missing: "refuse" an empty cell, or with "asleep", let that expert sit the step out.
     columns, reading: as in `read_table`. The role "ignore" leaves a column out, and "asset" keeps it.
 
@@ -64,4 +82,6 @@ def play(
     player = Player.checked(learner, mode, seed)
     table = as_gains(gains, losses, values, missing, Options.given_to(play, columns=columns, **reading))
     run = play_table(player.favouring(prior, table.names), -table.values if losses else table.values, table.awake())
-    return (GameOfLosses if losses else Game)(run, table, table.names, table.index, checked_periods(periods_per_year))
+    are_returns = values == "returns" or (values is None and _look_like_returns(table.values))
+    kind = GameOfLosses if losses else GameOfReturns if are_returns else Game
+    return kind(run, table, table.names, table.index, checked_periods(periods_per_year))

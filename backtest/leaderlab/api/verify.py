@@ -18,7 +18,7 @@ from leaderlab.core.errors import ContractError, InputError
 from leaderlab.engine.run import Player, Run
 from leaderlab.engine.tables import play_table
 from leaderlab.learners import LEARNERS, Learner, as_learner
-from leaderlab.report.document import Lines, Table, Verdict
+from leaderlab.report.document import Document, Lines, Table, Verdict
 
 # At its default μ = ½, the paper's learner escapes the ambush, and even weights would meet its limit of 1 − μ.
 _BOLD_LEADER = "fpl-leader:mu=0.1"
@@ -33,7 +33,7 @@ class Verification(Verdicts, Reported):
         table = Table([[statement.name, *counts] for statement, counts in self._counts().items()], ["Claim", *VERDICTS])
         return [Lines([", ".join(self.learners)]), table, Verdict([self._tally()])]
 
-    def _pdf(self, progress: bool = False) -> bytes:
+    def _document(self, progress: bool) -> Document:
         from leaderlab.report.verification import verification_pdf
 
         return verification_pdf(self)

@@ -33,8 +33,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--values",
         dest="table_values",
-        choices=("gains", "totals"),
-        help="totals: play the differences of running totals; gains: play the table exactly as it is",
+        choices=("gains", "totals", "returns"),
+        help="totals: play the differences of running totals; gains: play the table exactly as it is; "
+        "returns: show the sums in percent",
     )
     game_options.add(parser)
     file_options.add(parser, prices=False)

@@ -59,6 +59,10 @@ def add_luck(group: argparse._ArgumentGroup) -> None:
     group.add_argument("--trials", type=int, metavar="N", help="copies of the prices in each test (default: up to 199)")
 
 
+def luck_trials(options: argparse.Namespace) -> int | None:
+    return None if options.trials is None else checks.whole("--trials", options.trials, 1, MAX_TRIALS)
+
+
 def prior(options: argparse.Namespace) -> dict[str, float] | str | None:
     if options.prior in (None, ["even"]):
         return options.prior and "even"
@@ -85,12 +89,11 @@ def run(
     options: argparse.Namespace, name: str, inputs: Sequence[str | None], play: Callable[["Learner"], Any], learner: str
 ) -> int:
     """Write and show what `play` gives for the first learner, beside the others. `inputs` are the files read."""
-    trials = None if options.trials is None else checks.whole("--trials", options.trials, 1, MAX_TRIALS)
-    has_orders = "holdings" in options
+    trials, has_orders = luck_trials(options), "holdings" in options
     seed = checks.seed_or_fresh(options.seed) if has_orders else 0
     on_prices = ["fills.csv", "trades.csv", "exits.csv"] * ("fill" in options)
     with output_options.working(
-        options.out, name, inputs, ["steps.csv", *on_prices, *["orders.csv"] * has_orders]
+        options, name, inputs, ["steps.csv", *on_prices, *["orders.csv"] * has_orders]
     ) as folder:
         from leaderlab.analysis.luck import NotAsked
         from leaderlab.analysis.orders import next_orders
@@ -107,18 +110,25 @@ def run(
         compared = replace(compare(result, *others, luck=options.luck, trials=trials), _seed=seed, _progress=True)
         summary, tables = compared.summary(), {"steps.csv": compared._step_tables()}
         blocks = compared._front(NotAsked("Add --luck") if options.no_report else None)
+        coming = []
         if has_orders:
-            summary["orders"] = {"equity": result._evening.equity, "assets": result._evening.table.to_dict("index")}
-            tables["orders.csv"] = [result._evening.table.reset_index()]
-            blocks += order_words.next_orders(result._figures, result._evening, _ORDERS_SHOWN)
+            evening = result._evening
+            summary["orders"] = {"equity": evening.equity, "prices_are_old": evening.are_old}
+            summary["orders"]["assets"] = evening.table.to_dict("index")
+            tables["orders.csv"] = [evening.table.reset_index()]
+            coming += order_words.next_orders(result._figures, evening, _ORDERS_SHOWN)
         if on_prices:
             tables |= {"fills.csv": [result.fills()], "trades.csv": [result.trades()]}
             if len(exits := result.exit_orders()):
                 summary["exit_orders"], tables["exits.csv"] = exits.to_dict("records"), [exits]
-                blocks += order_words.waiting_exits(exits, options.fill, _ORDERS_SHOWN)
-        outputs.write_result(folder, summary, tables, None if options.no_report else compared._pdf())
-    if has_orders and options.json and (stale := order_words.stale(result._figures)):
-        print(wrapped([stale]), file=sys.stderr)
+                coming += order_words.waiting_exits(exits, options.fill, _ORDERS_SHOWN)
+        blocks = coming + blocks if has_orders and options.holdings else blocks + coming
+        outputs.write_result(folder, summary, tables, None if options.no_report else compared._pdf(options.title))
+    if has_orders and options.json:
+        for doubt in filter(
+            None, [order_words.old_prices(result._figures, evening), order_words.stale(result._figures)]
+        ):
+            print(wrapped([doubt]), file=sys.stderr)
     last_line = None if has_orders else verdict.next_step(result._figures)
     output_options.show(options, folder, summary, document.as_text(blocks), last_line)
     return 0

@@ -7,7 +7,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from leaderlab.core import outputs, own_files, specs, user_code
+from leaderlab.core import checks, outputs, own_files, specs, user_code
 from leaderlab.core.errors import InputError
 from leaderlab.core.text import printable
 
@@ -15,19 +15,24 @@ from leaderlab.core.text import printable
 def add(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     group.add_argument("--out", metavar="DIR", help="the folder to write to (default: a new one under reports/)")
+    group.add_argument("--title", metavar="TEXT", help="the title on the PDF's first page")
     group.add_argument("--no-report", action="store_true", help="skip the PDF")
     group.add_argument("--json", action="store_true", help="print the summary as JSON, and nothing else")
 
 
 @contextmanager
 def working(
-    out: str | None, prefix: str, inputs: Iterable[str | Path | None] = (), tables: Iterable[str] = ("steps.csv",)
+    options: argparse.Namespace,
+    prefix: str,
+    inputs: Iterable[str | Path | None] = (),
+    tables: Iterable[str] = ("steps.csv",),
 ) -> Iterator[Path]:
     """The output folder, tried before any work. Meanwhile all printing, a user's own too, goes to standard error.
 
     `inputs` are the files that the command reads, and `tables` the CSV files that it may write.
     """
-    with outputs.output_folder(out, prefix) as folder, redirect_stdout(sys.stderr), user_code.each_file_once():
+    checks.title(options.title)
+    with outputs.output_folder(options.out, prefix) as folder, redirect_stdout(sys.stderr), user_code.each_file_once():
         if prefix != "study" and own_files.holds_study(folder):
             raise InputError(f"{folder} holds a study, whose summary this would replace. Choose another --out.")
         paths = (specs.split_path(str(source))[0] for source in inputs if source)

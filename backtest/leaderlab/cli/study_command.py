@@ -78,15 +78,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    out = options.out or options.resume
-    with output_options.working(out, "study", [options.like], ["paths.csv", "cells.csv"]) as folder:
+    options.out = options.out or options.resume
+    with output_options.working(options, "study", [options.like], ["paths.csv", "cells.csv"]) as folder:
         from leaderlab.api.study import study
         from leaderlab.report import document, study_words
 
         given = {key: getattr(options, key) for key in (*_SETTINGS, *_MARKET_AND_WORK)}
         try:
             result = study(**given, like=_like(options), **file_options.checks(options), out=folder, progress=True)
-            summary, pdf = result._figures, None if options.no_report else result._pdf()
+            summary, pdf = result._figures, None if options.no_report else result._pdf(options.title)
             tables = {"paths.csv": result.paths, "cells.csv": result.cells}
             outputs.write_result(folder, result.summary(), tables, pdf, _is_result_in(folder, summary))
         except KeyboardInterrupt:

@@ -6,7 +6,6 @@ from typing import cast
 from leaderlab.cli import account_options, game_options, output_options, rule_options
 from leaderlab.core import checks, outputs
 from leaderlab.core.errors import InputError
-from leaderlab.core.limits import MAX_TRIALS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,12 +20,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    trials = None if options.trials is None else checks.whole("--trials", options.trials, 1, MAX_TRIALS)
+    trials = game_options.luck_trials(options)
     (learner, *others), seed = options.learner or ["fpl"], checks.seed_or_fresh(options.seed)
     if others:
         raise InputError("A sweep has one learner. Give --learner once.")
     inputs = [*account_options.files(options), *rule_options.strategy_files(options)]
-    with output_options.working(options.out, "sweep", inputs, ["rules.csv", "equity.csv"]) as folder:
+    with output_options.working(options, "sweep", inputs, ["rules.csv", "equity.csv"]) as folder:
         from leaderlab.analysis.luck import Evidence, Luck, NotAsked, Untested
         from leaderlab.api import recording
         from leaderlab.api.sweep import sweep
@@ -37,6 +36,7 @@ def run(options: argparse.Namespace) -> int:
         swept = sweep(options.prices, experts, learner, progress=True, **own, **account_options.terms(options))
         if (options.score_from, options.score_to) != (None, None):
             swept = swept.between(options.score_from, options.score_to)
+        swept._trials, swept._seed = trials, seed
         summary, luck = swept.summary(), cast(Evidence, NotAsked("Add --luck"))
         if options.luck or not options.no_report:
             luck = swept._evidence([], trials, seed=seed, progress=True)[0]
@@ -46,6 +46,6 @@ def run(options: argparse.Namespace) -> int:
         summary |= {"luck": luck.as_dict()} if options.luck and isinstance(luck, Luck) else {}
         equity = swept.equity.set_axis(swept.equity.index.to_flat_index()).rename_axis("time").reset_index()
         tables = {"rules.csv": swept.table.reset_index(), "equity.csv": equity}
-        outputs.write_result(folder, summary, tables, None if options.no_report else swept._pdf(True, trials, seed))
+        outputs.write_result(folder, summary, tables, None if options.no_report else swept._pdf(options.title, True))
     output_options.show(options, folder, summary, document.as_text(swept._front(luck)))
     return 0

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 
 from leaderlab.core.errors import InputError
+from leaderlab.core.limits import MAX_TITLE
 
 
 def number(
@@ -51,6 +52,12 @@ def switch(name: str, value: object) -> bool:
     if not np.isscalar(value) or value not in (True, False):
         raise InputError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
+
+
+def title(value: object) -> str | None:
+    if value is None or (isinstance(value, str) and value.strip() and len(value) <= MAX_TITLE):
+        return value
+    raise InputError(f"The title must be text of 1 to {MAX_TITLE} characters.")
 
 
 def seed_or_fresh(seed: object) -> int:

@@ -57,7 +57,7 @@ def distinct_names(given: Any) -> list[str]:
 
 def as_gains(gains: Any, losses: bool, values: str | None, missing: str, options: Options) -> Table:
     """A table of each step's gains or losses, where NaN is asleep. With values="gains" it is taken as it is."""
-    told = {} if values is None else {"values": checks.one_of("values", values, ("gains", "totals"))}
+    told = {} if values is None else {"values": checks.one_of("values", values, ("gains", "totals", "returns"))}
     told |= {"missing": missing} if checks.one_of("missing", missing, MISSING) == "asleep" else {}
     table = as_table(gains, "losses" if losses else "gains", options)
     check_size(len(table.index) - 1, len(table.names))

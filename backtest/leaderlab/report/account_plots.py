@@ -138,8 +138,10 @@ def exposure(data: Data, ax: Axes) -> None:
     entries = [
         (ax.fill_between(x, side, color=colour, alpha=0.5, linewidth=0), name)
         for side, colour, name in zip(sides.T, (BLUE, RED), ("long", "short"), strict=True)
+        if side.any() or name == "long"
     ]
-    entries.append((line(ax, x, sides[:, 0] - sides[:, 1], color=INK, linewidth=0.6), "gross"))
+    if sides[:, 1].any():
+        entries.append((line(ax, x, sides[:, 0] - sides[:, 1], color=INK, linewidth=0.6), "gross"))
     percent_axis(ax.yaxis)
     ax.set_title("Exposure, as a share of equity" + ", averaged over short runs of bars" * (len(x) < len(books.long)))
     legend(ax, entries)
@@ -185,7 +187,7 @@ def trades(data: Data, ax: Axes, place: int | None = None) -> None:
 
 
 def asset_gains(data: Data, ax: Axes) -> None:
-    _gains({name: asset.gain for name, asset in data.figures.assets.items()}, ax)
+    _gains({name: asset.gain for name, asset in data.figures.assets.items() if asset.gain}, ax)
     ax.set_title("Gain of each asset, after its costs")
 
 

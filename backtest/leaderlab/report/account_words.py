@@ -4,18 +4,19 @@ import math
 from functools import partial
 
 from leaderlab.analysis.performance import AccountSummary, Allocating, AssetFigures, Investing, Performance
-from leaderlab.core.text import amount, counted, listed, shorten
+from leaderlab.core.text import amount, counted, first_notes, listed, shorten
 from leaderlab.markets.benchmark import UNNAMED
 from leaderlab.markets.universe import IDLE_BARS
 from leaderlab.report import broker_words, phrases, strategy_words
-from leaderlab.report.document import Table
-from leaderlab.report.luck_words import on_luck
+from leaderlab.report.document import Lines, Table, Verdict
+from leaderlab.report.luck_words import on_luck, terminal_figures
 from leaderlab.report.order_words import stale
 from leaderlab.report.phrases import every_phrase, figures_of, headings, moment, prior_phrase, rate, ratio
 from leaderlab.report.run_data import Contest
-from leaderlab.report.trade_words import on_exits
+from leaderlab.report.trade_words import doubts_on_exits, on_exits
 
 Accounts = Contest[AccountSummary]
+_STRATEGIES_SHOWN = 12
 _LABELS = {
     "buy_and_hold": "Buy and hold",
     "hold_at_same_volatility": "Hold, at the same volatility",
@@ -47,8 +48,7 @@ def _cannot_match_volatility(summary: AccountSummary) -> bool:
     return is_capped and own > 1.02 * (scaled.volatility or 0)
 
 
-def subject(summary: AccountSummary) -> str:
-    what = phrases.source(summary.data)
+def subject(summary: AccountSummary, what: str) -> str:
     rules = f", {counted(len(summary.investing.experts), 'rule')}" if summary.investing else ""
     rules += f", {strategy_words.strategies(summary.choosing)}" if summary.choosing else ""
     span = f"{shorten(moment(summary.start), 30)} to {shorten(moment(summary.end), 30)}"
@@ -64,8 +64,16 @@ def accounts(summary: AccountSummary, contest: Accounts | None = None) -> dict[s
 
 
 def is_shown(summary: AccountSummary, benchmark: str) -> bool:
-    """Any mix of one strategy is that strategy."""
-    return not (summary.has_one_strategy and benchmark in ("equal_weights", "best_mix"))
+    """Any mix of one expert is that expert, and holding is often the same however it is sized."""
+    if benchmark in ("equal_weights", "best_mix"):
+        return has_choice(summary)
+    own, held = summary.benchmarks[benchmark], summary.benchmarks["buy_and_hold"]
+    return not (benchmark.startswith("hold_") and figures_of(summary, own) == figures_of(summary, held))
+
+
+def has_choice(summary: AccountSummary) -> bool:
+    how = summary.investing or summary.choosing
+    return len(how.experts if how else summary.assets) > 1
 
 
 def headline_table(contest: Accounts) -> Table:
@@ -114,37 +122,52 @@ def with_terms(parts: list[str], summary: AccountSummary) -> str:
     return f"Settings: {', '.join(parts[:-1])}, and {parts[-1]}."
 
 
-def sentences(contest: Accounts) -> list[str]:
-    summary, how, mixing = contest.first, contest.first.investing, contest.first.allocating
-    said = [
-        stale(summary) if summary.unpriced_end else None,
+def front(contest: Accounts) -> list[Lines | Table]:
+    summary = contest.first
+    facts = [subject(summary, phrases.source(summary.data)), *first_notes(summary.data["notes"], 8), settings(summary)]
+    tables = [headline_table(contest), *strategy_words.ranking(summary, _STRATEGIES_SHOWN)]
+    tests = terminal_figures(contest.evidence, [each.learner for each in contest.summaries])
+    return [Lines(facts), *tables, *answers(contest), *tests]
+
+
+def answers(contest: Accounts) -> list[Verdict]:
+    summary, how, mixing, choosing = (first := contest.first), first.investing, first.allocating, first.choosing
+    of_all, luck = contest.histories and _on_several(contest), _luck(contest, 0)
+    earned = [
+        summary.unpriced_end and stale(summary),
         phrases.scope(summary.part),
-        *(_on_several(contest) if contest.histories else []),
+        of_all,
+        of_all and f"The rest, and the orders, are about the first, {summary.learner}.",
         _result(summary),
         broker_words.two_returns(summary),
-        _few_steps(summary),
+        how and _under_target(summary, how),
+    ]
+    against = [
         _against_own(summary),
         _benchmarks(summary),
         how and on_exits(how.exits, summary.performance.final_equity - summary.stake),
-        broker_words.untold_costs(summary),
-        summary.choosing and strategy_words.against_best(summary, summary.choosing),
-        mixing and not (summary.choosing or summary.ran_out) and against_best_mix(summary, mixing),
-        summary.choosing and strategy_words.what_was_left_out(summary, summary.choosing),
-        _what_was_held(summary),
-        _luck(contest, 0),
+        choosing and strategy_words.against_best(summary, choosing),
+        mixing and not (choosing or summary.ran_out) and against_best_mix(summary, mixing),
+        walk_forward(contest, f"{of_all} {luck}"),
+    ]
+    trust = [
         phrases.unchecked(summary),
+        _few_steps(summary),
+        luck,
+        how and doubts_on_exits(how.exits),
+        broker_words.untold_costs(summary),
+        choosing and strategy_words.what_was_left_out(summary, choosing),
+        _what_was_held(summary),
         _default_prior(contest.summaries),
-        how and _under_target(summary, how),
-        how and assets_bounds(summary),
-        mixing and not summary.has_one_strategy and mix_bound(summary, mixing),
+        has_choice(summary) and (mix_bound(summary, mixing) if mixing else assets_bounds(summary)),
         _closed(summary),
         dividends(summary),
-        None if summary.unpriced_end else stale(summary),
+        not summary.unpriced_end and stale(summary),
     ]
-    return [sentence for sentence in said if isinstance(sentence, str)]
+    return phrases.answers(earned, against, trust)
 
 
-def _on_several(contest: Accounts) -> list[str | None]:
+def _on_several(contest: Accounts) -> str:
     ends, first = [each.books.equity[-1] for each in contest.histories[: len(contest.summaries)]], contest.first
     best = ends.index(max(ends))
     opening, summary = f"Of the {len(ends)} learners", contest.summaries[best]
@@ -155,9 +178,7 @@ def _on_several(contest: Accounts) -> list[str | None]:
         on_best += [_few_steps(summary), _luck(contest, best)] if best else []
     if first.is_later_part:
         on_best.append("Each is scaled to the first one's equity at the start.")
-    rest = f"The rest, and the orders, are about the first, {first.learner}."
-    said = " ".join(filter(None, on_best))
-    return [said, " ".join(filter(None, [walk_forward(contest, f"{said} {_luck(contest, 0)}"), rest]))]
+    return " ".join(filter(None, on_best))
 
 
 def walk_forward(contest: Accounts, said: str = "") -> str | None:
@@ -165,7 +186,7 @@ def walk_forward(contest: Accounts, said: str = "") -> str | None:
         return None
     *ends, followed = (history.books.equity[-1] for history in contest.histories)
     own, best = (f"ended with {amount(end)}" if end > 0 else "was ruined" for end in (followed, max(ends)))
-    return phrases.walked(contest.walk, own, best, contest.evidence[-1], said)
+    return phrases.walked(contest, contest.walk, (own, best), said)
 
 
 def _ending(summary: AccountSummary, when: str) -> str:
@@ -205,6 +226,8 @@ def _result(summary: AccountSummary) -> str:
         text = f"The account lost money: {text}"
     elif own.final_equity < summary.equity_in_cash * (1 - 1e-9):
         text += ". That is less than cash would have earned"
+    if own.max_drawdown_pct >= 0.05:
+        text += f". At its worst it was {rate(own.max_drawdown_pct / 100)} below its peak"
     if summary.order_count:
         size = "of" if summary.order_count == 1 else "with a median size of"
         text += f". It made {counted(summary.order_count, 'order')}, {size} {amount(summary.median_order)}"
@@ -257,9 +280,9 @@ def _benchmarks(summary: AccountSummary) -> str | None:
         if how and how.risk:
             said.append("The fair rival is holding at equal risk: this same account, with holding as its only rule.")
             said.append(against("hold_at_equal_risk", "that rival"))
-        elif not _cannot_match_volatility(summary):
+        elif is_shown(summary, "hold_at_same_volatility") and not _cannot_match_volatility(summary):
             said.append(against("hold_at_same_volatility", "holding at the same volatility"))
-        if len(how.experts) > 1 if how else not summary.has_one_strategy:
+        if has_choice(summary):
             said.append(against("equal_weights", label(summary, "equal_weights").lower()))
     return " ".join(said)
 
@@ -301,8 +324,8 @@ def _default_prior(summaries: list[AccountSummary]) -> str | None:
         return None
     who = "the learner" if len(summaries) == 1 else f"{names[0]}, unlike the other kinds of learner,"
     return (
-        f"By default {who} favours simply holding, with half of its prior. That saves orders, but deepens falls and "
-        "flatters assets that are known to have survived. --prior even favours no rule."
+        f"By default {who} favours simply holding, which starts with half of the weight. That saves orders, but "
+        "deepens falls and flatters assets that are known to have survived. --prior even favours no rule."
     )
 
 
@@ -320,7 +343,14 @@ def assets_bounds(summary: AccountSummary) -> str:
     if lacking := phrases.no_guarantee(summary, " the best rule", f"on {broken}"):
         return lacking
     where = {1: "", 2: " on both assets"}.get(len(games), f" on all {len(games):,} assets")
-    return f"The regret bound held{where}. It limits the distance to the best rule, and promises no profit."
+    held, loose = (
+        f"The regret bound held{where}",
+        sum((each.regret_bound or 0) > each.best_gain for each in games.values()),
+    )
+    if loose:
+        which = "it" if loose == len(games) else f"on {loose:,} of them it"
+        return f"{held}, but {which} {phrases.promises_nothing('rule')}."
+    return f"{held}. It limits the distance to the best rule, and promises no profit."
 
 
 def against_best_mix(summary: AccountSummary, how: Allocating) -> str:
@@ -336,32 +366,33 @@ def against_best_mix(summary: AccountSummary, how: Allocating) -> str:
 def mix_bound(summary: AccountSummary, how: Allocating) -> str:
     if lacking := phrases.no_guarantee(summary, " the best mix", joiners="assets"):
         return lacking
-    bound = summary.guarantee.regret_bound or 0.0
-    of_what = "time-weighted " * summary.has_flows + "log wealth"
-    held = f"The regret bound on {of_what} held ({round(how.regret, 9):z.3g} against {bound:.3g})"
-    if math.exp(-bound) < 0.01:
-        return f"{held}, but it is too loose to mean anything here: it allowed a shortfall of over 99%."
+    least = math.exp(-(summary.guarantee.regret_bound or 0.0))
     if summary.ruined_on:
-        return f"{held}, but it is no guard against ruin."
-    kept = math.floor(100 * math.exp(-bound - max(how.bound_allowance, 0)) + 1e-6) / 100
-    if summary.choosing:
-        change = math.expm1(-how.bound_allowance)
-        cost = f"{'cost' if change < 0 else 'added'} {rate(abs(change), 2)} of the "
-        cost += "growth" if summary.has_flows else "final equity"
+        return "The regret bound held, but it is no guard against ruin."
+    if least * (1 + summary.benchmarks["best_mix"].total_return_pct / 100) < 1:
+        return f"The regret bound held, but it {phrases.promises_nothing('mix')}."
+    if least < 0.01:
+        return "The regret bound held, but it is too loose to mean anything here: it allowed a shortfall of over 99%."
+    kept = rate(math.floor(100 * least * math.exp(-max(how.bound_allowance, 0)) + 1e-6) / 100, 0)
+    assured = f"it assured {kept} of the wealth of the best constant mix"
+    assured = f"{assured} of strategies" if summary.choosing else f"before costs {assured}"
+    return f"The regret bound held: {assured}. It promises no profit."
+
+
+def mix_bound_in_figures(summary: AccountSummary, how: Allocating) -> str | None:
+    if (bound := summary.guarantee.regret_bound) is None:
+        return None
+    wealth = "time-weighted " * summary.has_flows + "log wealth"
+    text = f"In {wealth}, the regret was {round(how.regret, 9):z.3g} and its bound {bound:.3g}."
+    if summary.choosing and abs(change := math.expm1(-how.bound_allowance)) >= 5e-5:
         rest = "and the broker's other terms" if summary.equity_at_plain_costs else "after netting,"
-        outside = f" Outside the theorem, moving money between strategies, {rest} {cost}."
-        outside *= abs(change) >= 5e-5
-        assured = f"it assured {rate(kept, 0)} of the wealth of the best constant mix of strategies"
-        return f"{held}: {assured}.{outside} It promises no profit."
-    if how.bound_allowance > 1e-6:
-        held += (
-            f". Outside the theorem, it fell {how.bound_allowance:.3g} further behind, as assets at times had no price"
-        )
-        return (
-            f"{held}. Counting that, it assured {rate(kept, 0)} of the best mix's wealth before costs. "
-            "It promises no profit."
-        )
-    return f"{held}: before costs it assured {rate(kept, 0)} of the wealth of the best mix. It promises no profit."
+        cost = f"{'cost' if change < 0 else 'added'} {rate(abs(change), 2)}"
+        of_what = "growth" if summary.has_flows else "final equity"
+        return f"{text} Outside the theorem, moving money between strategies, {rest} {cost} of the {of_what}."
+    if not summary.choosing and how.bound_allowance > 1e-6:
+        behind = f"{how.bound_allowance:.3g} further behind"
+        return f"{text} Outside the theorem, it fell {behind}, as assets at times had no price."
+    return text
 
 
 def _closures(asset: AssetFigures) -> str:

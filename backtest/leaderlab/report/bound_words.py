@@ -1,8 +1,9 @@
 """What a run's guarantee was worth, in plain sentences."""
 
+import math
+
 from leaderlab.analysis.summary import Summary
-from leaderlab.core.text import amount
-from leaderlab.report.phrases import no_guarantee
+from leaderlab.report.phrases import loss_text, no_guarantee, promises_nothing, unit
 
 
 def paper_floor(summary: Summary) -> str | None:
@@ -11,8 +12,8 @@ def paper_floor(summary: Summary) -> str | None:
         return None
     kept = "clears" if standing.expected_gain >= standing.paper_floor else "falls below"
     return (
-        f"V'yugin's floor for this learner is a gain of {amount(standing.paper_floor)}. "
-        f"The expected gain, {amount(standing.expected_gain)}, {kept} it."
+        f"V'yugin's floor for this learner is a gain of {unit(summary)(standing.paper_floor)}. "
+        f"The expected gain, {unit(summary)(standing.expected_gain)}, {kept} it."
     )
 
 
@@ -28,29 +29,34 @@ def bound_sentence(summary: Summary) -> str:
         lead = -forecasts.best_blend_mean_loss * summary.steps - standing.best_gain
         if not standing.has_allowance and assured is not None:
             held, regret, assured = f"{held} even against the best blend", regret + lead, assured + lead
-    figures = f"({amount(regret)} against {amount(bound)})"
+    figures = f"({unit(summary)(regret)} against {unit(summary)(bound)})"
     if uncovered:
         is_late = summary.forecasting and summary.forecasting.horizon > 1
         covered = "for a learner that need not wait" if is_late else "on the weighted experts' gains"
         but = and_ = (
             f"{held} {covered} {figures}. Outside the theorem, {' and '.join(uncovered)}, so the "
-            f"actual regret is {amount(standing.regret)}. "
-            + ("Counting that, the bound" if standing.has_allowance else "The bound")
+            f"actual regret is {unit(summary)(standing.regret)}. "
+            + ("Counting that, the bound" if standing.has_allowance and not _is_void(summary) else "The bound")
         )
     else:
         but, and_ = f"{held} {figures}, but it", f"{held} {figures}, and it"
     return _worth(summary, assured, but, and_)
 
 
+def _is_void(summary: Summary) -> bool:
+    best = max(summary.whole_totals, default=math.inf)
+    return not summary.are_losses and (summary.guarantee.regret_bound or 0.0) > best
+
+
 def _outside_theorem(summary: Summary) -> list[str]:
     standing, uncovered = summary.standing, []
     if standing.has_allowance and summary.forecasting:
-        uncovered.append(f"waiting for the outcomes {_took(standing.bound_allowance)}")
+        uncovered.append(f"waiting for the outcomes {_took(summary, standing.bound_allowance)}")
     elif standing.has_allowance:
         late = " and late fills" if summary.trading and summary.trading.delay else ""
-        uncovered.append(f"switching{late}, after netting, {_took(standing.bound_allowance)}")
+        uncovered.append(f"switching{late}, after netting, {_took(summary, standing.bound_allowance)}")
     if summary.mode != "mix":
-        uncovered.append(f"this run's draws {_took(standing.expected_gain - standing.gain)}")
+        uncovered.append(f"this run's draws {_took(summary, standing.expected_gain - standing.gain)}")
     return uncovered
 
 
@@ -63,19 +69,20 @@ def _worth(summary: Summary, assured: float | None, but: str, and_: str) -> str:
         return f"{but} is no feat when all experts agree."
     if summary.ruined_on:
         return f"{but} is no guard against ruin."
+    if _is_void(summary):
+        return f"{but} {promises_nothing('expert')}."
     if assured <= min(summary.whole_totals):
         return f"{but} is too loose to mean anything here: even the worst expert ended within it."
+    mean_loss = loss_text(-assured / summary.steps)
     if summary.are_losses and assured <= summary.equal_weights_gain:
-        return f"{but} is too loose to promise much: it allowed a mean loss of {-assured / summary.steps:.5g}."
+        return f"{but} is too loose to promise much: it allowed a mean loss of {mean_loss}."
     if summary.are_losses:
-        return (
-            f"{and_} means something: it capped the {'expected ' * drawn}mean loss at {-assured / summary.steps:.5g}."
-        )
+        return f"{and_} means something: it capped the {'expected ' * drawn}mean loss at {mean_loss}."
     if assured <= 0:
-        return f"{but} is too loose to promise a gain: it allowed a loss of {amount(-assured)}."
+        return f"{but} is too loose to promise a gain: it allowed a loss of {unit(summary)(-assured)}."
     promise = "an expected gain" if drawn else "a gain"
-    return f"{and_} is tight enough to matter: on these data it assured {promise} of {amount(assured)}."
+    return f"{and_} is tight enough to matter: on these data it assured {promise} of {unit(summary)(assured)}."
 
 
-def _took(cost: float) -> str:
-    return f"{'cost' if cost >= 0 else 'saved'} {amount(abs(cost))}"
+def _took(summary: Summary, cost: float) -> str:
+    return f"{'cost' if cost >= 0 else 'saved'} {unit(summary)(abs(cost))}"

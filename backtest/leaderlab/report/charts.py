@@ -3,7 +3,7 @@
 import io
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC
 from typing import Any
@@ -25,6 +25,8 @@ from leaderlab.report import document
 BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED)
 INK, GREY, PALE = "#1c2430", "#7a8391", "#d5d9e0"
+
+MARKERS = "osD^vP"
 
 _WIDTH_INCHES = 6.7
 _BUCKETS = 600
@@ -73,6 +75,22 @@ def chart(
     block.svg = svg.getvalue()
 
 
+def stacked(alt: str, data: object, panels: Mapping[Any, float]) -> document.Block | None:
+    """Each plot takes the data and its axes, and has a height in inches. A height of 0 leaves one out."""
+    if not (shown := {plot: height for plot, height in panels.items() if height}):
+        return None
+    with chart(alt, list(shown.values())) as (block, axes):
+        for plot, ax in zip(shown, axes, strict=True):
+            plot(data, ax)
+    return block
+
+
+def moves(shares: Floats) -> bool:
+    """Whether a chart of these shares, a column for each, would show more than solid bands."""
+    low, high = np.quantile(bucket_means(np.arange(len(shares), dtype=np.float64), shares)[1], [0.005, 0.995], axis=0)
+    return bool((high - low).sum() > 0.15)
+
+
 def draw(plot: Callable[[Axes], None], ax: Axes | None) -> Axes:
     """On the caller's axes, in the caller's style. Without any, on a new pyplot figure in the report's."""
     if ax is None:
@@ -111,6 +129,7 @@ def _group_thousands(axis: Any) -> None:
 
 def legend(panel: Axes, entries: Sequence[tuple[Any, str]], columns: int = 4) -> None:
     """Below the panel, where it hides nothing. Labels are plain text, whatever they hold."""
+    _mark_hidden(panel, [artist for artist, _ in entries])
     labels = told_apart([printable(label) for _, label in entries], 34)
     has_ticks = bool(ticks := panel.get_xticklabels())
     slant = max((0.35 * len(each.get_text()) for each in ticks if each.get_rotation()), default=0.0)
@@ -128,6 +147,23 @@ def legend(panel: Axes, entries: Sequence[tuple[Any, str]], columns: int = 4) ->
             label.set_parse_math(False)
         if drawn.get_window_extent().width <= 0.9 * panel.figure.bbox.width:
             break
+
+
+def _mark_hidden(panel: Axes, artists: Sequence[Any]) -> None:
+    """A curve that mostly lies under another gets marks, which stand out on both sides of the one on top."""
+    curves = [each for each in panel.get_lines() if each in artists and each.get_marker() == "None"]
+    curves = [each for each in curves if np.size(each.get_xdata()) > 2]
+    scale, places = panel.yaxis.get_transform().transform, np.linspace(*panel.get_xlim(), 200)
+    near, marked = 0.012 * np.ptp(scale(np.array(panel.get_ylim()))), 0
+    above: list[Floats] = []
+    for curve in sorted(curves, key=Line2D.get_zorder)[::-1]:
+        x, y = np.asarray(curve.get_xydata()).T
+        heights = np.interp(places, x, scale(y), np.nan, np.nan)
+        if any(np.mean(np.abs(heights - other) < near) > 0.6 for other in above):
+            at = np.searchsorted(x, places[8 + 7 * marked % 20 :: 20]).clip(max=len(x) - 1)
+            curve.set(marker=MARKERS[marked % len(MARKERS)], markersize=4.5, fillstyle="none", markevery=at.tolist())
+            marked += 1
+        above.append(heights)
 
 
 def time_axis(panel: Axes, times: pd.Index, label: str, first: int = 0) -> Floats:

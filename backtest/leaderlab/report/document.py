@@ -47,7 +47,9 @@ class Lines(Block):
     sentences: Sequence[str]
 
 
-class Verdict(Lines): ...
+@dataclass
+class Verdict(Lines):
+    question: str = ""
 
 
 class Code(Lines):
@@ -93,9 +95,16 @@ class SideBySide(Block):
 
 
 class Section(Block):
-    def __init__(self, title: str, *blocks: Block | None, flows: bool | None = None) -> None:
-        """It starts a page, unless it `flows`: then it shares one with the section before, if all of it fits."""
-        self.title, self.blocks, self.flows = title, list(filter(None, blocks)), flows
+    def __init__(self, title: str, *blocks: Block | None) -> None:
+        """It shares a page with the section before, if all of it fits."""
+        self.title, self.blocks = title, list(filter(None, blocks))
+
+
+@dataclass
+class Document:
+    title: str
+    subtitle: str
+    sections: Sequence[Section | None]
 
 
 def yes_or_no(answer: bool | None) -> str:
@@ -108,10 +117,12 @@ def versions() -> str:
 
 
 def as_text(blocks: Iterable[Lines | Table]) -> str:
-    return "\n\n".join(
-        wrapped(each.sentences) if isinstance(each, Lines) else columns([each.header or (), *each.rows], each.left)
-        for each in blocks
-    )
+    def drawn(block: Lines | Table) -> str:
+        if isinstance(block, Table):
+            return columns([block.header or (), *block.rows], block.left)
+        return wrapped([block.question, *block.sentences] if isinstance(block, Verdict) else block.sentences).lstrip()
+
+    return "\n\n".join(map(drawn, blocks))
 
 
 def as_html(title: str, blocks: Iterable[Lines | Table]) -> str:
@@ -119,8 +130,10 @@ def as_html(title: str, blocks: Iterable[Lines | Table]) -> str:
         return "".join(f"<{name}>{escape(printable(text))}</{name}>" for text in texts)
 
     def drawn(block: Lines | Table) -> str:
+        if isinstance(block, Verdict):
+            return f"{tags('b', [block.question])}<ul>{tags('li', block.sentences)}</ul>"
         if isinstance(block, Lines):
-            return f"<ul>{tags('li', block.sentences)}</ul>" if type(block) is Verdict else tags("p", block.sentences)
+            return tags("p", block.sentences)
         body = "".join(f"<tr>{tags('td', row)}</tr>" for row in block.rows[:_NOTEBOOK_ROWS])
         cut = f"<p>The table shows {_NOTEBOOK_ROWS} of {len(block.rows):,} rows.</p>" * (
             len(block.rows) > _NOTEBOOK_ROWS
@@ -131,16 +144,13 @@ def as_html(title: str, blocks: Iterable[Lines | Table]) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{tags("b", [title])}{"".join(map(drawn, blocks))}</div>'
 
 
-def as_pdf(title: str, subtitle: str, sections: Iterable[Section | None], flow: bool = False) -> bytes:
-    """`flow` is for the sections that do not say.
-
-    typst runs in a process of its own: it keeps a pool of threads, and a forked child would wait for them for ever.
-    """
+def as_pdf(document: Document) -> bytes:
+    """typst runs in a process of its own: it keeps a pool of threads, and a forked child would wait for them."""
     import matplotlib
     import typst
 
-    document = {"title": title, "subtitle": subtitle, "footer": f"leaderlab {__version__}", "flow": flow}
-    content = json.dumps(_plain(document | {"sections": list(filter(None, sections))}))
+    sections = list(filter(None, document.sections))
+    content = json.dumps(_plain(vars(document) | {"footer": f"leaderlab {__version__}", "sections": sections}))
     fonts = Path(matplotlib.get_data_path(), "fonts", "ttf")
     places = Path(typst.__file__).parents[1], Path(__file__).with_name("document.typ"), fonts
     command = [sys.executable, "-P", "-S", "-c", _TYPESETTER, *map(str, places)]

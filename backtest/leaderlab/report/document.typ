@@ -45,10 +45,12 @@
 #let draw(it) = {
   if it.kind == "Heading" { heading(level: 2, it.text) }
   else if it.kind == "Paragraph" { par(it.text) }
-  else if it.kind == "Note" { par(text(size: 9.5pt, fill: quiet, it.text)) }
+  else if it.kind == "Note" { par(text(size: 9pt, fill: quiet, it.text)) }
   else if it.kind == "Verdict" {
-    set par(spacing: 1em)
-    block(width: 100%, inset: (left: 9pt, y: 2pt), stroke: (left: 2pt + accent), for line in it.sentences { par(text(size: 11pt, line)) })
+    block(width: 100%, above: 1em, below: 1em, inset: (left: 9pt, y: 2pt), stroke: (left: 2pt + accent), {
+      if it.question != "" { block(sticky: true, below: 0.7em, text(font: sans, size: 9pt, weight: "bold", it.question)) }
+      for line in it.sentences { par(line) }
+    })
   } else if it.kind == "KeyFigures" {
     block(above: 1.2em, below: 1.2em, grid(
       columns: it.items.map(_ => 1fr), column-gutter: 4pt,
@@ -71,10 +73,8 @@
 #block(above: 0.9em, below: 1.6em, text(fill: quiet, doc.subtitle))
 #for (number, section) in doc.sections.enumerate() {
   let body = heading(level: 1, section.title) + section.blocks.map(draw).join()
-  if number < 2 or not (if section.flows == none { doc.flow } else { section.flows }) {
-    if number > 0 { pagebreak() }
-    body
-  } else {
-    context block(above: 2.6em, width: 100%, breakable: measure(body, width: 170mm).height > 255mm, body)
-  }
+  let together = context block(above: 2.6em, width: 100%, breakable: measure(body, width: 170mm).height > 255mm, body)
+  // The first page stands alone. If its section runs over, the next one follows on.
+  if number == 0 { body }
+  else { context if number == 1 and here().page() == 1 { pagebreak(); body } else { together } }
 }

@@ -7,7 +7,7 @@ from leaderlab.analysis.performance import AccountSummary
 from leaderlab.core.text import amount, counted, listed, shorten, told_apart
 from leaderlab.report import phrases
 from leaderlab.report.document import Lines, Table, Verdict
-from leaderlab.report.phrases import moment
+from leaderlab.report.phrases import moment, rate
 
 
 def stale(summary: AccountSummary) -> str | None:
@@ -19,6 +19,12 @@ def stale(summary: AccountSummary) -> str | None:
     if (names := summary.unpriced_assets) and not summary.ends_early:
         return f"NO PRICE on the last row, {moment(summary.end)}, and so no new target, for {listed(names, 4, 60)}."
     return None
+
+
+def old_prices(summary: AccountSummary, orders: NextOrders) -> str | None:
+    if not orders.are_old or summary.ends_early or summary.ruined_on:
+        return None
+    return f"OLD PRICES: they end on {summary.end}, which is long past. Add the later ones before you trade."
 
 
 def _orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
@@ -51,7 +57,9 @@ def _orders_heading(summary: AccountSummary, orders: NextOrders) -> str:
 
 def next_orders(summary: AccountSummary, orders: NextOrders, most: int) -> list[Lines | Table]:
     """The largest orders come first, and then the other holdings."""
-    table = orders.table[(orders.table["held"] != 0) | (orders.table["target"] != 0)]
+    table = orders.table[
+        (orders.table["held"] != 0) | (orders.table["target"] != 0) | (orders.table["wanted_weight"].abs() >= 5e-4)
+    ]
     table = table.iloc[(-(table["order"] * table["price"]).abs()).argsort(kind="stable")]
 
     rows = [
@@ -61,13 +69,21 @@ def next_orders(summary: AccountSummary, orders: NextOrders, most: int) -> list[
             _shares(held),
             _shares(target),
             "+" * (order > 0) + _shares(order),
+            rate(held * price / orders.equity) if orders.equity > 0 else "",
+            "" if pd.isna(wanted) else rate(wanted),
             f"{price:,.6g}",
+            moment(time),
         ]
-        for name, held, target, order, price, note, *_ in table.head(most).itertuples()
+        for name, held, target, order, price, note, wanted, time, *_ in table.head(most).itertuples()
     ]
-    rows += [[f"and {len(table) - most:,} more", "see orders.csv", "", "", "", ""]] * (len(table) > most)
-    shown = Table(rows, ["Asset", "", "Held", "Target", "Order", "Last price"], left=2, stretch=1)
-    return [Verdict([_orders_heading(summary, orders)]), *([shown] if rows and not summary.unpriced_end else [])]
+    header = ["Asset", "", "Held", "Target", "Order", "Weight now", "Model wants", "Last price", "Its date"]
+    rows += [[f"and {len(table) - most:,} more", "see orders.csv", *[""] * 7]] * (len(table) > most)
+    said = list(filter(None, [old_prices(summary, orders), _orders_heading(summary, orders)]))
+    if not rows or summary.unpriced_end:
+        return [Verdict(said)]
+    gaps = (table["target"] * table["price"] - table["wanted_weight"] * orders.equity).abs()
+    why = "A target differs from what the model wants where the no-trade band or the broker's terms leave a gap."
+    return [Verdict(said + [why] * bool((gaps > 0.005 * orders.equity).any())), Table(rows, header, left=2, stretch=1)]
 
 
 def _shares(count: float) -> str:

@@ -1,6 +1,7 @@
 """The pages that runs and accounts share: on learners compared, on luck, and the audit."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,25 +12,51 @@ from leaderlab.core.text import amount, first_notes, listed, shorten
 from leaderlab.report import document as doc
 from leaderlab.report import plots
 from leaderlab.report.charts import chart
-from leaderlab.report.luck_words import p_text, tested
+from leaderlab.report.luck_words import in_figures, p_text, tested
 from leaderlab.report.phrases import moment, unchecked_experts
 from leaderlab.report.run_data import Contest
 from leaderlab.stats.significance import LEVEL
 
 MOST_YEARS = 100
+_PAGE_INCHES, _LINE_INCHES = 8.85, 0.176
+_TERMS = {
+    "learner|regret": "A learner shifts its weight between experts, such as trading rules, as their results come in.",
+    "regret": "Its regret is how far it trails the best of them, and the regret bound is a proven limit on that.",
+    "Sharpe": "The Sharpe ratio is the gain for each unit of risk.",
+    "an edge|No edge": "An edge is a gain that neither luck nor the market's drift explains.",
+}
 _DATA_LABELS = {"source": "Source", "symbol": "Symbol", "column": "Column", "sha256": "SHA-256"}
 _DATA_LABELS |= {"hurst": "Hurst exponent", "seed": "Seed", "path": "Path of the study", "market": "Market"}
 _DATA_LABELS |= {"volatility": "Volatility", "generator": "Generator", "rows": "Rows used"}
 
 
-def inches_of(sentences: Sequence[str], notes: str) -> float:
-    """What page 1's text takes. Its chart gets the rest."""
-    return 0.19 * (sum(len(sentence) // 92 + 1.5 for sentence in sentences) + len(notes) / 100)
+def first_page(
+    answers: Sequence[doc.Verdict],
+    figures: doc.Table | doc.KeyFigures,
+    draw: Callable[[float], doc.Block | None],
+    *notes: str,
+    least: float = 2.1,
+) -> doc.Section:
+    """`draw` makes the chart, in the inches that the text leaves. Where it leaves the `least`, terms go unexplained."""
+    said = " ".join(sentence for answer in answers for sentence in answer.sentences)
+    terms = " ".join(meaning for word, meaning in _TERMS.items() if re.search(word, said))
+    lines = sum(1.7 + sum(len(each) // 104 + 1.25 for each in answer.sentences) for answer in answers)
+    lines += 1.2 * len(figures.rows) + 2 if isinstance(figures, doc.Table) else 4
+
+    def room(small: Sequence[str]) -> float:
+        return _PAGE_INCHES - _LINE_INCHES * (lines + 0.86 * sum(len(each) // 120 + 1.2 for each in small if each))
+
+    small = [*notes, terms] if room([*notes, terms]) >= least else notes
+    chart = draw(min(max(room(small), least), 4.6))
+    return doc.Section("Verdict", *answers, figures, chart, *map(doc.Note, filter(None, small)))
 
 
-def adding_up(rows: Sequence[tuple[str, float]]) -> doc.Table:
+def adding_up(rows: Sequence[tuple[str, float]], size: Callable[[float], str] = amount) -> doc.Table:
     """The last row is the sum."""
-    return doc.Table([(label, amount(value)) for label, value in rows], marked=[len(rows) - 1], size=8)
+    dust = 1e-9 * max(abs(value) for _, value in rows)
+    return doc.Table(
+        [(label, size(value * (abs(value) > dust))) for label, value in rows], marked=[len(rows) - 1], size=8
+    )
 
 
 def learners_compared(contest: Contest[Any], figures: Sequence[Mapping[str, str]], *more: doc.Block) -> doc.Section:
@@ -49,13 +76,18 @@ def learners_compared(contest: Contest[Any], figures: Sequence[Mapping[str, str]
 
 
 def walk_forward(
-    contest: Contest[Any], sentence: str | None, figure: doc.Block | None = None, are_losses: bool = False
+    contest: Contest[Any],
+    sentence: str | None,
+    figure: doc.Block | None = None,
+    are_losses: bool = False,
+    size: Callable[[float], str] = amount,
 ) -> doc.Section | None:
     if (walk := contest.walk) is None:
         return None
     shown, sign = walk.years[-MOST_YEARS:], -1 if are_losses else 1
-    rows = [[str(each.year), shorten(each.learner, 60), amount(sign * each.gain)] for each in shown]
-    rows.append(["All", "", amount(sign * walk.gain)])
+    rows = [[str(each.year), shorten(each.learner, 60), size(sign * each.gain)] for each in shown]
+    rows.append(["All", "", size(sign * walk.gain)])
+    luck = contest.evidence[-1]
     header = ["Year", "Learner", "Total loss" if are_losses else "Gain"]
     return doc.Section(
         "The walk-forward choice",
@@ -63,6 +95,7 @@ def walk_forward(
             f"{sentence} A record counts from the run's first step, and until there is one the choice is "
             f"{contest.first.learner}."
         ),
+        doc.Paragraph(f"Its luck tests: {in_figures(luck)}") if isinstance(luck, Luck) else None,
         figure,
         doc.Table(rows, header, left=2, stretch=1, size=7, marked=[len(shown)]),
         doc.Note(f"The last {MOST_YEARS} years. summary.json has them all.") if len(shown) < len(walk.years) else None,
@@ -98,17 +131,19 @@ def luck_page(luck: Evidence, questions: Mapping[str, float | None], *more: doc.
         rows.insert(2, (question, doc.yes_or_no(not score.needs_same_close), ""))
     return doc.Section(
         "Was it luck?",
+        doc.Verdict([tested(luck), in_figures(luck)]),
         doc.Paragraph(
-            "A no-edge copy keeps the size of every move, and draws its direction at random. Assets turn together, so "
-            "their correlations survive. Everything was rerun on each copy, costs included. One that keeps the drift "
-            "also ends at the real last prices, so only timing can beat it. Holding gains the same on every such copy, "
-            "so one that comes within a tenth of a standard error counts against the strategy."
+            "Everything was rerun, costs included, on copies of the prices that nothing can predict. A no-edge copy "
+            "keeps the size of every move, and draws its direction at random. Assets turn together, so their "
+            "correlations survive. A copy that keeps the drift also ends at the real last prices, so only timing can "
+            "beat it. Holding gains the same on every such copy, so a near tie counts against the strategy. The "
+            f"p-value is about the share of the copies that did as well, and {LEVEL} or less passes."
             + "".join(caveat for caveat, applies in caveats.items() if applies)
         ),
         figure,
         doc.Table(rows, ["Question", "Answer", "p-value"]),
         doc.Note(
-            f"{tested(luck)} No test here knows of rules, settings or assets that were tried in other runs, or of "
+            "No test here knows of rules, settings or assets that were tried in other runs, or of "
             "assets that are missing from the data because they failed."
         ),
         *more,
@@ -126,9 +161,7 @@ def lookahead_row(summary: Figures, how_far: str) -> tuple[str, str]:
     return "Look-ahead", "Only built-in experts played, and they read no later price."
 
 
-def audit(
-    contest: Contest[Any], method: Sequence[tuple[str, str]], *more: doc.Block, flows: bool = True
-) -> doc.Section:
+def audit(contest: Contest[Any], method: Sequence[tuple[str, str]], *more: doc.Block) -> doc.Section:
     data = contest.first.data
     rows = [(label, shorten(str(data[key]), 400)) for key, label in _DATA_LABELS.items() if data.get(key) is not None]
     for end in ("first", "last"):
@@ -150,5 +183,4 @@ def audit(
         doc.Heading("To repeat this run"),
         doc.Code(contest.command) if contest.command else doc.Paragraph(no_command),
         *more,
-        flows=flows,
     )

@@ -1,24 +1,54 @@
 """What is said in the same words of runs and of accounts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from leaderlab.analysis.luck import Evidence
+from leaderlab.analysis.luck import Luck
 from leaderlab.analysis.performance import AccountSummary, Performance
-from leaderlab.analysis.summary import Figures
+from leaderlab.analysis.summary import Figures, Summary
 from leaderlab.analysis.walk_forward import WalkForward
 from leaderlab.core.text import amount, counted, listed, percent, shorten
 from leaderlab.markets.periods import Part
+from leaderlab.report.document import Verdict
 from leaderlab.report.luck_words import on_luck
+from leaderlab.report.run_data import Contest
 
+Said = Sequence[object]
 OUT_OF_DATE = "NOT FOR TODAY: this part ends before the data do."
 NONE_FOR_A_PART = "No regret bound is given for this part: the theorem counts from the run's first step."
+NOTHING_TO_CHOOSE = "With one expert the learner had nothing to choose, so its regret is 0."
 SHORTEST_YEARS = 0.5  # a rate a year from less than this would be a forecast
 _SOURCES = {"python": "Data passed in Python", "-": "Standard input", "simulated": "Simulated fBm"}
 
 
+def answers(earned: Said, against: Said, trust: Said, first: str = "What did it earn?") -> list[Verdict]:
+    """The three questions of every verdict. What is not text had nothing to say."""
+    asked = {first: earned, "Against what?": against, "How far can that be trusted?": trust}
+    texts = {question: [each for each in said if each and isinstance(each, str)] for question, said in asked.items()}
+    return [Verdict(sentences, question) for question, sentences in texts.items() if sentences]
+
+
+def promises_nothing(whose: str) -> str:
+    return f"is more than the best {whose}'s whole gain, so it promises nothing here"
+
+
+def unit(summary: Summary) -> Callable[[float | None], str]:
+    """How its gains are written."""
+    return rate if summary.are_returns else amount
+
+
 def source(data: Mapping[str, Any]) -> str:
     return _SOURCES.get(data["source"]) or shorten(data["source"], 70)
+
+
+def assets_named(data: Mapping[str, Any], names: Iterable[str]) -> str:
+    """For a subtitle. Prices that came without names go by their source."""
+    named = [name for name in names if not (name == "asset" or name.isdigit() or data["source"] == "simulated")]
+    return listed(named, 4, 24) or source(data)
+
+
+def loss_text(loss: float) -> str:
+    return f"{loss:,.0f}" if 1e4 <= abs(loss) < 1e12 else f"{loss:z.5g}"
 
 
 def ratio(value: float | None) -> str:
@@ -84,16 +114,24 @@ def scope(part: Part | None, unit: str = "bar") -> str | None:
     return f"{text} The learner kept what it had learned in the {before} before." if part.steps_before else text
 
 
-def walked(walk: WalkForward, outcome: str, outcome_of_best: str, evidence: Evidence, said: str) -> str:
-    """What the verdict has `said` on luck elsewhere is left out."""
-    luck, steps = on_luck(evidence, walk.gain) or "", walk.picks.steps_a_year
+def walked(
+    contest: Contest[Any],
+    walk: WalkForward,
+    outcomes: tuple[str, str],
+    said: str,
+    size: Callable[[float], str] = amount,
+) -> str:
+    """The outcomes are the choice's and the best learner's. That luck was not tested is `said` only once."""
+    evidence, steps = contest.evidence[-1], walk.picks.steps_a_year
+    luck = on_luck(evidence, walk.gain, size=size) or ""
+    is_news = luck and (luck not in said or isinstance(evidence, Luck))
     each = f"every {counted(steps, 'step')}" if steps else "each year"
     changes = counted(walk.changes, "change") if walk.changes else "no change"
     if cost := walk.cost_of_changing:
         changes += f" that {'cost' if cost > 0 else 'saved'} {amount(abs(cost))}"
     return (
         f"The walk-forward choice, which takes {each} the learner that had done best until then, "
-        f"{outcome}, with {changes}.{f' {luck}' * (luck not in said)} The best in hindsight {outcome_of_best}."
+        f"{outcomes[0]}, with {changes}.{f' {luck}' if is_news else ''} The best in hindsight {outcomes[1]}."
     )
 
 

@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 
 from leaderlab.analysis.fee_sweep import FeeSweep
 from leaderlab.analysis.luck import Luck
-from leaderlab.analysis.sampled_runs import SampledRuns
 from leaderlab.analysis.walk_forward import WalkForward
 from leaderlab.core.arrays import Floats
 from leaderlab.engine.books import STILL_OPEN, STOP, TARGET
 from leaderlab.report import charts
 from leaderlab.report.charts import BLUE, GREEN, GREY, INK, ORANGE, PALE, PALETTE, RED, SKY, legend, line, zero_line
 from leaderlab.report.run_data import Course, Forecasts, Memory, Prices, Timeline
+from leaderlab.stats.risk import drawdowns
 
 MOST_TRADES_MARKED = 150
 BASIS_POINTS = 10_000
@@ -25,6 +25,13 @@ _DASHES = ("-", "--", ":", "-.")
 
 def x_of(rows: Timeline, ax: Axes) -> Floats:
     return charts.time_axis(ax, rows.times, rows.unit, rows.first)
+
+
+def _x_of_gains(course: Course, ax: Axes) -> Floats:
+    """For a chart whose y is in the gains' unit."""
+    if course.summary.are_returns:
+        charts.percent_axis(ax.yaxis)
+    return x_of(course.ends, ax)
 
 
 def _band(ax: Axes, x: Floats, low: Any, high: Any, color: str = SKY, alpha: float = 0.45) -> Any:
@@ -63,8 +70,8 @@ def mark_trades(trades: Any, x: Floats, ax: Axes) -> bool:
 
 def forecast(data: Forecasts, ax: Axes) -> None:
     x = x_of(data.rows, ax)
-    outcome = line(ax, x[: len(data.outcomes)], data.outcomes, color=GREY, linewidth=0.8)
-    combined = line(ax, x, data.predictions, color=BLUE, linewidth=0.8)
+    outcome = line(ax, x[: len(data.outcomes)], data.outcomes, color=ORANGE, linewidth=1.8)
+    combined = line(ax, x, data.predictions, color=BLUE, linewidth=0.6)
     ax.set_title("Outcome and combined forecast")
     legend(ax, [(outcome, "outcome"), (combined, "combined forecast")])
 
@@ -85,8 +92,8 @@ def experts(ax: Axes, x: Floats, named: dict[str, Floats], marks: Any, others: F
 
 def gain(course: Course, ax: Axes) -> None:
     """Forecasters' losses all climb together, so they are drawn against the learner's."""
-    x, summary = x_of(course.ends, ax), course.summary
-    gains, names = course.expert_gains, list(summary.standing.experts)
+    x, summary = _x_of_gains(course, ax), course.summary
+    gains, names = course.run.gains, list(summary.standing.experts)
     level = course.run.gain if summary.forecasting else np.zeros(len(x))
     own = course.run.gain - level
     baselines = {name: np.cumsum(each) - level for name, each in course.baselines.items() if not summary.trading}
@@ -112,7 +119,7 @@ def gain(course: Course, ax: Axes) -> None:
 
 
 def learners_gains(courses: Sequence[Course], ax: Axes, walk: WalkForward | None = None) -> None:
-    x = x_of(courses[0].ends, ax)
+    x = _x_of_gains(courses[0], ax)
     best = line(ax, x, courses[0].run.best_gain, color=GREY, linewidth=0.6)
     ax.set_title("Total gain of each learner")
     entries = _by_learner(courses, [each.run.gain for each in courses], x, ax)
@@ -122,7 +129,7 @@ def learners_gains(courses: Sequence[Course], ax: Axes, walk: WalkForward | None
 
 def learners_regrets(courses: Sequence[Course], ax: Axes, walk: WalkForward | None = None) -> None:
     ax.set_title("Regret of each learner")
-    x = x_of(courses[0].ends, ax)
+    x = _x_of_gains(courses[0], ax)
     entries = _by_learner(courses, [each.run.regret for each in courses], x, ax)
     if walk and not courses[0].summary.while_awake:  # with sleepers, each learner has a best expert of its own
         entries.append(_chosen(x, courses[0].run.best_gain - np.cumsum(walk.step_gains), ax))
@@ -136,7 +143,7 @@ def _chosen(x: Floats, curve: Floats, ax: Axes) -> tuple[Any, str]:
 def walk_forward(courses: Sequence[Course], walk: WalkForward, ax: Axes) -> None:
     total = np.cumsum(walk.step_gains)
     ax.set_title("Each learner's lead over the walk-forward choice")
-    legend(ax, _by_learner(courses, [each.run.gain - total for each in courses], x_of(courses[0].ends, ax), ax))
+    legend(ax, _by_learner(courses, [each.run.gain - total for each in courses], _x_of_gains(courses[0], ax), ax))
 
 
 def _by_learner(courses: Sequence[Course], curves: Sequence[Floats], x: Floats, ax: Axes) -> list[tuple[Any, str]]:
@@ -150,7 +157,7 @@ def learner_style(place: int) -> dict[str, Any]:
 
 
 def regret(course: Course, ax: Axes) -> None:
-    x, run, standing = x_of(course.ends, ax), course.run, course.summary.standing
+    x, run, standing = _x_of_gains(course, ax), course.run, course.summary.standing
     entries = [(line(ax, x, run.theorem_regret, color=INK), "regret")]
     if course.summary.mode != "mix" or standing.has_allowance:
         entries = [(entries[0][0], "regret in the theorem"), (line(ax, x, run.regret, color=BLUE), "actual regret")]
@@ -162,7 +169,7 @@ def regret(course: Course, ax: Axes) -> None:
 
 
 def volume(course: Course, ax: Axes) -> None:
-    line(ax, x_of(course.ends, ax), course.run.volume, color=BLUE)
+    line(ax, _x_of_gains(course, ax), course.run.volume, color=BLUE)
     ax.set_title("The game's volume: half the gap between the best and worst expert, summed")
 
 
@@ -173,8 +180,9 @@ def deviation(course: Course, ax: Axes) -> None:
     ax.set_title("Deviation: each step's share of the game's volume so far")
 
 
-def sampled(ends: Timeline, runs: SampledRuns, ax: Axes) -> None:
-    x = x_of(ends, ax)[runs.steps]
+def sampled(course: Course, ax: Axes) -> None:
+    runs = course.sampled()
+    x = _x_of_gains(course, ax)[runs.steps]
     band, mean = _band(ax, x, runs.low, runs.high), line(ax, x, runs.expected, color=INK)
     ax.set_title("Runs that follow one drawn expert at each step")
     legend(ax, [(mean, "expected gain"), (band, f"middle 90% of {len(runs.runs)} runs")])
@@ -216,13 +224,13 @@ def position(ends: Timeline, shares: Floats, ax: Axes) -> None:
     ax.set_title("Position, in shares")
 
 
-def drawdown(ends: Timeline, falls: Floats, ax: Axes) -> None:
-    x, y = line(ax, x_of(ends, ax), -falls, color=RED, linewidth=0.6).get_data()
+def drawdown(course: Course, ax: Axes) -> None:
+    x, y = line(ax, _x_of_gains(course, ax), -drawdowns(course.run.gain), color=RED, linewidth=0.6).get_data()
     _band(ax, x, y, 0, RED, 0.2)
     ax.set_title("Drawdown")
 
 
-def fees(sweep: FeeSweep, charged: float, ax: Axes) -> None:
+def fees(charged: float, sweep: FeeSweep, ax: Axes) -> None:
     rerun = line(ax, sweep.fees, sweep.gains, color=BLUE, marker="o", markersize=2)
     same = line(ax, sweep.fees, sweep.gains_as_traded, color=ORANGE)
     (own,) = ax.plot(charged, np.interp(charged, sweep.fees, sweep.gains), "D", color=INK, markersize=4)
@@ -261,3 +269,6 @@ def rolling_hurst(bars: Timeline, memory: Memory, ax: Axes) -> None:
     half = ax.axhline(0.5, color=INK, linestyle="--", linewidth=0.8)
     ax.set_title(f"Rolling estimate, on windows of {rolling['window'].iloc[0]:,} steps")
     legend(ax, [(estimate, "estimate"), (band, "95% interval"), (half, "0.5: no memory")])
+
+
+KINDS = {each.__name__: each for each in (gain, weights, regret, drawdown, volume, deviation, sampled)}

@@ -1,6 +1,6 @@
 """All that a run's plots and pages show, ready to draw."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -36,9 +36,8 @@ class Course:
     ends: Timeline
     """Where each step ends."""
     run: Run
-    drawdowns: Floats
     weights: Floats
-    expert_gains: Floats
+    sampled: Callable[[], SampledRuns]
     baselines: dict[str, Floats]
     """The gains on each step of rules that learn nothing."""
 
@@ -71,6 +70,7 @@ class Memory:
 class TradingData:
     """A text in place of figures says why there are none."""
 
+    asset: str
     prices: Prices
     positions: Floats
     ledger: Booked | str
@@ -107,7 +107,6 @@ class RunData:
     contest: Contest[Summary]
     courses: list[Course]
     ranking: pd.DataFrame
-    sampled: SampledRuns
     year_basis: str
     trading: TradingData | None = None
     forecasts: Forecasts | None = None

@@ -1,14 +1,16 @@
 """The PDF of one game, or of several learners on the same game, and the pages that every game has."""
 
+import numpy as np
+
 from leaderlab.analysis.summary import Summary, Trading
 from leaderlab.core.text import amount, counted, percent, shorten
 from leaderlab.report import document as doc
 from leaderlab.report import pages, plots, trading_pages, verdict
 from leaderlab.report.bound_words import paper_floor
-from leaderlab.report.charts import chart
+from leaderlab.report.charts import chart, stacked
 from leaderlab.report.order_words import waiting_exits
-from leaderlab.report.phrases import NONE_FOR_A_PART, moment
-from leaderlab.report.run_data import RunData, TradingData
+from leaderlab.report.phrases import NONE_FOR_A_PART, assets_named, loss_text, moment, unit
+from leaderlab.report.run_data import Course, RunData, TradingData
 from leaderlab.report.trade_words import EXITS_METHOD
 
 _RANKED = 100
@@ -19,43 +21,45 @@ _MODES = {
 }
 
 
-def run_pdf(title: str, run: RunData) -> bytes:
+def run_pdf(title: str, run: RunData) -> doc.Document:
     course, summary = run.courses[0], run.contest.first
-    sections = [_verdict_page(run), _comparison_page(run), _walk_forward_page(run), _guarantee_page(run)]
+    has_choice = len(summary.standing.experts) > 1
+    ranking = _ranking(run) if has_choice else []
+    sections = [_verdict_page(run), _comparison_page(run), _walk_forward_page(run), _guarantee_page(course)]
     if run.trading and summary.trading:
         sections += [
             trading_pages.allocation_page(course, summary.trading, run.trading),
-            trading_pages.costs_page(summary, summary.trading, run.trading.sweep, _ranking(run)),
+            trading_pages.costs_page(summary, summary.trading, run.trading.sweep, ranking),
             trading_pages.luck_page(summary, summary.trading, run.contest.evidence[0], run.trading),
             trading_pages.monthly_page(run.trading.months),
         ]
     else:
-        sections.append(_allocation_page(run))
-    return doc.as_pdf(title, verdict.subject(summary), [*sections, _audit_page(run)])
+        figure = stacked("The learner's weights, and the drawdown", course, trading_pages.panels_of(course))
+        sections.append(doc.Section("Allocation and ranking", figure, *_ranking(run)))
+    subject = verdict.subject(summary, assets_named(summary.data, [run.trading.asset]) if run.trading else "")
+    return doc.Document(title, subject, [*sections, _audit_page(run)])
 
 
 def _verdict_page(run: RunData) -> doc.Section:
-    summary, several, sentences = run.contest.first, len(run.courses) > 1, verdict.on_several(run.contest)
-    simulated = ["This is one simulated path. It says nothing about real markets."] * summary.is_simulated
-    note = shorten(" ".join([*summary.data["notes"], *simulated]), 900)
-    room = min(max(7.9 - pages.inches_of(sentences, note) - 0.2 * several * len(run.courses), 2.6), 5.2)
-    heights = [0.34 * room, 0.66 * room] if run.trading else [0.46 * room, 0.54 * room] if run.forecasts else [room]
-    with chart("The total gains of the learner and the experts", heights) as (figure, axes):
-        if run.trading:
-            plots.price(run.trading.prices, axes[0])
-        elif run.forecasts:
-            plots.forecast(run.forecasts, axes[0])
-        if several:
-            (plots.learners_regrets if run.forecasts else plots.learners_gains)(run.courses, axes[-1], run.contest.walk)
-        else:
-            plots.gain(run.courses[0], axes[-1])
-    return doc.Section(
-        f"Verdict on {f'{len(run.courses)} learners' if several else shorten(summary.learner, 45)}",
-        doc.Verdict(sentences),
-        doc.Note(note) if note else None,
-        verdict.learner_table(run.contest.summaries) if several else doc.KeyFigures(verdict.key_figures(summary)),
-        figure,
-    )
+    summary, several = run.contest.first, len(run.courses) > 1
+
+    def draw(inches: float) -> doc.Block:
+        above = 0.38 * inches * bool(run.trading or run.forecasts)
+        with chart("The total gains", list(filter(None, [above, inches - above]))) as (figure, axes):
+            if above and run.trading:
+                plots.price(run.trading.prices, axes[0])
+            elif above and run.forecasts:
+                plots.forecast(run.forecasts, axes[0])
+            if several:
+                of_each = plots.learners_regrets if run.forecasts else plots.learners_gains
+                of_each(run.courses, axes[-1], run.contest.walk)
+            else:
+                plots.gain(run.courses[0], axes[-1])
+        return figure
+
+    figures = verdict.learner_table(run.contest.summaries) if several else doc.KeyFigures(verdict.key_figures(summary))
+    notes = f"The learner is {summary.learner}. " * (not several) + " ".join(summary.data["notes"])
+    return pages.first_page(verdict.answers(run.contest), figures, draw, shorten(notes.strip(), 900), least=2.8)
 
 
 def _comparison_page(run: RunData) -> doc.Section | None:
@@ -63,9 +67,9 @@ def _comparison_page(run: RunData) -> doc.Section | None:
         return None
     figures = [
         {
-            "Regret": amount(each.standing.regret),
-            "In the theorem": amount(each.standing.theorem_regret),
-            "Its bound": amount(each.guarantee.regret_bound),
+            "Regret": unit(each)(each.standing.regret),
+            "In the theorem": unit(each)(each.standing.theorem_regret),
+            "Its bound": unit(each)(each.guarantee.regret_bound),
         }
         for each in run.contest.summaries
     ]
@@ -82,26 +86,25 @@ def _walk_forward_page(run: RunData) -> doc.Section | None:
         return None
     with chart("The walk-forward choice against each learner", [2.8]) as (figure, axes):
         plots.walk_forward(run.courses, walk, axes[0])
-    return pages.walk_forward(run.contest, verdict.walk_forward(run.contest), figure, bool(run.forecasts))
+    return pages.walk_forward(
+        run.contest, verdict.walk_forward(run.contest), figure, bool(run.forecasts), unit(run.contest.first)
+    )
 
 
-def _guarantee_page(run: RunData) -> doc.Section:
-    course, sampled = run.courses[0], run.sampled
-    summary, standing = course.summary, course.summary.standing
-    forecasts = summary.forecasting
+def _guarantee_page(course: Course) -> doc.Section | None:
+    summary, standing, forecasts = course.summary, course.summary.standing, course.summary.forecasting
+    if not standing.volume:  # the experts never differed
+        return None
+    sampled, size = course.sampled(), unit(summary)
     has_draws = not (forecasts and forecasts.gradient)  # weights for a blend promise nothing to one who draws by them
     has_bound = summary.guarantee.regret_bound is not None
-    heights = [2.3, 1.2, 1.2, 2.0][: 3 + has_draws]
-    with chart("Regret, the game's volume, deviation and sampled runs", heights) as (figure, axes):
-        plots.regret(course, axes[0])
-        plots.volume(course, axes[1])
-        plots.deviation(course, axes[2])
-        if has_draws:
-            plots.sampled(course.ends, sampled, axes[3])
+    are_apart = has_draws and (sampled.high - sampled.low).max() > 0.05 * np.ptp(sampled.expected)
+    panels = {plots.regret: 2.3, plots.volume: 1.2, plots.deviation: 1.2, plots.sampled: 2.0 * are_apart}
+    figure = stacked("Regret, the game's volume, deviation and sampled runs", course, panels)
     terms = (
         "Regret is the best expert's total so far minus the learner's. A bound is a theorem, evaluated on the "
         "run's own data. It limits the distance to the best expert, and promises no profit. The game's volume is "
-        f"{amount(standing.volume)}. The largest deviation in the second half was {percent(standing.deviation, 2)}: "
+        f"{size(standing.volume)}. The largest deviation in the second half was {percent(standing.deviation, 2)}: "
         "where that is large, single steps decide the game and no learner can keep up."
     )
     if has_bound and forecasts and forecasts.gradient and not summary.while_awake:
@@ -121,11 +124,12 @@ def _guarantee_page(run: RunData) -> doc.Section:
         "Guarantee",
         doc.Paragraph(terms),
         doc.Paragraph(floor) if floor else None,
-        pages.adding_up(walk) if standing.has_allowance or summary.mode != "mix" else None,
+        pages.adding_up(walk, size) if standing.has_allowance or summary.mode != "mix" else None,
         figure,
         doc.Note(
-            f"Nine in ten of the drawn runs end between {amount(sampled.low[-1])} and {amount(sampled.high[-1])}, "
-            f"around an expected {amount(sampled.expected[-1])}{', after all their costs' if summary.costs else ''}. "
+            "A run may instead follow one expert at each step, drawn by the weights. "
+            f"Nine in ten of those end between {size(sampled.low[-1])} and {size(sampled.high[-1])}, "
+            f"around an expected {size(sampled.expected[-1])}{', after all their costs' if summary.costs else ''}. "
             + "The bound covers the expectation before switching costs: a drawn run may pass it."
             * has_bound
         )
@@ -143,7 +147,7 @@ def _ranking(run: RunData) -> list[doc.Block]:
     header += ["In the best blend"] * bool(forecasts)
 
     def score(gain: float, steps: int) -> str:
-        return "n/a" if not steps else f"{-gain / steps:.5g}" if forecasts else amount(gain)
+        return "n/a" if not steps else loss_text(-gain / steps) if forecasts else unit(summary)(gain)
 
     rows = []
     for rank, (name, gain, *weights) in enumerate(ranking[["gain", "mean_weight", "next_weight"]].itertuples(), 1):
@@ -162,16 +166,6 @@ def _ranking(run: RunData) -> list[doc.Block]:
     return blocks
 
 
-def _allocation_page(run: RunData) -> doc.Section:
-    course = run.courses[0]
-    are_losses = course.summary.are_losses  # they only ever add up, and so have no drawdown
-    with chart("The learner's weights", [2.4] if are_losses else [2.1, 1.1]) as (figure, axes):
-        plots.weights(course, axes[0])
-        if not are_losses:
-            plots.drawdown(course.ends, course.drawdowns, axes[1])
-    return doc.Section("Allocation and ranking", figure, *_ranking(run))
-
-
 def _audit_page(run: RunData) -> doc.Section:
     summary = run.contest.first
     seed = "" if summary.seed is None else f" (seed {summary.seed})"
@@ -183,11 +177,8 @@ def _audit_page(run: RunData) -> doc.Section:
     if summary.risk.periods_per_year is not None:
         method.append(("Bars a year", f"{summary.risk.periods_per_year:,.6g}: {run.year_basis}."))
     heading = doc.Heading("At the end of this part" if summary.ends_early else "What comes next")
-    has_months = bool(run.trading and run.trading.months is not None)
     exits = waiting_exits(run.trading.exits, summary.trading.fill, 25) if run.trading and summary.trading else []
-    return pages.audit(
-        run.contest, method, heading, doc.Verdict([verdict.next_step(summary)]), *exits, flows=has_months
-    )
+    return pages.audit(run.contest, method, heading, doc.Verdict([verdict.next_step(summary)]), *exits)
 
 
 def _table_method(summary: Summary) -> list[tuple[str, str]]:

@@ -1,7 +1,5 @@
 """A study's PDF."""
 
-from itertools import chain
-
 from leaderlab.core.text import amount, counted, percent, shorten
 from leaderlab.markets.fbm.market import FORMULAS
 from leaderlab.report import document as doc
@@ -11,19 +9,13 @@ from leaderlab.report.study_charts import Shown
 from leaderlab.report.study_words import CONTROL, interval
 from leaderlab.studies.results import QUANTILES, Results, StudySummary
 
-_MARKETS_IN_A_ROW = 3
-_CELLS_ON_FIRST_PAGE = 4
 
-
-def study_pdf(study: Results) -> bytes:
+def study_pdf(study: Results) -> doc.Document:
     summary, shown = study._figures, Shown.of(study)
-    first_page = [doc.Verdict(study_words.verdict(summary)), _key_figures(summary), *_shares(study, shown)]
-    if len(summary.cells) <= _CELLS_ON_FIRST_PAGE and len(shown.fees) == 1:
-        pages = [doc.Section("Verdict", *first_page, doc.Heading("Cells"), *_cells(summary))]
-    else:
-        pages = [doc.Section("Verdict", *first_page), doc.Section("Cells", *_cells(summary))]
+    first_page = [*study_words.verdict(summary), _key_figures(summary), *_shares(study, shown)]
+    pages = [doc.Section("Verdict", *first_page), doc.Section("Cells", *_cells(summary))]
     pages += [*_figures(study, summary, shown), _audit(summary)]
-    return doc.as_pdf("Monte Carlo study", study_words.subject(summary), pages)
+    return doc.Document("Monte Carlo study", study_words.subject(summary), pages)
 
 
 def _shares(study: Results, shown: Shown) -> list[Block]:
@@ -100,10 +92,7 @@ def _figures(study: Results, summary: StudySummary, shown: Shown) -> list[Sectio
             f"shows that the learner keeps up with the best expert, not that either has an edge. {traced}",
         ),
     }
-    if len(shown.hursts) > _MARKETS_IN_A_ROW:
-        return [doc.Section(title, doc.Note(text + part), figure) for title, (figure, text) in figures.items()]
-    blocks = [(doc.Heading(title), figure, doc.Note(text + part)) for title, (figure, text) in figures.items()]
-    return [doc.Section("Across paths and time", *chain.from_iterable(blocks))]
+    return [doc.Section(title, doc.Note(text + part), figure) for title, (figure, text) in figures.items()]
 
 
 def _part_shown(summary: StudySummary, shown: Shown) -> str:

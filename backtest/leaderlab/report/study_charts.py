@@ -12,13 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from leaderlab.core.text import shorten
-from leaderlab.report.charts import GREY, PALE, PALETTE, chart, legend, percent_axis, zero_line
+from leaderlab.report.charts import GREY, MARKERS, PALE, PALETTE, chart, legend, percent_axis, zero_line
 from leaderlab.report.document import Block
 from leaderlab.report.study_words import CONTROL, control_name, market_name
 from leaderlab.studies.results import Results
 
 _MOST_MARKETS, _MOST_FEES, _MOST_LEARNERS = 12, 6, 12
-_DASHES, _MARKERS = ("-", "--"), "osD^vP"
+_DASHES = "-", "--"
 
 
 @dataclass(frozen=True)
@@ -48,17 +48,23 @@ def _look(learner: int) -> dict[str, Any]:
     return {"color": PALETTE[learner % len(PALETTE)], "linestyle": _DASHES[learner // len(PALETTE)]}
 
 
+def _curve(learner: int, rows: pd.DataFrame) -> dict[str, Any]:
+    """Learners often coincide, so each has marks at places of its own."""
+    apart = max(len(rows) // 4, 1)
+    return _look(learner) | _marker(learner) | {"markevery": slice(learner * (apart // 4 + 1) % apart, None, apart)}
+
+
 def _marker(learner: int) -> dict[str, Any]:
-    return {"marker": _MARKERS[learner % len(_MARKERS)], "markersize": 3.2}
+    return {"marker": MARKERS[learner % len(MARKERS)], "markersize": 3.2}
 
 
 @contextmanager
 def _panels(
-    alt: str, titles: Sequence[str], learners: Sequence[str], axes: tuple[str, str], columns: int, markers: bool = False
+    alt: str, titles: Sequence[str], learners: Sequence[str], axes: tuple[str, str], columns: int, inches: float = 8.6
 ) -> Iterator[tuple[Block, list[Axes]]]:
-    """A panel for each title, with shared axis labels and one legend. `markers` is for the first page's figure."""
+    """A panel for each title, with shared axis labels and one legend. All of them fit in so many inches."""
     rows = -(-len(titles) // columns)
-    height = min(5.6 / rows, 3.0) if markers else min(8.6 / rows, 2.4)
+    height = min(inches / rows, 2.4)
     with chart(alt, [height] * rows, columns, sharex=False) as (block, panels):
         for spare in panels[len(titles) :]:
             spare.set_visible(False)
@@ -69,13 +75,13 @@ def _panels(
         for panel in panels[::columns]:
             panel.set_ylabel(axes[1])
         yield block, panels[: len(titles)]
-        lines = [line for line, _ in _entries(learners, markers)]
+        lines = [line for line, _ in _entries(learners)]
         labels = [shorten(learner, 30) for learner in learners]
         panels[0].figure.legend(lines, labels, loc="outside lower center", ncols=3 if max(map(len, labels)) > 20 else 4)
 
 
-def _entries(learners: Sequence[str], markers: bool) -> list[tuple[Line2D, str]]:
-    return [(Line2D([], [], **_look(i), **(_marker(i) if markers else {})), name) for i, name in enumerate(learners)]
+def _entries(learners: Sequence[str]) -> list[tuple[Line2D, str]]:
+    return [(Line2D([], [], **_look(i), **_marker(i)), name) for i, name in enumerate(learners)]
 
 
 def _share_title(fees: float) -> str:
@@ -85,7 +91,7 @@ def _share_title(fees: float) -> str:
 def shares(study: Results, shown: Shown) -> Block:
     titles = list(map(_share_title, shown.fees))
     alt, columns = "Captured share of the best expert's gain against H", 1 if len(titles) < 4 else 2
-    with _panels(alt, titles, shown.learners, ("H", "share"), columns, markers=True) as (block, panels):
+    with _panels(alt, titles, shown.learners, ("H", "share"), columns, 4.6) as (block, panels):
         for panel, fees in zip(panels, shown.fees, strict=True):
             _share(study, shown, fees, panel, columns)
     return block
@@ -103,7 +109,8 @@ def _share(study: Results, shown: Shown, fees: float, panel: Axes, columns: int 
     panel.axhline(1, color=GREY, linewidth=0.6, linestyle=":")
     for i, learner in enumerate(shown.learners):
         rows = cells[(cells["learner"] == learner) & (cells["fees"] == fees) & cells["hurst"].isin(places)]
-        rows = rows.assign(x=rows["hurst"].map(places), share=rows["share"].where(rows["share_low"].notna()))
+        aside = 0.035 * gap * (i - (len(shown.learners) - 1) / 2)
+        rows = rows.assign(x=rows["hurst"].map(places) + aside, share=rows["share"].where(rows["share_low"].notna()))
         joined = rows[rows["hurst"].isin(plain)].sort_values("x")
         panel.plot(joined["x"], joined["share"], **_look(i))
         panel.plot(rows["x"], rows["share"], linestyle="none", color=_look(i)["color"], **_marker(i))
@@ -125,7 +132,7 @@ def _share(study: Results, shown: Shown, fees: float, panel: Axes, columns: int 
 def _distribution(learners: list[pd.DataFrame], panel: Axes) -> None:
     panel.axvline(0, color=GREY, linewidth=0.6)
     for i, rows in enumerate(learners):
-        panel.plot(rows["gain"], rows["percentile"] / 100, **_look(i))
+        panel.plot(rows["gain"], rows["percentile"] / 100, **_curve(i, rows))
     panel.set_ylim(0, 1)
     panel.xaxis.set_major_locator(ticker.MaxNLocator(3 if len(panel.figure.axes) > 2 else 7))
     percent_axis(panel.yaxis)
@@ -137,14 +144,14 @@ def _fan(learners: list[pd.DataFrame], panel: Axes) -> None:
     for low, high in (("gain_q05", "gain_q95"), ("gain_q25", "gain_q75")):
         panel.fill_between(first["step"], first[low], first[high], color=PALETTE[0], alpha=0.16, linewidth=0)
     for i, rows in enumerate(learners):
-        panel.plot(rows["step"], rows["gain_median"], **_look(i))
+        panel.plot(rows["step"], rows["gain_median"], **_curve(i, rows))
     panel.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True))
 
 
 def _regret(learners: list[pd.DataFrame], panel: Axes) -> None:
     zero_line(panel)
     for i, rows in enumerate(learners):
-        panel.plot(rows["step"], rows["regret_over_volume"], **_look(i))
+        panel.plot(rows["step"], rows["regret_over_volume"], **_curve(i, rows))
     panel.set_xscale("log")
     panel.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
     panel.xaxis.set_minor_formatter(ticker.NullFormatter())
@@ -178,4 +185,4 @@ def one_panel(study: Results, kind: str, hurst: float | str, fees: float, ax: Ax
         plot, title, (x, y) = _BY_MARKET[kind]
         plot(shown.rows(study.percentiles if kind == "distribution" else study.horizons, hurst), ax)
         ax.set(title=f"{title}: {market_name(hurst)}{f', fees of {fees:g}' * bool(fees)}", xlabel=x, ylabel=y)
-    legend(ax, _entries(shown.learners, kind == "share"))
+    legend(ax, _entries(shown.learners))

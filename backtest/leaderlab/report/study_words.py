@@ -4,6 +4,7 @@ import math
 
 from leaderlab.core.text import amount, counted, percent
 from leaderlab.report.document import Lines, Table, Verdict
+from leaderlab.report.phrases import answers, promises_nothing
 from leaderlab.studies.results import Cell, StudySummary
 
 CONTROL = 0.5
@@ -51,19 +52,11 @@ def interval(cell: Cell, key: str) -> str:
     return f"{amount(low)} to {amount(high)}" if key == "gain" else f"{percent(low, 1)} to {percent(high, 1)}"
 
 
-def verdict(summary: StudySummary) -> list[str]:
+def verdict(summary: StudySummary, *more: str) -> list[Verdict]:
     cells = summary.cells
-    found = _one_cell(summary, cells[0]) if len(cells) == 1 else _grid(summary)
-    return [
-        *found,
-        _bounds(summary),
-        *_control(summary),
-        *_drift(summary),
-        *_likeness(summary),
-        *_doubts(summary),
-        *_provisos(summary),
-        _CAUTION,
-    ]
+    earned, *against = _one_cell(summary, cells[0]) if len(cells) == 1 else _grid(summary)
+    doubts = [*_provisos(summary), *_drift(summary), *_likeness(summary), *_doubts(summary)]
+    return answers([earned], [*against, *_control(summary)], [_CAUTION, *doubts, _bounds(summary), *more])
 
 
 def _one_cell(summary: StudySummary, cell: Cell) -> list[str]:
@@ -85,7 +78,8 @@ def _grid(summary: StudySummary) -> list[str]:
     outcomes = [outcome(cell) for cell in cells]
     unclear = outcomes.count("unclear")
     sentences = [
-        f"Of {len(cells):,} cells, {outcomes.count('gain'):,} gained on average and {outcomes.count('loss'):,} lost, "
+        f"Of {len(cells):,} cells, each a learner in one market, "
+        f"{outcomes.count('gain'):,} gained on average and {outcomes.count('loss'):,} lost, "
         f"judged by 95% intervals."
         + (f" In {unclear:,} the mean cannot be told from zero: any gain there may be luck." if unclear else "")
     ]
@@ -108,8 +102,8 @@ def _bounds(summary: StudySummary) -> str:
         return f"The regret bound was broken in {summary.broken_bounds:,} of {runs}. That is a fault: report it."
     loose = sum((cell.regret_bound or 0.0) >= cell.best_gain for cell in bounded)
     held = f"The regret bound held at every step of {runs}."
-    where = f"In {loose:,} of {len(bounded):,} cells" if len(bounded) > 1 else "Here"
-    return f"{held} {where} it averages more than the best expert's gain, so it promises no profit." if loose else held
+    where = f"In {loose:,} of {len(bounded):,} cells" if len(bounded) > 1 else "But"
+    return f"{held} {where} its mean {promises_nothing('expert')}." if loose else held
 
 
 def _control(summary: StudySummary) -> list[str]:
@@ -224,4 +218,4 @@ def cell_table(summary: StudySummary) -> list[list[str]]:
 def front(summary: StudySummary, *more: str) -> list[Lines | Table]:
     header, *rows = cell_table(summary)
     table = Table(rows, header, left=len(cell_keys(summary)[0]))
-    return [Lines([subject(summary)]), table, Verdict([*verdict(summary), *more])]
+    return [Lines([subject(summary)]), table, *verdict(summary, *more)]

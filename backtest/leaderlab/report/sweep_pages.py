@@ -2,8 +2,6 @@
 
 from itertools import zip_longest
 
-import numpy as np
-
 from leaderlab.analysis.luck import Evidence, Untested
 from leaderlab.analysis.sweeps.review import SweepReview
 from leaderlab.analysis.sweeps.settings import RULE
@@ -12,15 +10,15 @@ from leaderlab.report import document as doc
 from leaderlab.report import pages, trade_words
 from leaderlab.report import sweep_plots as plots
 from leaderlab.report import sweep_words as words
-from leaderlab.report.charts import chart
-from leaderlab.report.phrases import rate, ratio
+from leaderlab.report.charts import chart, stacked
+from leaderlab.report.phrases import assets_named, rate, ratio
 from leaderlab.report.run_data import Contest
 
 _MOST_PROFILES = 6
 _LEADERS = 15
 
 
-def sweep_pdf(review: SweepReview, luck: Evidence, command: str | None) -> bytes:
+def sweep_pdf(review: SweepReview, luck: Evidence, command: str | None) -> doc.Document:
     summary = review.figures
     no_sharpe = Untested("No setting has a Sharpe ratio to test, so no edge is claimed.")
     allowance = doc.Note(
@@ -36,21 +34,19 @@ def sweep_pdf(review: SweepReview, luck: Evidence, command: str | None) -> bytes
         pages.luck_page(no_sharpe, {}) if summary.best.sharpe is None else pages.luck_page(luck, {}, allowance),
         pages.audit(Contest([summary], None, command=command), _method(review)),
     ]
-    return doc.as_pdf("Sweep", words.subject(summary), sections, flow=True)
+    return doc.Document("Sweep", words.subject(summary, assets_named(summary.data, summary.assets)), sections)
 
 
 def _verdict_page(review: SweepReview, luck: Evidence) -> doc.Section:
-    sentences, settings = words.sentences(review, luck), words.settings(review)
-    room = 7.7 - pages.inches_of(sentences, settings)
-    with chart("The equity of the best setting and of the three choices", [np.clip(room, 2, 4.2)]) as (figure, axes):
-        plots.equity(review, axes[0])
-    return doc.Section("Verdict", doc.Verdict(sentences), words.headline_table(review), figure, doc.Note(settings))
+    def draw(inches: float) -> doc.Block | None:
+        return stacked("The equity of the best setting and of the three choices", review, {plots.equity: inches})
+
+    return pages.first_page(words.answers(review, luck), words.headline_table(review), draw, words.settings(review))
 
 
 def _grid_page(review: SweepReview) -> doc.Section:
     keys, profiles, table = plots.by_weight(review), None, review.table
-    with chart("The Sharpe ratio across the grid", [4.0 if len(keys) > 1 else 2.8]) as (figure, axes):
-        plots.grid(review, axes[0])
+    figure = stacked("The Sharpe ratio across the grid", review, {plots.grid: 4.0 if len(keys) > 1 else 2.8})
     if len(keys) > 1:
         heights = [2.0] * -(-len(keys[:_MOST_PROFILES]) // 2)
         with chart("The Sharpe ratio by each parameter", heights, columns=2, sharex=False) as (profiles, axes):
@@ -75,8 +71,7 @@ def _persistence_page(review: SweepReview) -> doc.Section:
             said.append(
                 f"The rank correlation of the two halves is {ratio(halves.correlation)}, where 1 is the same order."
             )
-        with chart("The first half's Sharpe ratios against the second's", [3.3]) as (figure, axes):
-            plots.halves(review, axes[0])
+        figure = stacked("The first half's Sharpe ratios against the second's", review, {plots.halves: 3.3})
     if summary.deflated_sharpe is not None:
         said.append(
             f"The deflated Sharpe ratio sets the best one's {ratio(summary.best.sharpe)} against "

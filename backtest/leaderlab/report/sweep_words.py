@@ -8,7 +8,7 @@ from leaderlab.core.text import amount, counted, first_notes, listed, printable,
 from leaderlab.markets.inputs import time_text
 from leaderlab.report import account_words, phrases, strategy_words
 from leaderlab.report.document import Lines, Table, Verdict
-from leaderlab.report.luck_words import on_luck
+from leaderlab.report.luck_words import on_luck, terminal_figures
 from leaderlab.report.phrases import moment, rate, ratio
 
 LABELS = {
@@ -22,14 +22,21 @@ _USUAL_DEFLATED, _LOW_OVERFIT = 0.95, 0.25
 
 
 def front(review: SweepReview, evidence: Evidence) -> list[Lines | Table]:
-    facts = [subject(review.figures), *first_notes(review.figures.data["notes"], 8), settings(review)]
-    return [Lines(facts), headline_table(review), Verdict(sentences(review, evidence)), leaders(review, 5)]
+    data = review.figures.data
+    facts = Lines([subject(review.figures, phrases.source(data)), *first_notes(data["notes"], 8), settings(review)])
+    return [
+        facts,
+        headline_table(review),
+        *answers(review, evidence),
+        *terminal_figures([evidence]),
+        leaders(review, 5),
+    ]
 
 
-def subject(summary: SweepSummary) -> str:
+def subject(summary: SweepSummary, what: str) -> str:
     span = f"{shorten(moment(summary.start), 30)} to {shorten(moment(summary.end), 30)}"
     sizes = counted(len(summary.assets), "asset"), counted(summary.rules, "setting"), counted(summary.steps, "step")
-    return f"{phrases.source(summary.data)}. {', '.join(sizes)} from {span}."
+    return f"{what}. {', '.join(sizes)} from {span}."
 
 
 def settings(review: SweepReview) -> str:
@@ -71,25 +78,26 @@ def leaders(review: SweepReview, most: int) -> Table:
     return Table(rows, header, size=7)
 
 
-def sentences(review: SweepReview, evidence: Evidence) -> list[str]:
-    summary, own = review.figures, review.best.figures
-    said = [
-        _comparison(summary, review.grid.terms.capital, review.histories["best"].equity_in_cash),
+def answers(review: SweepReview, evidence: Evidence) -> list[Verdict]:
+    summary, own, capital = review.figures, review.best.figures, review.grid.terms.capital
+    earned = [
         phrases.scope(summary.part),
-        _against_holding(summary),
-        summary.held_out and persistence(summary.held_out, summary.rules, "of the steps before", "this part"),
-        _luck(summary, evidence, review.grid.terms.capital),
-        overfitting(summary),
-        surroundings(summary),
-        phrases.unchecked(summary),
+        _comparison(summary, capital, review.histories["best"].equity_in_cash),
         _lost_rules(summary),
-        bound(summary, bool(own.investing)),
         _left_out(review),
         _pairs_left_out(review),
+    ]
+    trust = [
+        phrases.unchecked(summary),
+        summary.held_out and persistence(summary.held_out, summary.rules, "of the steps before", "this part"),
+        _luck(summary, evidence, capital),
+        overfitting(summary),
+        surroundings(summary),
+        bound(summary, bool(own.investing)),
         lookahead(summary),
         account_words.dividends(own),
     ]
-    return [sentence for sentence in said if isinstance(sentence, str)]
+    return phrases.answers(earned, [_against_holding(summary)], trust)
 
 
 def _ended(own: Performance) -> str:
@@ -121,7 +129,7 @@ def _comparison(summary: SweepSummary, capital: float, in_cash: float) -> str:
 def _against_holding(summary: SweepSummary) -> str | None:
     held, choices = summary.buy_and_hold, summary.choices.values()
     if held.sharpe is None or summary.rules == 1:
-        return None
+        return f"Buying and holding {_ended(held)}."
     richer = sum(each.final_equity > held.final_equity * (1 + 1e-9) for each in choices)
     sharper = sum(not each.lost_all and (each.sharpe or 0.0) > held.sharpe + 1e-9 for each in choices)
     counts = ["none", "one", "two", "all"]
@@ -197,7 +205,7 @@ def bound(summary: SweepSummary, are_rules: bool) -> str | None:
         f"The learner's regret bound held{where} its regret in {unit} was {regret:z.3g}, against a bound of {most:.3g}."
     )
     if most > (summary.best_gain or 0.0):
-        return f"{text} The bound is more than the best setting's whole gain, so it promises nothing here."
+        return f"{text} The bound {phrases.promises_nothing('setting')}."
     return f"{text} It promises no profit."
 
 

@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -19,20 +20,21 @@ from leaderlab.report import document as doc
 from leaderlab.report import order_words, pages, strategy_words, trade_words
 from leaderlab.report.account_plots import Data
 from leaderlab.report.account_words import Accounts
-from leaderlab.report.charts import chart
-from leaderlab.report.phrases import moment, rate, ratio
+from leaderlab.report.charts import chart, moves, stacked
+from leaderlab.report.phrases import assets_named, moment, rate, ratio
 
 _MOST_ROWS = 40
 _MOST_RANKED = 22
 _MOST_MARKED = 3
 
 
-def tear_sheet(data: Data, contest: Accounts, orders: NextOrders) -> bytes:
+def tear_sheet(data: Data, contest: Accounts, orders: NextOrders) -> doc.Document:
     summary, how = data.figures, data.figures.investing
     turnovers = [{"Turnover, a year": rate(each.performance.turnover, 0)} for each in contest.summaries]
     no_sharpe = Untested("The account has no Sharpe ratio to test, so no edge is claimed.")
     exits = order_words.waiting_exits(orders.exits, summary.fill, _MOST_ROWS)
     on_results = _experts_page, _returns_page, _risk_page, _trading_page, _trades_page, _contribution_page
+    evening = doc.Section("Next orders", *order_words.next_orders(summary, orders, _MOST_ROWS), *exits)
     sections = [
         _verdict_page(data, contest),
         pages.learners_compared(contest, turnovers) if contest.histories else None,
@@ -41,24 +43,23 @@ def tear_sheet(data: Data, contest: Accounts, orders: NextOrders) -> bytes:
         pages.luck_page(no_sharpe if summary.performance.sharpe is None else contest.evidence[0], {}),
         _guarantee_page(data, how) if how else None,
         _allocation_page(data) if isinstance(data, AllocationReview) else None,
-        doc.Section("Next orders", *order_words.next_orders(summary, orders, _MOST_ROWS), *exits),
         pages.audit(contest, _method(data)),
     ]
-    return doc.as_pdf("Tear sheet", words.subject(summary), sections, flow=True)
+    sections.insert(-1 if orders.are_simulated else 0, evening)
+    return doc.Document("Tear sheet", words.subject(summary, assets_named(summary.data, summary.assets)), sections)
 
 
 def _verdict_page(data: Data, contest: Accounts) -> doc.Section:
-    sentences, table = words.sentences(contest), words.headline_table(contest)
     first, *more = data.figures.data["notes"] or [""]
-    settings, notes = words.settings(data.figures), " ".join([first, *more])
+    notes = " ".join([first, *more])
     if len(notes) > 300:
         notes = shorten(first, 300) + f" The audit has {counted(len(more), 'more note')}." * bool(more)
-    room = 7.7 - pages.inches_of(sentences, settings + notes) - 0.25 * (len(table.rows) - 5)
-    settings *= room >= 2  # the audit has them too
-    with chart("The equity of the account and its benchmarks", [np.clip(room, 2, 4.6)]) as (figure, axes):
-        plots.equity(data, axes[0], contest)
-    return doc.Section(
-        "Verdict", doc.Verdict(sentences), table, figure, *map(doc.Note, filter(None, [settings, notes]))
+
+    def draw(inches: float) -> doc.Block | None:
+        return stacked("The equity, beside the benchmarks", data, {partial(plots.equity, contest=contest): inches})
+
+    return pages.first_page(
+        words.answers(contest), words.headline_table(contest), draw, words.settings(data.figures), notes
     )
 
 
@@ -66,9 +67,8 @@ def _experts_page(data: Data) -> doc.Section | None:
     summary = data.figures
     if not (summary.investing or summary.choosing) or len(data.plan.experts) == 1:
         return None
-    with chart("The learner's gain against each expert's, and its weights", [2.9, 1.9]) as (figure, axes):
-        plots.experts(data, axes[0])
-        plots.expert_weights(data, axes[1])
+    panels = {plots.experts: 2.9, plots.expert_weights: 1.9 * moves(data.expert_weights)}
+    figure = stacked("The learner's gain against each expert's, and its weights", data, panels)
     rows = ((name, *standing) for name, standing in data.standings.items())
     note = "Each is this same account, on the same bars and on the same terms, with that expert alone."
     if summary.investing and len(summary.assets) > 1:
@@ -84,8 +84,6 @@ def _experts_page(data: Data) -> doc.Section | None:
 def _returns_page(data: Data) -> doc.Section | None:
     if not isinstance(data.history.times, pd.DatetimeIndex):
         return None
-    with chart("Returns by year", [2.4]) as (figure, axes):
-        plots.yearly(data, axes[0])
     years, held = (history.returns_by("year") for history in (data.history, plots.rival(data)[0]))
     what = f"holding {shorten(data.benchmark.name, 30)}" if data.benchmark else "buying and holding"
     months = data.history.returns_by("year", "month")
@@ -99,7 +97,7 @@ def _returns_page(data: Data) -> doc.Section | None:
     shades = np.nan_to_num(table.to_numpy() / np.repeat(scales, [12, 2])).clip(-1, 1)
     return doc.Section(
         "Returns",
-        figure,
+        stacked("Returns by year", data, {plots.yearly: 2.4}),
         doc.Heading("Return in each month, in percent"),
         doc.Table(
             rows,
@@ -118,9 +116,8 @@ def _returns_page(data: Data) -> doc.Section | None:
 
 def _risk_page(data: Data) -> doc.Section:
     history = data.history
-    with chart("The rolling Sharpe ratio and the drawdown", [2.2, 2.2]) as (figure, axes):
-        plots.rolling_sharpe(data, axes[0])
-        plots.drawdown(data, axes[1])
+    panels = {plots.rolling_sharpe: 2.2 * (len(history.times) > 20), plots.drawdown: 2.2}
+    figure = stacked("The rolling Sharpe ratio and the drawdown", data, panels if history.falls.any() else {})
     falls = [
         [
             rate(fall.depth),
@@ -162,9 +159,14 @@ def _risk_page(data: Data) -> doc.Section:
 
 def _trading_page(data: Data) -> doc.Section:
     summary, own = data.figures, data.figures.performance
-    with chart("Exposure, turnover and costs", [2.5, 1.6, 1.8]) as (figure, axes):
-        for plot, ax in zip((plots.exposure, plots.turnover, plots.costs), axes, strict=True):
-            plot(data, ax)
+    books = data.history.books
+    is_steady, has_costs = not moves(np.column_stack([books.long, books.short])), books.costs[2:].any()
+    panels = {
+        plots.exposure: 2.5 * (not is_steady),
+        plots.turnover: 1.6 * books.traded[2:].any(),
+        plots.costs: 1.8 * (has_costs or books.financing.any()),
+    }
+    steady = doc.Paragraph(f"Gross exposure stayed at about {rate(own.mean_leverage, 0)} of the equity.")
     walk = [
         ("Equity at the start" if summary.part else "Capital", summary.capital),
         *((what, size) for what, size in [("Paid in", summary.paid_in), ("Taken out", -summary.paid_out)] if size),
@@ -176,7 +178,8 @@ def _trading_page(data: Data) -> doc.Section:
     ]
     return doc.Section(
         "Exposure, turnover and costs",
-        figure,
+        steady if is_steady else None,
+        stacked("Exposure, turnover and costs", data, panels),
         doc.Heading("From capital to final equity"),
         pages.adding_up(walk),
     )
@@ -194,17 +197,18 @@ def _trades_page(data: Data) -> doc.Section | None:
     note = (
         "A trade runs from flat to flat or to a change of side, and its gain is after its costs. trades.csv lists them."
     )
+    if abs(figures.open_gain or 0) > abs(data.figures.performance.final_equity - data.figures.stake) / 2:
+        note += " Most of the result is in trades that are still open, so the closed ones say little about it."
     note += " Only some assets are shown." * (0 < len(places) < len(data.figures.assets))
     return doc.Section("Trades", figure, doc.Table(trade_words.trade_rows(figures)), doc.Note(note))
 
 
 def _contribution_page(data: Data) -> doc.Section | None:
     summary, blocks = data.figures, []
-    if len(summary.assets) > 1:
-        with chart("The gain of each asset", [0.6 + 0.112 * plots.bars_shown(len(summary.assets))]) as (figure, axes):
-            plots.asset_gains(data, axes[0])
-        blocks.append(figure)
-    if how := summary.investing:
+    if (count := sum(bool(asset.gain) for asset in summary.assets.values())) > 1:
+        height = 0.6 + 0.112 * plots.bars_shown(count)
+        blocks.append(stacked("The gain of each asset", data, {plots.asset_gains: height}))
+    if (how := summary.investing) and words.has_choice(summary):
         ranked = sorted(how.experts.items(), key=lambda item: -item[1].gain)
         shown = ranked if len(ranked) <= _MOST_ROWS else ranked[: _MOST_ROWS // 2] + ranked[-_MOST_ROWS // 2 :]
         rows = [
@@ -226,13 +230,14 @@ def _contribution_page(data: Data) -> doc.Section | None:
     return doc.Section("Contributions", *blocks) if blocks else None
 
 
-def _guarantee_page(data: Data, how: Investing) -> doc.Section:
-    summary, figure = data.figures, None
+def _guarantee_page(data: Data, how: Investing) -> doc.Section | None:
+    summary = data.figures
+    if not words.has_choice(summary) and max(abs(how.cap_cost or 0), abs(how.band_cost or 0)) < 5e-5:
+        return None
     games = [(name, asset.guarantee) for name, asset in summary.assets.items() if asset.guarantee]
     games.sort(key=lambda item: -item[1].regret / (item[1].regret_bound or 1.0))
-    if len(games) > _MOST_ROWS and summary.guarantee.bound_held is not None:
-        with chart("Each asset's regret against its bound", [2.6]) as (figure, axes):
-            plots.regrets(data, axes[0])
+    are_many = len(games) > _MOST_ROWS and summary.guarantee.bound_held is not None
+    figure = stacked("Each asset's regret against its bound", data, {plots.regrets: 2.6 * are_many})
     shown = games[: 15 if len(games) > _MOST_ROWS else None]
     rows = [
         [
@@ -261,8 +266,7 @@ def _guarantee_page(data: Data, how: Investing) -> doc.Section:
         for name, each, cost in variants
     ]
     free = " Its loans are free, as no rate was given." * (how.without_cap.peak_leverage > 1 and not summary.rate)
-    return doc.Section(
-        "Guarantee",
+    on_bound = [
         doc.Paragraph(
             f"{words.assets_bounds(summary)} Each rule's returns are added up on the asset's part of the equity, after "
             "its own costs. Regret is the best rule's sum, less that of the rules at the learner's weights."
@@ -273,6 +277,10 @@ def _guarantee_page(data: Data, how: Investing) -> doc.Section:
         if len(shown) < len(games)
         else None,
         doc.Heading("Outside the theorem: what the cap and the band cost"),
+    ]
+    return doc.Section(
+        "Guarantee" if words.has_choice(summary) else "What the cap and the band cost",
+        *on_bound * words.has_choice(summary),
         doc.Table(
             outside,
             ["", "CAGR", "Volatility", "Sharpe", "Peak exposure", "Costs", "Cost, in CAGR"],
@@ -285,23 +293,24 @@ def _guarantee_page(data: Data, how: Investing) -> doc.Section:
 def _allocation_page(data: AllocationReview) -> doc.Section | None:
     if not (how := (summary := data.figures).allocating):
         return None
-    heights = [2.2] if summary.has_one_strategy else [2.2, 1.8]
-    with chart("The weights, and the regret against its bound", heights) as (figure, axes):
-        for plot, ax in zip((plots.weights, plots.log_regret), axes, strict=False):
-            plot(data, ax)
+    has_choice = words.has_choice(summary)
+    panels = {plots.weights: 2.2 * moves(data.weights), plots.log_regret: 1.8 * has_choice}
+    figure = stacked("The weights, and the regret against its bound", data, panels)
     columns = {"Mean weight": how.mean_weights, "Next weight": how.next_weights}
     columns |= {} if summary.choosing else {"In the best mix": how.best_mix}
-    names = sorted(summary.assets, key=lambda name: -max(abs(column[name]) for column in columns.values()))
+    sizes = {name: max(abs(column[name]) for column in columns.values()) for name in summary.assets}
+    names = sorted(filter(sizes.get, sizes), key=lambda name: -sizes[name])
     rows = [[shorten(name, 50), *(rate(column[name]) for column in columns.values())] for name in names[:30]]
     said = [words.against_best_mix(summary, how) * (not summary.ran_out), words.mix_bound(summary, how)]
+    said.append(words.mix_bound_in_figures(summary, how) or "")
     if summary.choosing and not summary.ran_out:
         mix = sorted(((weight, name) for name, weight in how.best_mix.items() if weight >= 0.005), reverse=True)
         said.insert(1, f"It holds {listed([f'{rate(weight, 0)} in {name}' for weight, name in mix], 6, 70)}.")
     return doc.Section(
-        "Weights" if summary.has_one_strategy else "Weights and guarantee",
-        None if summary.has_one_strategy else doc.Paragraph(" ".join(said).strip()),
+        "Weights and guarantee" if has_choice else "Weights",
+        doc.Paragraph(" ".join(said).strip()) if has_choice else None,
         figure,
-        doc.Table(rows, ["Asset", *columns], size=6.8),
+        doc.Table(rows, ["Asset", *columns], size=6.8) if rows else None,
         doc.Note(f"The largest {len(rows)} of {len(names):,}. summary.json has them all.") if names[30:] else None,
     )
 
@@ -327,7 +336,7 @@ def _method(data: Data) -> list[tuple[str, str]]:
             "Buying and holding gives each asset an equal part when it joins, and lets it "
             "drift. At the same volatility, that is scaled in hindsight, within the account's cap on exposure."
             + f" “{words.label(summary, 'hold_at_equal_risk')}” is this same account with holding as its only rule."
-            * bool(summary.investing)
+            * bool(summary.investing and words.is_shown(summary, "hold_at_equal_risk"))
             + " They too ran before this part, and are scaled to its starting equity." * summary.is_later_part,
         ),
         ("Bars a year", f"{summary.periods_per_year:,.6g}: {data.year.basis}. The ratios are net of interest."),

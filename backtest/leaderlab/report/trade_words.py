@@ -36,6 +36,13 @@ def on_exits(exits: ExitFigures | None, gain: float) -> str | None:
             f"The exits {'added' if change > 0 else 'cost'} {amount(abs(change))}: without them the gain would have "
             f"been {amount(exits.gain_without)}. That difference is not tested for luck."
         )
+    return " ".join(said)
+
+
+def doubts_on_exits(exits: ExitFigures | None) -> str | None:
+    if exits is None:
+        return None
+    said = []
     if exits.both_touched:
         said.append(f"{counted(exits.both_touched, 'bar')} touched both a stop and a target: the stop was assumed.")
     if lacking := exits.bars_without_range:

@@ -1,9 +1,12 @@
 """A backtest's pages on positions, trades, costs, luck and months."""
 
 import calendar
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from leaderlab.analysis.fee_sweep import FeeSweep
 from leaderlab.analysis.ledger import Booked
@@ -12,18 +15,25 @@ from leaderlab.analysis.summary import Summary, Trading
 from leaderlab.core.text import amount, counted, shorten
 from leaderlab.report import document as doc
 from leaderlab.report import pages, plots
-from leaderlab.report.charts import chart
+from leaderlab.report.charts import chart, moves, stacked
 from leaderlab.report.phrases import moment
 from leaderlab.report.run_data import Course, TradingData
 from leaderlab.report.trade_words import trade_rows
 from leaderlab.report.verdict import holding_text
 
 
+def panels_of(course: Course) -> dict[Callable[[Course, Axes], None], float]:
+    """Losses only ever add up, and so have no drawdown."""
+    falls = not course.summary.are_losses and bool(course.summary.risk.max_drawdown)
+    return {plots.weights: 2.4 * moves(course.weights), plots.drawdown: 1.5 * falls}
+
+
 def allocation_page(course: Course, trading: Trading, details: TradingData) -> doc.Section:
-    with chart("Weights, position and drawdown", [2.5, 1.6, 1.6]) as (figure, axes):
-        plots.weights(course, axes[0])
-        plots.position(course.ends, details.positions, axes[1])
-        plots.drawdown(course.ends, course.drawdowns, axes[2])
+    def position(_: Course, ax: Axes) -> None:
+        plots.position(course.ends, details.positions, ax)
+
+    panels = panels_of(course) | {position: 1.6 * bool(np.ptp(details.positions))}
+    figure = stacked("Weights, drawdown and position", course, panels)
     tables = doc.SideBySide([_trades(trading, details.ledger), _risk(course.summary, trading)])
     return doc.Section("Allocation and risk", figure, tables)
 
@@ -66,17 +76,20 @@ def costs_page(summary: Summary, trading: Trading, sweep: FeeSweep, ranking: lis
         (f"{'Paid for' if turnover.switching_paid >= 0 else 'Saved by'} switching", -turnover.switching_paid),
         ("Net gain", summary.standing.gain),
     ]
-    with chart("Net gain against the fee", [2.1]) as (figure, (ax,)):
-        plots.fees(sweep, trading.fees, ax)
+    figure = stacked(
+        "Net gain against the fee", sweep, {partial(plots.fees, trading.fees): 2.1 * bool(turnover.value_traded)}
+    )
     as_traded = _break_even(sweep.break_even_as_traded, sweep.gains_as_traded[0], sweep.fees[-1])
     rerun = _break_even(sweep.break_even, sweep.gains[0], sweep.fees[-1])
     return doc.Section(
-        "Costs and experts",
+        "Costs and experts" if ranking else "Costs",
         doc.Paragraph(
             f"This run paid fees of {_bp(trading.fees)} and slippage of {_bp(trading.slippage)}. The positions shown "
-            f"in this report {as_traded}. Rerun at each fee, the learner chooses other positions, which {rerun}."
+            f"in this report {as_traded}."
+            + f" Rerun at each fee, the learner chooses other positions, which {rerun}."
+            * bool(ranking)
         ),
-        pages.adding_up(walk),
+        pages.adding_up(walk) if summary.costs else None,
         figure,
         *ranking,
     )

@@ -3,34 +3,38 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from leaderlab.analysis.luck import Evidence
 from leaderlab.analysis.summary import Forecasting, Summary, Trading, WhileAwake
-from leaderlab.core.text import amount, counted, percent, shorten
+from leaderlab.core.text import amount, counted, first_notes, percent, shorten
 from leaderlab.report import phrases
-from leaderlab.report.bound_words import bound_sentence
-from leaderlab.report.document import Table
-from leaderlab.report.luck_words import on_luck
-from leaderlab.report.phrases import moment
+from leaderlab.report.bound_words import bound_sentence, paper_floor
+from leaderlab.report.document import Lines, Table, Verdict
+from leaderlab.report.luck_words import on_luck, terminal_figures
+from leaderlab.report.phrases import NOTHING_TO_CHOOSE, loss_text, moment, unit
 from leaderlab.report.run_data import Contest
-from leaderlab.report.trade_words import on_exits
+from leaderlab.report.trade_words import doubts_on_exits, on_exits
 
 _FAR_MORE_EXPOSED = 1.5
+_SUMS_OF_RETURNS = (
+    "The numbers are taken as returns. They are added up, with no compounding and no costs. For an account that has "
+    "both, use `leaderlab allocate --values returns`."
+)
 
 
-def subject(summary: Summary) -> str:
+def subject(summary: Summary, name: str | None = None) -> str:
+    """With the `name` in place of the file's and its column's."""
     data = summary.data
-    if data["source"] == "simulated":
+    if summary.is_simulated:
         path = "" if data.get("path") is None else f", path {data['path']}"
         what = f"Simulated fBm, H = {data['hurst']}, seed {data['seed']}{path}"
     else:
-        parts = phrases.source(data), data.get("symbol"), data.get("column")
-        what = ", ".join(shorten(str(part), 70) for part in parts if part)
+        parts = [phrases.source(data), data.get("symbol"), data.get("column")] if name is None else [name]
         if not (data["first_time"].isdigit() or summary.part):
-            what += f", {shorten(data['first_time'], 30)} to {shorten(data['last_time'], 30)}"
+            parts.append(f"{shorten(data['first_time'], 30)} to {shorten(data['last_time'], 30)}")
+        what = ", ".join(shorten(str(part), 70) for part in parts if part)
     if part := summary.part:
         what += f", scored from {phrases.span(part, 'bar' if summary.trading else 'row')}"
     experts = counted(len(summary.standing.experts), "expert") + phrases.prior_phrase(summary.prior)
-    return f"{what}. {experts}, {counted(summary.steps, 'step')}."
+    return f"{what}. {experts}, {counted(summary.steps, 'step')}.".lstrip("., ")
 
 
 def walk_forward(contest: Contest[Summary], said: str = "") -> str | None:
@@ -40,10 +44,10 @@ def walk_forward(contest: Contest[Summary], said: str = "") -> str | None:
     best, steps = max(summaries, key=lambda summary: summary.standing.gain), len(walk.step_gains)
 
     def outcome(gain: float) -> str:
-        return f"had a mean loss of {-gain / steps:.5g}" if best.forecasting else _made(gain)
+        return f"had a mean loss of {loss_text(-gain / steps)}" if best.forecasting else _made(best, gain)
 
     ruin = " Both run on past any ruin, as if trading could have gone on." * any(each.ruined_on for each in summaries)
-    return phrases.walked(walk, outcome(walk.gain), outcome(best.standing.gain), contest.evidence[-1], said) + ruin
+    return phrases.walked(contest, walk, (outcome(walk.gain), outcome(best.standing.gain)), said, unit(best)) + ruin
 
 
 def notes(summary: Summary) -> list[str]:
@@ -54,36 +58,32 @@ def notes(summary: Summary) -> list[str]:
 
 
 def key_figures(summary: Summary) -> list[tuple[str, str]]:
-    """Experts that were awake on different steps have no one best figure."""
-    return [figure for figure in _key_figures(summary) if not (summary.while_awake and figure[0] == "Best expert")]
-
-
-def _key_figures(summary: Summary) -> list[tuple[str, str]]:
-    standing, trading = summary.standing, summary.trading
-    regret = [("Regret", amount(standing.regret))]
+    standing, trading, forecasts, size = summary.standing, summary.trading, summary.forecasting, unit(summary)
+    if forecasts:
+        figures = {
+            "Mean loss": loss_text(forecasts.mean_loss),
+            "Best expert": loss_text(forecasts.best_mean_loss),
+            "Best blend": loss_text(forecasts.best_blend_mean_loss),
+            "Plain mean": loss_text(forecasts.equal_weights_mean_loss),
+        }
+    else:
+        figures = {"Gain": size(standing.gain), "Best expert": size(standing.best_gain)}
+    if summary.while_awake:  # experts that were awake on different steps have no one best figure
+        del figures["Best expert"]
+    figures["Regret"] = size(standing.regret)
     # With draws, costs or late fills the bound is on another regret, which only a sentence can explain.
-    is_late = summary.forecasting and summary.forecasting.horizon > 1
+    is_late = forecasts and forecasts.horizon > 1
     has_frictions = trading and (trading.fees or trading.slippage or trading.delay)
     if summary.mode == "mix" and not (is_late or has_frictions or summary.is_later_part):
-        regret.append(("Regret bound", amount(summary.guarantee.regret_bound)))
-    if summary.forecasting:
-        figures = [
-            ("Mean loss", f"{summary.forecasting.mean_loss:.5g}"),
-            ("Best expert", f"{summary.forecasting.best_mean_loss:z.5g}"),
-            ("Best blend", f"{summary.forecasting.best_blend_mean_loss:z.5g}"),
-            ("Plain mean", f"{summary.forecasting.equal_weights_mean_loss:.5g}"),
-        ]
-        return figures + regret
-    figures = [("Gain", amount(standing.gain)), ("Best expert", amount(standing.best_gain)), *regret]
-    if summary.are_losses:
-        return figures
-    figures += [
-        ("Sharpe", "n/a" if summary.risk.sharpe is None or summary.ruined_on else f"{summary.risk.sharpe:.2f}"),
-        ("Max drawdown", amount(summary.risk.max_drawdown)),
-    ]
-    if summary.trading:
-        return [*figures, ("Peak exposure", amount(summary.trading.turnover.peak_exposure))]
-    return [*figures, ("Equal weights", amount(summary.equal_weights_gain))]
+        figures["Regret bound"] = size(summary.guarantee.regret_bound)
+    if not summary.are_losses:
+        figures["Sharpe"] = phrases.ratio(None if summary.ruined_on else summary.risk.sharpe)
+        figures["Max drawdown"] = size(summary.risk.max_drawdown)
+        if trading:
+            figures["Peak exposure"] = size(trading.turnover.peak_exposure)
+        else:
+            figures["Equal weights"] = size(summary.equal_weights_gain)
+    return list(figures.items())
 
 
 def learner_table(summaries: Sequence[Summary]) -> Table:
@@ -98,52 +98,60 @@ def learner_table(summaries: Sequence[Summary]) -> Table:
     return Table([[value for _, value in row] for row in rows], [label for label, _ in rows[0]])
 
 
-def on_several(contest: Contest[Summary]) -> list[str]:
+def front(contest: Contest[Summary]) -> list[Lines | Table]:
+    summary, floor = contest.first, paper_floor(contest.first)
+    facts = Lines([subject(summary), *first_notes(notes(summary), 8)])
+    tests = terminal_figures(contest.evidence, [each.learner for each in contest.summaries])
+    return [facts, learner_table(contest.summaries), *answers(contest), *[Lines([floor or ""])] * bool(floor), *tests]
+
+
+def answers(contest: Contest[Summary]) -> list[Verdict]:
     """The verdict on the first learner. With several, it opens with the best of them."""
-    said = _on_several(contest.summaries, contest.evidence)
-    scored = phrases.scope(contest.first.part, "bar" if contest.first.trading else "row")
-    return list(filter(None, [scored, *said, walk_forward(contest, " ".join(said))]))
-
-
-def _on_several(summaries: Sequence[Summary], evidence: Sequence[Evidence]) -> list[str]:
-    if len(summaries) == 1:
-        return sentences(summaries[0], evidence[0])
-    best = max(range(len(summaries)), key=lambda i: (not summaries[i].ruined_on, summaries[i].standing.gain))
-    name, opening = summaries[best].learner, f"Of the {len(summaries)} learners"
-    first, *rest = sentences(summaries[0], evidence[0])
-    if summaries[best].ruined_on:
-        return [f"{opening}, every one was ruined.", f"On {summaries[0].learner}: {_lower(first)}", *rest]
-    if best == 0:
-        return [f"{opening}, {name} did best. {first}", *rest]
-    on_best = [
-        _result(summaries[best]),
-        _few_steps(summaries[best]),
-        on_luck(evidence[best], summaries[best].standing.gain, summaries[best].ruined_on),
-    ]
-    return [
-        " ".join([f"{opening}, {name} did best.", *filter(None, on_best)]),
-        f"The rest is about the first, {summaries[0].learner}. {first}",
-        *rest,
-    ]
-
-
-def sentences(summary: Summary, evidence: Evidence = None) -> list[str]:
-    trading = summary.trading
-    said = [
-        _result(summary),
-        summary.forecasting and _too_exact(summary.forecasting),
-        _few_steps(summary),
-        None if summary.ruined_on else _against_best(summary),
-        bound_sentence(summary),
-        on_luck(evidence, summary.standing.gain, summary.ruined_on),
-        phrases.unchecked(summary),
-        trading and on_exits(trading.exits, summary.standing.gain),
-        *_baselines(summary),
-        summary.forecasting and _timing(summary.forecasting),
+    summary, trading, forecasts = contest.first, contest.first.trading, contest.first.forecasting
+    has_choice, opening, luck = len(summary.standing.experts) > 1, _opening(contest), _luck(contest, 0)
+    earned = [
+        phrases.scope(summary.part, "bar" if trading else "row"),
+        *opening,
+        summary.are_returns and _SUMS_OF_RETURNS,
         trading and _exposure(summary, trading),
-        trading and not (trading.adjusted or summary.is_simulated) and phrases.without_dividends(),
     ]
-    return [sentence for sentence in said if isinstance(sentence, str)]
+    against = [
+        has_choice and not summary.ruined_on and _against_best(summary),
+        *_baselines(summary, has_choice),
+        trading and on_exits(trading.exits, summary.standing.gain),
+        walk_forward(contest, f"{opening[0]} {luck}"),
+    ]
+    trust = [
+        phrases.unchecked(summary),
+        forecasts and _too_exact(forecasts),
+        _few_steps(summary),
+        luck,
+        trading and doubts_on_exits(trading.exits),
+        forecasts and _timing(forecasts),
+        bound_sentence(summary) if has_choice else NOTHING_TO_CHOOSE,
+        trading and not (trading.adjusted or summary.is_simulated) and phrases.without_dividends(),
+        summary.is_simulated and "This is one simulated path. It says nothing about real markets.",
+    ]
+    return phrases.answers(earned, against, trust, *["How close did it come?"] * bool(forecasts))
+
+
+def _luck(contest: Contest[Summary], place: int) -> str | None:
+    summary = contest.summaries[place]
+    return on_luck(contest.evidence[place], summary.standing.gain, summary.ruined_on, unit(summary))
+
+
+def _opening(contest: Contest[Summary]) -> list[str]:
+    summaries, result = contest.summaries, _result(contest.first)
+    if len(summaries) == 1:
+        return [result]
+    place = max(range(len(summaries)), key=lambda i: (not summaries[i].ruined_on, summaries[i].standing.gain))
+    best, of_all = summaries[place], f"Of the {len(summaries)} learners"
+    if best.ruined_on:
+        return [f"{of_all}, every one was ruined.", f"On {contest.first.learner}: {_lower(result)}"]
+    if place == 0:
+        return [f"{of_all}, {best.learner} did best. {result}"]
+    on_best = [f"{of_all}, {best.learner} did best.", _result(best), _few_steps(best), _luck(contest, place)]
+    return [" ".join(filter(None, on_best)), f"The rest is about the first, {contest.first.learner}. {result}"]
 
 
 def next_step(summary: Summary) -> str:
@@ -189,18 +197,20 @@ def _shares(position: float) -> str:
     return "flat" if position == 0 else f"{'long' if position > 0 else 'short'} {amount(abs(position))} shares"
 
 
-def _made(gain: float) -> str:
-    return "neither earned nor lost" if gain == 0 else f"{'earned' if gain > 0 else 'lost'} {amount(abs(gain))}"
+def _made(summary: Summary, gain: float) -> str:
+    return f"{'earned' if gain > 0 else 'lost'} {unit(summary)(abs(gain))}" if gain else "neither earned nor lost"
 
 
 def _result(summary: Summary) -> str:
     steps, account = counted(summary.steps, "step"), summary.on_capital
     if forecasts := summary.forecasting:
-        text = f"The combined forecast had a mean {forecasts.loss} loss of {forecasts.mean_loss:.5g} over {steps}"
+        text = (
+            f"The combined forecast had a mean {forecasts.loss} loss of {loss_text(forecasts.mean_loss)} over {steps}"
+        )
         if forecasts.loss == "square":
-            return f"{text}. Its root, the typical error, is {forecasts.mean_loss**0.5:.5g}."
+            return f"{text}. Its root, the typical error, is {loss_text(forecasts.mean_loss**0.5)}."
         return f"{text}{f', which is {percent(forecasts.mean_loss, 2)}' if forecasts.loss == 'percentage' else ''}."
-    text = f"The learner {_made(summary.standing.gain)} over {steps}"
+    text = f"The learner {_made(summary, summary.standing.gain)} over {steps}"
     if trading := summary.trading:
         free = ", with no trades to pay for" if trading.fees or trading.slippage else ", with no costs charged"
         text += f", after costs of {amount(summary.costs)}" if summary.costs else free
@@ -220,9 +230,9 @@ def _few_steps(summary: Summary) -> str | None:
     noun, without = "bar" if summary.trading else "row", summary.concentration.gain_without_decisive_steps
     spans = [f"{moment(step.time)} to {moment(step.until)}" for step in steps]
     named = spans if summary.trading else ["row " * step.time.isdigit() + step.time for step in steps]
-    outcome = f"the learner {_made(without)}"
+    outcome = f"the learner {_made(summary, without)}"
     if summary.forecasting:
-        outcome = f"the mean loss is {-without / (summary.steps - len(steps)):.5g}"
+        outcome = f"the mean loss is {loss_text(-without / (summary.steps - len(steps)))}"
     return phrases.few_steps(named, noun, outcome)
 
 
@@ -234,12 +244,15 @@ def _against_best(summary: Summary) -> str:
     if summary.forecasting:
         return _against_best_forecaster(standing.best_expert, summary.forecasting)
     if standing.volume == 0:
-        return f"The experts never differed, so there was nothing to choose: each {_made(best)}."
-    place = "matched it" if regret == 0 else f"{'trailed' if regret > 0 else 'beat'} it by {amount(abs(regret))}"
+        return f"The experts never differed, so there was nothing to choose: each {_made(summary, best)}."
+    gap = unit(summary)(abs(regret))
+    place = "matched it" if regret == 0 else f"{'trailed' if regret > 0 else 'beat'} it by {gap}"
     if 0 < gain < best:
         place += f", keeping {percent(min(gain / best, 0.999), 1)} of its gain"
     opening = "Even the" if best < 0 else "The"
-    text = f"{opening} best expert in hindsight, {standing.best_expert}, {_made(best)}, and the learner {place}"
+    text = (
+        f"{opening} best expert in hindsight, {standing.best_expert}, {_made(summary, best)}, and the learner {place}"
+    )
     if summary.memoryless:
         text += "; at H = 0.5 prices have no memory, so a gain by either is luck or drift, and not timing"
     return f"{text}."
@@ -247,7 +260,9 @@ def _against_best(summary: Summary) -> str:
 
 def _against_best_forecaster(name: str, forecasts: Forecasting) -> str:
     best = forecasts.best_mean_loss
-    return f"The best forecaster in hindsight, {name}, had {best:z.5g}, so {_compared(forecasts.mean_loss, best)}."
+    return (
+        f"The best forecaster in hindsight, {name}, had {loss_text(best)}, so {_compared(forecasts.mean_loss, best)}."
+    )
 
 
 def _against_best_awake(summary: Summary, experts: dict[str, WhileAwake]) -> str:
@@ -262,8 +277,8 @@ def _against_best_awake(summary: Summary, experts: dict[str, WhileAwake]) -> str
         text = f"{name}, was awake for {counted(own.steps, 'step')}"
         if summary.forecasting:
             loss = -own.gain / own.steps
-            return f"{text} and had {loss:z.5g}: there, {_compared(-own.learner_gain / own.steps, loss)}."
-        return f"{text} and {_made(own.gain)}, while the learner {_made(own.learner_gain)}."
+            return f"{text} and had {loss_text(loss)}: there, {_compared(-own.learner_gain / own.steps, loss)}."
+        return f"{text} and {_made(summary, own.gain)}, while the learner {_made(summary, own.learner_gain)}."
 
     text = (
         f"{counted(sleepers, kind)} of {len(experts):,} slept at times, so each is set against the learner only on "
@@ -310,12 +325,12 @@ class _Baseline(NamedTuple):
     peak_exposure: float = 0.0
 
 
-def _baselines(summary: Summary) -> list[str]:
+def _baselines(summary: Summary, has_choice: bool) -> list[str]:
     if forecasts := summary.forecasting:
         return [_against_blends(forecasts)]
     even = _Baseline("Equal weights on all experts", summary.equal_weights_gain, summary.risk.equal_weights_sharpe)
     if not (trading := summary.trading):
-        return [_against(summary, even)]
+        return [_against(summary, even)] * has_choice
     holding = _Baseline(
         f"Buying {holding_text(trading)} and holding",
         trading.buy_and_hold_gain,
@@ -323,20 +338,20 @@ def _baselines(summary: Summary) -> list[str]:
         trading.buy_and_hold_peak_exposure,
     )
     even = even._replace(peak_exposure=trading.equal_weights_peak_exposure)
-    return [_against(summary, holding), _against(summary, even)]
+    return [_against(summary, holding), *[_against(summary, even)] * has_choice]
 
 
 def _against_blends(forecasts: Forecasting) -> str:
     even, blend = forecasts.equal_weights_mean_loss, forecasts.best_blend_mean_loss
     return (
-        f"The plain mean of the forecasts had {even:.5g}: against that, {_compared(forecasts.mean_loss, even)}. "
-        f"The best fixed blend in hindsight had {blend:z.5g}, and {_compared(forecasts.mean_loss, blend)}."
+        f"The plain mean of the forecasts had {loss_text(even)}: against that, {_compared(forecasts.mean_loss, even)}. "
+        f"The best fixed blend in hindsight had {loss_text(blend)}, and {_compared(forecasts.mean_loss, blend)}."
     )
 
 
 def _against(summary: Summary, other: _Baseline) -> str:
     """A larger gain may come from a larger bet, so the risk is compared too."""
-    text = f"{other.name} {_made(other.gain)}."
+    text = f"{other.name} {_made(summary, other.gain)}."
     if summary.ruined_on:
         return text
     place, sharpe = _place(summary.standing.gain, other.gain), summary.risk.sharpe

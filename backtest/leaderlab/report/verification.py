@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from leaderlab.analysis.verification.claims import FAIL, HEADER, Claim, Statement, Verdicts, cells
+from leaderlab.analysis.verification.claims import FAIL, HEADER, TERMS, Claim, Statement, Verdicts, cells
 from leaderlab.core.text import counted, printable, shorten
 from leaderlab.report import charts
 from leaderlab.report import document as doc
@@ -16,17 +16,16 @@ from leaderlab.report.document import Block, Section
 _PANELS_ACROSS = 5
 
 
-def verification_pdf(result: Verdicts) -> bytes:
+def verification_pdf(result: Verdicts) -> doc.Document:
     topics = groupby(result._by_statement().items(), key=lambda group: group[0].topic)
     sections = [
         doc.Section(topic, *(block for group in groups for block in _statement(*group))) for topic, groups in topics
     ]
     subtitle = f"{counted(len(result.learners), 'learner')}, with random games from seed {result.seed}"
-    return doc.as_pdf(
+    return doc.Document(
         "The theorems, run as experiments",
         subtitle,
         [_overview(result), *sections],
-        flow=len(result.learners) <= _PANELS_ACROSS,
     )
 
 
@@ -55,10 +54,7 @@ def _overview(result: Verdicts) -> Section:
             "worst breach. Its chart shows that game step by step: the measured figure in blue (red if the claim "
             "fails), the bound dashed, and a ring at that step. A pass is evidence from these games, and not a proof."
         ),
-        doc.Paragraph(
-            "“Best” is the best expert's total so far. V is the game's volume: half the gap between the best and the "
-            "worst gain of each step, summed. Dividing by them keeps the figures readable as the gains grow."
-        ),
+        *map(doc.Paragraph, TERMS),
         doc.Note(f"Learners: {', '.join(result.learners)}."),
         doc.Note(doc.versions()),
     )

@@ -12,6 +12,15 @@ from leaderlab.core.arrays import Floats, Ints
 from leaderlab.core.text import amount, counted
 
 HEADER = ("learner", "verdict", "closest call", "measured", "bound")
+TERMS = (
+    "“Best” is the best expert's total so far, and regret is how far the learner trails it. V is the game's volume: "
+    "half the gap between the best and the worst gain of each step, summed. It measures how much there was to win or "
+    "lose by choosing. Dividing by these keeps the figures readable as the gains grow.",
+    "FPL, Follow the Perturbed Leader, follows the expert that leads once noise is added to the totals. IFPL, the "
+    "infeasible FPL, does the same with the coming step's gains already known. Nobody can play it. The proof shows "
+    "that IFPL stays close to the leader, and FPL close to IFPL. There, v is the leader's total counted from a "
+    "small “start”, and μ is the size of the noise as a share of v.",
+)
 VERDICTS = PASS, FAIL, NOT_APPLICABLE = "pass", "fail", "not applicable"
 
 Relation = Literal["≤", "≥", "="]

@@ -1,0 +1,160 @@
+"""What a reader outside the project sees first, and that no chart is drawn for nothing."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pypdf import PdfReader
+
+import leaderlab as ll
+from leaderlab.report import charts
+from wording import pages_of, words_of
+
+QUESTIONS = ["What did it earn?", "Against what?", "How far can that be trusted?"]
+TITLE = "Our fund: $a_b$ #import *x* <b>"
+NOTHING = "whole gain, so it promises nothing here"
+
+
+def market(bars=400, drifts=(0.0004, 0.0002), end="2020-12-31", seed=3):
+    moves = np.random.default_rng(seed).normal(drifts, 0.01, (bars, 2))
+    return pd.DataFrame(100 * np.exp(moves.cumsum(axis=0)), pd.bdate_range(end=end, periods=bars), ["AAA", "BBB"])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run secret_name.csv:AAA --trials 19",
+        "invest secret_name.csv --trials 19",
+        "allocate secret_name.csv --strategy equal --strategy AAA=1 --deposit 100 --benchmark BBB --lot 1 --trials 19",
+        "sweep secret_name.csv --expert trend:lookback=2..9 --trials 19",
+        "combine returns.csv",
+        "study --paths 20 --steps 50",
+    ],
+)
+def test_page_one_has_the_title_and_answers_three_questions_without_the_tests_figures(command, line):
+    market().rename_axis("Date").to_csv("secret_name.csv")
+    market().pct_change().dropna().rename_axis("Date").to_csv("returns.csv")
+    code, out, _ = command(*line.split(), "--title", TITLE, "--out", "o")
+    first, *rest = pages_of("o/report.pdf")
+    assert code == 0 and first.startswith(TITLE) and PdfReader("o/report.pdf").metadata.title == TITLE
+    for text in (first, out):
+        places = [text.index(question) for question in QUESTIONS]
+        assert places == sorted(places)
+    assert not re.search(r"copies|p = |p-value|\.csv", first)
+    assert ("of 19 no-edge copies" in " ".join(rest)) == ("--trials" in line)
+    assert command(*line.split(), "--no-report", "--out", "o")[0] == 0  # a titled report is known as leaderlab's own
+
+
+def test_a_report_with_a_title_can_be_replaced_and_a_bad_title_is_refused_first(command):
+    game = ll.play(np.eye(3))
+    assert pages_of(game.report("x.pdf", title="One"))[0].startswith("One")
+    assert pages_of(game.report("x.pdf", title="Two"))[0].startswith("Two")
+    for title in (" ", 5, "x" * 201):
+        with pytest.raises(ll.InputError, match="title must be text"):
+            game.report("y.pdf", title=title)
+    assert "title must be text" in command("run", "missing.csv", "--title", "")[2]
+    assert not Path("y.pdf").exists() and not Path("reports").exists()
+
+
+@pytest.mark.parametrize("drifts", [(-0.0003, 0.0), (0.004, -0.004)])
+def test_a_bound_promises_nothing_just_when_it_exceeds_the_best_gain(drifts):
+    closes, is_void = market(1000, drifts), drifts[0] < 0
+    run = ll.backtest(closes["AAA"], ["hold", "opposite:hold"], stake=100)
+    assert (run.summary()["regret_bound"] > run.summary()["best_gain"]) == is_void
+    account = ll.invest(closes, ["hold", "opposite:hold"])
+    assert {each["regret_bound"] > each["best_gain"] for each in account.summary()["assets"].values()} == {is_void}
+    mixed = ll.allocate(closes, "fpl")
+    assert (mixed.summary()["regret_bound"] > np.log(mixed.best_mix_equity.iloc[-1] / 100_000)) == is_void
+    assert [NOTHING in words_of(each) for each in (run, account, mixed)] == [is_void] * 3
+
+
+def test_invest_counts_the_assets_on_which_the_bound_promises_nothing():
+    account = ll.invest(market(1000, (0.004, 0.0)), ["hold", "opposite:hold"])
+    assert f"on 1 of them it is more than the best rule's {NOTHING}" in words_of(account)
+
+
+def test_charts_that_would_be_flat_are_left_out(tmp_path):
+    def text(result):
+        result.luck(1)
+        return " ".join(pages_of(result.report(tmp_path / "r.pdf")))
+
+    closes = market()
+    account_charts = ["Exposure, as a share", "Turnover: the value", "Costs so far", "Weights of the assets"]
+    steady = text(ll.allocate(closes, strategies={"all": {"AAA": 1}}))
+    assert "Gross exposure stayed at about 100%" in steady and not [each for each in account_charts if each in steady]
+    timed = text(ll.allocate(closes, strategies="timing:lookback=20"))
+    assert all(each in timed for each in account_charts)
+    run_charts = ["Regret against its bound", "The game's volume:", "Position, in shares"]
+    held, chosen = (text(ll.backtest(closes["AAA"], experts)) for experts in ("hold", None))
+    assert not [each for each in run_charts if each in held] and all(each in chosen for each in run_charts)
+
+
+@pytest.mark.parametrize("scale", ["linear", "log"])
+def test_every_line_that_lies_under_another_gets_marks_of_its_own(scale):
+    x = np.arange(500.0)
+    with charts.chart("", [3]) as (_, (panel,)):
+        lines = [charts.line(panel, x, 10 + x * slope) for slope in (1, 1.001, 1, 3)]
+        panel.set_yscale(scale)
+        charts.legend(panel, [(line, "") for line in lines])
+    assert [line.get_marker() for line in lines] == ["s", "o", "None", "None"]
+    assert not set(lines[0].get_markevery()) & set(lines[1].get_markevery())
+
+
+def test_returns_are_shown_in_percent_and_money_is_not():
+    returns = market().pct_change().dropna()
+    total = f"{returns.sum().max():.1%}"
+    for game in (ll.play(returns), ll.play(returns, values="returns")):
+        assert f"earned {total}" in words_of(game) and "leaderlab allocate --values returns" in words_of(game)
+        assert game.summary()["best_gain"] == pytest.approx(returns.sum().max())
+    assert "allocate" in words_of(ll.play(returns.head(3), values="returns"))
+    for game in (ll.play(returns, values="gains"), ll.play(1e4 * returns), ll.play(returns, losses=True)):
+        assert "allocate" not in words_of(game) and total not in words_of(game)
+
+
+@pytest.mark.parametrize("days_ago", [0, 30])
+def test_with_holdings_the_orders_come_first_with_the_wanted_weight_and_the_date(command, days_ago):
+    closes = market(end=pd.Timestamp.now().normalize() - pd.Timedelta(days=days_ago))
+    closes.rename_axis("Date").to_csv("p.csv")
+    Path("h.csv").write_text("asset,shares\nAAA,100\ncash,5000\n")
+    line = ["allocate", "p.csv", "--strategy", "AAA=0.6,BBB=0.3", "--every", "bar", "--trials", 1, "--out", "o"]
+    out, date = command(*line, "--holdings", "h.csv")[1], f"{closes.index[-1]:%Y-%m-%d}"
+    value = 100 * closes["AAA"].iloc[-1]
+    for text in (" ".join(out.split()), " ".join(pages_of("o/report.pdf"))):
+        orders = text[: text.index("This account")]
+        assert f"{value / (value + 5000):.1%} 60.0% {closes['AAA'].iloc[-1]:,.6g} {date}" in orders
+        assert (f"OLD PRICES: they end on {date}" in orders) == bool(days_ago)
+    table = pd.read_csv("o/orders.csv")
+    assert table["wanted_weight"].tolist() == pytest.approx([0.6, 0.3]) and set(table["price_time"]) == {date}
+    _, out, complaint = command(*line, "--holdings", "h.csv", "--json", "--no-report")
+    assert ("OLD PRICES" in complaint) == json.loads(out)["orders"]["prices_are_old"] == bool(days_ago)
+    out = command(*line, "--no-report")[1]
+    assert out.index("Model wants") > out.index(QUESTIONS[-1]) and "OLD PRICES" not in out
+
+
+def test_monthly_prices_are_not_old_within_their_month(command):
+    dates = pd.date_range(end=pd.Timestamp.now().normalize() - pd.Timedelta(days=25), periods=40, freq="30D")
+    market(40).set_axis(dates).rename_axis("Date").to_csv("p.csv")
+    code, out, _ = command("allocate", "p.csv", "--equity", 1000, "--no-report")
+    assert code == 0 and "OLD PRICES" not in out
+
+
+def test_the_wanted_weight_is_the_target_without_a_band_and_missing_without_a_price():
+    closes = market()
+    free = ll.invest(closes, band=False, fees=0, risk=0.5)
+    orders = free.orders()
+    held = orders["target"] * orders["price"] / free.equity.iloc[-1]
+    assert orders["wanted_weight"].tolist() == pytest.approx(held.tolist())
+    closes.iloc[-1, 1] = np.nan
+    orders = ll.invest(closes).orders()
+    assert orders["wanted_weight"].isna().tolist() == [False, True]
+    assert orders["price_time"].tolist() == ["2020-12-31", "2020-12-30"]
+
+
+def test_verify_explains_its_symbols_before_it_uses_them(command):
+    out = " ".join(command("verify", "--learner", "fpl-leader", "--out", "o")[1].split())
+    for text in (out, pages_of("o/report.pdf")[0]):
+        assert "V is the game's volume" in text and "IFPL, the infeasible FPL" in text
+    assert out.index("IFPL, the infeasible") < out.index("ifpl-step")
