@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from leaderlab.markets.intake.readers import read_prices as read_prices
     from leaderlab.markets.intake.readers import read_table as read_table
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that `leaderlab --help` does not wait for pandas and numba.
 _HOMES = {
