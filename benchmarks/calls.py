@@ -36,9 +36,9 @@ def own_rule(prices):
 
 
 def inputs(rows, assets):
-    """Hourly bars with fat tails."""
+    """Daily or hourly bars with fat tails."""
     generator = np.random.default_rng(rows)
-    times = pd.date_range("2011-03-01", periods=rows, freq="h", name="time")
+    times = pd.date_range("2011-03-01", periods=rows, freq="h" if rows > 10_000 else "B", name="time")
     gains = pd.DataFrame(generator.standard_t(5, (rows, assets)) / 500, times).add_prefix("A")
     closes = 100 * np.exp(gains.cumsum())
     close, opens = closes["A0"], closes["A0"].shift().bfill() * (1 + gains["A1"] / 5)
