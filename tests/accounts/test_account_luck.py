@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 import leaderlab as ll
 from account_reference import RULES, market, ragged, with_opens
 from leaderlab.analysis.copies import Copies
+from leaderlab.engine import investment
 from leaderlab.markets.building import as_universe
 
 
@@ -54,3 +55,14 @@ def test_the_interval_covers_the_mean_sharpe_ratio_of_an_account_that_learns_a_d
     mean = np.mean([account._history.sharpe for account in accounts])
     low, high = np.transpose([account.luck(1)["sharpe_interval"] for account in accounts])
     assert np.mean((low <= mean) & (mean <= high)) >= 0.93
+
+
+@pytest.mark.parametrize("rules", [RULES, [ll.with_exits("trend:lookback=5", max_bars=3), "hold"]])
+def test_a_learners_copies_are_the_same_alone_beside_others_and_out_of_lanes(rules, monkeypatch):
+    accounts = [ll.invest(ragged(), rules, learner) for learner in ("fpl", "ftl")]
+    together = accounts[0]._evidence(accounts[1:], 5)
+    monkeypatch.setattr(investment, "_MOST_CELLS_IN_RERUNS", 0)
+    for account, found in zip(accounts, together, strict=False):
+        alone = account.luck(5)
+        assert_allclose(found.copy_sharpes, alone["copy_sharpes"])
+        assert_allclose(found.timing_copy_sharpes, alone["timing_copy_sharpes"])
