@@ -132,7 +132,7 @@ for kind, play in {"Run": partial(ll.backtest, **POOL), "Account": ll.invest}.it
         results = (play(compounded(np.random.default_rng(path).normal(drift, 0.01, 1500))) for path in range(paths))
         compared = (ll.compare(each, "ftl", "adahedge", luck=True, trials=39) for each in results)
         lucks = pd.DataFrame(
-            [replace(each, seed=i).summary()["walk_forward"]["luck"] for i, each in enumerate(compared)]
+            [replace(each, _seed=i).summary()["walk_forward"]["luck"] for i, each in enumerate(compared)]
         )
         alarms = (rate(lucks[test] <= 0.05) for test in list(TESTS)[:2])
         rows.append((f"{kind}, a drift of {drift}", rate(lucks["edge"]), *alarms))

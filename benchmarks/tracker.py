@@ -9,7 +9,7 @@ import leaderlab as ll
 from leaderlab.core.text import amount, columns
 from leaderlab.learners import LEARNERS
 from leaderlab.markets.fbm.single_paths import autocovariance
-from leaderlab.studies.estimates import ratio_interval
+from leaderlab.studies.results import ratio_interval
 from timing import best_seconds
 
 PATHS = 2000

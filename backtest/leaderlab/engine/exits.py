@@ -1,4 +1,4 @@
-"""Stops, targets and time limits, played on whole bars. docs/exits.md states the conventions.
+"""Stops, targets and time limits, played on whole bars. docs/reference/broker.md states the conventions.
 
 They are orders that rest with the broker, so they act without the fill's delay. One that is met inside a bar has a
 price of its own. One that is met at a close only changes the position that the rule asks for there.

@@ -1,4 +1,4 @@
-"""Sizing by volatility: of each rule on its asset, and then of the whole book. docs/invest.md has the formulas.
+"""Sizing by volatility: of each rule on its asset, then of the book. docs/reference/accounts.md has the formulas.
 
 A rule that holds the share u·s of an equity of 1 holds u·s/price shares, and its gain is a return.
 """

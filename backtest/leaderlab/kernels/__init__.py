@@ -1,6 +1,6 @@
 """Compilation, its cache and vector lanes: the only place that touches numba's internals.
 
-The names here are what a learner in the built-ins' form is written with. See docs/learners.md.
+The names here are what a learner in the built-ins' form is written with. See docs/reference/learners.md.
 """
 
 from leaderlab.kernels.compiled import inlined, step_kernel

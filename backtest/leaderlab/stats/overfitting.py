@@ -1,4 +1,4 @@
-"""How much of the best of many Sharpe ratios is owed to picking it. docs/sweeps.md has the formulas."""
+"""How much of the best of many Sharpe ratios is owed to picking it. docs/reference/sweeps.md has the formulas."""
 
 import numpy as np
 from scipy import special
