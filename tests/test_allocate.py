@@ -136,7 +136,7 @@ def test_the_command_reports_and_repeats_itself(command):
     again = json.loads(command(*shlex.split(summary["command"])[1:], "--no-report", "--json")[1])
     assert again == summary
     text = " ".join(" ".join(page.extract_text() for page in pypdf.PdfReader("result/report.pdf").pages).split())
-    for phrase in ("Best mix", "Equal weights", "Buy and hold", "bound on log wealth held", "trading every month"):
+    for phrase in ("Best mix", "Equal weights", "Buy and hold", "regret bound held", "trading every month"):
         assert phrase in text
 
 

@@ -240,7 +240,7 @@ def test_the_command_scores_a_part_and_records_it(command, words):
     text = " ".join(PdfReader("o/report.pdf").pages[0].extract_text().split())
     assert "from 2020-01-01 to 2020-12-31 are scored" in text and "No regret bound is given for this part" in text
     whole = " ".join(word for page in PdfReader("o/report.pdf").pages for word in page.extract_text().split())
-    assert "entry included" not in whole and ("a tenth of a standard error" in whole) == bool(trials)
+    assert "entry included" not in whole and ("a near tie counts against" in whole) == bool(trials)
 
 
 @pytest.mark.parametrize(("delay", "start"), [(0, "2018"), (3, "2020-05")])

@@ -114,6 +114,11 @@ def test_returns_are_shown_in_percent_and_money_is_not():
         assert "allocate" not in words_of(game) and total not in words_of(game)
 
 
+@pytest.mark.parametrize("change", [np.sign, np.abs, lambda gains: gains / 1e5, lambda gains: gains.replace(0.0, 9.0)])
+def test_numbers_of_another_size_or_of_one_sign_are_not_taken_as_returns(change):
+    assert "taken as returns" not in words_of(ll.play(change(market().pct_change().fillna(0.0))))
+
+
 @pytest.mark.parametrize("days_ago", [0, 30])
 def test_with_holdings_the_orders_come_first_with_the_wanted_weight_and_the_date(command, days_ago):
     closes = market(end=pd.Timestamp.now().normalize() - pd.Timedelta(days=days_ago))
@@ -151,6 +156,9 @@ def test_the_wanted_weight_is_the_target_without_a_band_and_missing_without_a_pr
     orders = ll.invest(closes).orders()
     assert orders["wanted_weight"].isna().tolist() == [False, True]
     assert orders["price_time"].tolist() == ["2020-12-31", "2020-12-30"]
+    for strategies in (None, "equal"):
+        orders = ll.allocate(closes, strategies=strategies, every="bar").orders()
+        assert orders["wanted_weight"].isna().tolist() == [False, True]
 
 
 def test_verify_explains_its_symbols_before_it_uses_them(command):

@@ -29,8 +29,8 @@ def test_a_backtests_report_has_every_page_and_users_names_as_text(dated_prices)
     experts = {name: f"trend:lookback={place + 2}" for place, name in enumerate(AWKWARD_NAMES)}
     result = ll.backtest(dated_prices, experts, fees=0.001, capital=1000)
     found = pages(result, result.with_learner("poly"))
-    titles = ["Verdict", "compared", "walk-forward", "Guarantee", "Allocation", "Costs", "luck", "by month"]
-    assert len(found) == len(titles) and "Audit" in found[-1]
+    titles = ["Verdict", "compared", "walk-forward", "Guarantee", "Allocation", "Costs", "luck", "Audit"]
+    assert len(found) == len(titles) and "Gains by month" in found[-2]
     assert all(title in page[:200] for title, page in zip(titles, found, strict=True))
     for name in AWKWARD_NAMES:
         assert all(name in found[page] for page in (1, 4, 5))
