@@ -31,6 +31,9 @@ class Year(NamedTuple):
     basis: str
 
 
+_UNDATED = Year(_TRADING_DAYS, "assumed, as the bars have no dates")
+
+
 class SizeChange(NamedTuple):
     """From `bar` on, bars are `after` days apart, no longer `before`."""
 
@@ -56,11 +59,18 @@ def bars_per_year(times: pd.Index, given: float | None = None) -> Year:
     """The calendar's customary number if the bars are about that dense, and otherwise their real density."""
     if given is not None:
         return Year(given, "as given")
-    if not isinstance(times, pd.DatetimeIndex) or times[0] == times[-1]:
-        return Year(_TRADING_DAYS, "assumed, as the bars have no dates")
-    gaps = days_between(times)
-    span = float(gaps.sum())
-    if custom := _customary_year(times, gaps):
+    return _year(_dates(times), days_between(times)) if isinstance(times, pd.DatetimeIndex) else _UNDATED
+
+
+def _dates(times: pd.DatetimeIndex) -> Ints:
+    """Local days since 1970."""
+    return times.tz_localize(None).to_numpy().astype("datetime64[D]").view(np.int64)
+
+
+def _year(dates: Ints, gaps: Floats) -> Year:
+    if not (span := float(gaps.sum())):
+        return _UNDATED
+    if custom := _customary_year(dates, gaps):
         # Holidays move a year by up to 7%, and a weekend moves a short sample by more.
         slack = 0.07 * span + 5 + _YEAR_DAYS / custom.bars / 2
         fits = abs(len(gaps) / custom.bars * _YEAR_DAYS - span) <= slack
@@ -82,25 +92,25 @@ def bars_per_year_so_far(times: pd.Index, given: float | None = None) -> Floats:
     years = np.full(len(times), given or float(_TRADING_DAYS))
     if given is not None or not isinstance(times, pd.DatetimeIndex):
         return years
-    gaps = days_between(times)
+    dates, gaps = _dates(times), days_between(times)
     blocks = np.sort(gaps[: len(gaps) // _SIZE_BLOCK * _SIZE_BLOCK].reshape(-1, _SIZE_BLOCK))
     even = np.flatnonzero(blocks[:, _SIZE_BLOCK // 2] < 1.15 * blocks[:, 1])
     starts = [0, *(_SIZE_BLOCK * even[1:][_differ_in_size(blocks[even, _SIZE_BLOCK // 2])]).tolist()]
     for start, later in zip(starts, [*starts[1:], len(times)], strict=True):
         count, stop = _SIZE_BLOCK + 1 if start else 2, min(later + _SIZE_BLOCK, len(times))
-        while start + count <= stop:
-            years[start + count - 1 : stop] = _year_without_halts(times[start : start + count])
+        while (end := start + count) <= stop:
+            years[end - 1 : stop] = _year_without_halts(dates[start:end], gaps[start : end - 1])
             count *= 2
     return years
 
 
-def _year_without_halts(times: pd.DatetimeIndex) -> float:
+def _year_without_halts(dates: Ints, gaps: Floats) -> float:
     """A halt leaves the other bars as long as they were, so the customary number stands unless it is far out."""
-    found, gaps = bars_per_year(times), days_between(times)
+    found = _year(dates, gaps)
     if not found.basis.startswith("from") or len(gaps) == 1:
         return found.bars
     density = _YEAR_DAYS / np.delete(gaps, [gaps.argmax(), *long_gaps(gaps)]).mean()
-    custom = _customary_year(times, gaps)
+    custom = _customary_year(dates, gaps)
     return custom.bars if custom and density > 0.7 * custom.bars and found.bars < 1.2 * custom.bars else float(density)
 
 
@@ -154,11 +164,10 @@ def size_text(days: float) -> str:
     return f"{days * units[unit]:.3g}-{unit}"
 
 
-def _customary_year(times: pd.DatetimeIndex, gaps: Floats) -> Year | None:
+def _customary_year(dates: Ints, gaps: Floats) -> Year | None:
     gap = float(np.median(gaps))
     if gap >= 1.25 and (len(gaps) >= 5 or gaps.max() > 4):
         return next((Year(bars, f"{name} bars") for low, high, bars, name in _CALENDARS if low <= gap <= high), None)
-    dates = times.tz_localize(None).to_numpy().astype("datetime64[D]").view(np.int64)
     weekdays = np.bincount((dates + 3) % 7, minlength=7)  # 1970 began on a Thursday
     if weekdays[5:].sum() > 0.15 * len(dates) and np.count_nonzero(weekdays) >= min(7, int(gaps.sum())):
         days, kind = 365, "7-day weeks"
