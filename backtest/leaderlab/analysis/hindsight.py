@@ -16,11 +16,16 @@ _SEARCH_CELLS, _MOST_STARTS = 400_000, 24  # a larger table gets fewer random st
 _DEEPEST = 60.0  # the log of the largest ratio of two weights
 
 
+def _times(table: Floats, vector: Floats) -> Floats:
+    """Not by BLAS, whose threads take thirty times as long while another program has a core."""
+    return np.asarray(np.einsum("ij,j->i", table, vector))
+
+
 def blended(weights: Floats, values: Floats) -> Floats:
     """Each row's mean under fixed weights. NaN is asleep, and those awake count evenly if they have no weight."""
     awake = ~np.isnan(values)
     floor = np.maximum(weights, 1e-100)
-    return np.asarray(np.where(awake, values, 0.0) @ floor / (awake @ floor))
+    return _times(np.where(awake, values, 0.0), floor) / _times(awake.astype(np.float64), floor)
 
 
 def best_blend(loss: Loss, forecasts: Floats, outcomes: Floats) -> Floats:
@@ -31,8 +36,8 @@ def best_blend(loss: Loss, forecasts: Floats, outcomes: Floats) -> Floats:
         misses = (forecasts - outcomes[:, np.newaxis]) / loss.units(outcomes)[:, np.newaxis]
         misses /= np.abs(misses).mean() or 1.0
         if isinstance(loss, Square):  # with the sum as one more row, the solution is the simplex's, scaled
-            rows = np.vstack([misses / np.sqrt(len(misses)), np.ones(experts)])
-            weights = nnls(rows, np.append(np.zeros(len(misses)), 1.0), maxiter=100 * experts)[0]
+            rows = np.vstack([_shortened(misses / np.sqrt(len(misses))), np.ones(experts)])
+            weights = nnls(rows, np.append(np.zeros(len(rows) - 1), 1.0), maxiter=100 * experts)[0]
             return np.asarray(weights / weights.sum())
         if misses.size <= _LARGEST_PROGRAM:  # the dual: choose each row's slope, to make the least total the largest
             under, over = loss.slopes()
@@ -48,6 +53,16 @@ def best_blend(loss: Loss, forecasts: Floats, outcomes: Floats) -> Floats:
     return _descend(judge, forecasts, 200 if isinstance(loss, OwnLoss) else 2000)
 
 
+def _shortened(table: Floats) -> Floats:
+    """Few rows on which every blend of the columns has the same sum of squares."""
+    if len(table) < 10 * table.shape[1]:
+        return table
+    products = table.T @ table
+    sizes = np.sqrt(np.maximum(np.diag(products), 1e-300))
+    squares, axes = np.linalg.eigh(products / np.outer(sizes, sizes))
+    return np.asarray(np.sqrt(np.maximum(squares, 0))[:, np.newaxis] * axes.T * sizes)
+
+
 def best_mix(relatives: Floats) -> Floats:
     """The weights that end richest if they are restored, free of cost, before each row of price relatives."""
     return _descend(lambda growth: (-float(np.log(growth).sum()), -1 / growth), relatives, 2000)
@@ -55,7 +70,7 @@ def best_mix(relatives: Floats) -> Floats:
 
 def is_best_mix(weights: Floats, relatives: Floats) -> bool:
     """Whether no other mix can end 0.01% richer. Log wealth is concave, so its steepest slope limits what is left."""
-    slopes = (1 / (relatives @ weights)) @ relatives - len(relatives)
+    slopes = _times(relatives.T, 1 / _times(relatives, weights)) - len(relatives)
     return bool(slopes.max() <= 1e-4)
 
 
@@ -72,10 +87,10 @@ def _descend(judge: Callable[[Floats], tuple[float, Floats]], values: Floats, mo
     gaps = np.nan_to_num(values - centres[:, np.newaxis])
 
     def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
-        present = awake @ weights
-        offsets = gaps @ weights / present
+        present = _times(awake, weights)
+        offsets = _times(gaps, weights) / present
         total, slopes = judge(centres + offsets)
-        return total, (slopes / present) @ gaps - (slopes * offsets / present) @ awake
+        return total, _times(gaps.T, slopes / present) - _times(awake.T, slopes * offsets / present)
 
     start, gradient = loss_and_gradient(even := np.full(experts, 1 / experts))
     if not (unit := float(np.ptp(gradient))) > 0:

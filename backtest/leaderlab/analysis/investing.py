@@ -68,8 +68,8 @@ class InvestmentReview(Review[Investment]):
         stakes = plan.sized.scales * np.append(np.zeros(plan.start), (self.whole or self).history.books.equity)
         for name, rows, game in self._games():
             assets[name] = replace(assets[name], guarantee=_guarantee(game, names, is_whole=not self.since))
-            gains += stakes[rows[:-1]] @ _earned(game, plan.terms.least_signal)
-            weights += game.weights[:-1].sum(axis=0)
+            gains += _earned(game, stakes[rows[:-1]], plan.terms.least_signal)
+            weights += np.einsum("tr->r", game.weights[:-1])
         guarantees = [asset.guarantee for asset in assets.values() if asset.guarantee]
         held, wins = [each.bound_held for each in guarantees], Counter(each.best_expert for each in guarantees)
         no_band = self.beside(plan.targets._replace(bands=plan.targets.bands[:0])).performance()
@@ -102,18 +102,19 @@ class InvestmentReview(Review[Investment]):
         return {"investing": investing, "guarantee": Guarantee(None, all_held)}
 
 
-def _earned(game: AssetGame, least_signal: float) -> Floats:
-    """Steps × rules: the return that each rule's part of the target made, before costs."""
+def _earned(game: AssetGame, stakes: Floats, least_signal: float) -> Floats:
+    """What each rule's part of the target made, before costs."""
     starts, ends = game.closes[:-1, np.newaxis], game.closes[1:, np.newaxis]
     if game.exit_prices.size:
         ends = np.where(np.isnan(game.exit_prices[:-1]), ends, game.exit_prices[:-1])
-    parts = game.weights[:-1] * np.maximum(game.signals[:-1], least_signal)
-    return np.asarray(parts * (game.units[:-1, np.newaxis] * (ends - starts)))
+    made = np.maximum(game.signals[:-1], least_signal)
+    made *= (stakes * game.units[:-1])[:, np.newaxis] * (ends - starts)
+    return np.asarray(np.einsum("tr,tr->r", game.weights[:-1], made))
 
 
 def _guarantee(game: AssetGame, names: list[str], is_whole: bool) -> AssetGuarantee:
     """Only a game from its first step has a bound."""
-    tally, totals = game.tallies[-2].copy(), game.gains[:-1].sum(axis=0)
+    tally, totals = game.tallies[-2].copy(), np.einsum("tr->r", game.gains[:-1])
     if not is_whole:
         tally[loop.BEST_GAIN], tally[loop.REGRET_BOUND] = totals.max(), np.nan
         tally[loop.THEOREM_REGRET] = totals.max() - (game.weights[:-1] * game.gains[:-1]).sum()
