@@ -1,5 +1,6 @@
 """What a reader outside the project sees first, and that no chart is drawn for nothing."""
 
+import io
 import json
 import re
 from pathlib import Path
@@ -10,7 +11,8 @@ import pytest
 from pypdf import PdfReader
 
 import leaderlab as ll
-from leaderlab.report import charts
+from leaderlab.core.text import shorten
+from leaderlab.report import charts, document
 from wording import pages_of, words_of
 
 QUESTIONS = ["What did it earn?", "Against what?", "How far can that be trusted?"]
@@ -166,3 +168,72 @@ def test_verify_explains_its_symbols_before_it_uses_them(command):
     for text in (out, pages_of("o/report.pdf")[0]):
         assert "V is the game's volume" in text and "IFPL, the infeasible FPL" in text
     assert out.index("IFPL, the infeasible") < out.index("ifpl-step")
+
+
+@pytest.mark.parametrize("start", [None, "2018-06"])
+def test_the_pages_of_a_ruined_account_end_with_it(tmp_path, start):
+    closes = market(800)["AAA"]
+    closes["2018-09-03":] *= 1.4
+    account = ll.allocate(closes, strategies={"short": {"AAA": -4}}, leverage=5, jumps="keep")
+    first, *rest = pages_of((account.between(start) if start else account).report(tmp_path / "r.pdf"))
+    details = " ".join(rest).partition("Audit")[0]
+    assert "ruined on 2018-09-03" in first and "It trailed buying and holding" in first
+    assert "2018-09-03 never" in details and not re.search(r"2019|2020|Next weight|not yet", details)
+
+
+def test_columns_do_not_run_into_each_other_when_the_page_is_full():
+    table = document.Table([["W" * 30 + " " + "W" * 30, "keep", "29,240.02"]], left=2, stretch=1)
+    pdf, starts = document.as_pdf(document.Document("", "", [document.Section("", table)])), []
+    page = PdfReader(io.BytesIO(pdf)).pages[0]
+    page.extract_text(visitor_operand_before=lambda op, _, at, __: op in (b"TJ", b"Tj") and starts.append(at[4]))
+    word, number, _footer, _page_number = starts[-4:]
+    assert number - word > 20  # "keep" is 19 points wide
+
+
+def test_a_settings_number_is_never_cut_in_two():
+    name = "breakout:lookback=120 with stop=0.05,trail=0.08"
+    heads = {shorten(name, width).partition("…")[0] for width in range(35, 44)}
+    assert heads == {"breakout:lookback", "breakout:lookback=", "breakout:lookback=120"}
+
+
+def test_equities_that_are_written_alike_are_said_to_match():
+    closes = pd.DataFrame({"a": [100, 101, 102.0], "b": [100, 101.001, 102.0]})
+    account = ll.allocate(closes, fees=0.001)
+    assert 0 < abs(account.equity.iloc[-1] - account.summary()["benchmarks"]["buy_and_hold"]["final_equity"]) < 0.1
+    assert "It matched buying and holding" in words_of(account)
+
+
+def test_years_without_dates_say_how_many_bars_they_have():
+    assert "in 1.6 years of 252 bars" in words_of(ll.allocate(market().to_numpy()))
+    assert "in 1.5 years, or" in words_of(ll.allocate(market()))
+
+
+def test_a_row_of_zeros_makes_the_first_return_count_as_the_note_says():
+    returns = pd.DataFrame({"a": [0, -0.5, 0.1, 0.2]}, pd.date_range("2020-01-31", periods=4, freq="ME"))
+    late, whole = (ll.allocate(each, values="returns", fees=0, jumps="keep") for each in (returns[1:], returns))
+    assert [late.equity.iloc[-1], whole.equity.iloc[-1]] == pytest.approx([132_000, 66_000])
+    assert "put a row with a return of 0 before it" in words_of(late)
+
+
+def test_combine_takes_returns_in_percent(command):
+    returns = market().pct_change().dropna()
+    (100 * returns).rename_axis("Date").to_csv("r.csv")
+    summary = json.loads(command("combine", "r.csv", "--values", "percent", "--json", "--no-report")[1])
+    assert summary["best_gain"] == pytest.approx(returns.sum().max()) and "--values=percent" in summary["command"]
+
+
+def test_with_several_learners_luck_has_a_name_and_the_terms_are_still_explained(command):
+    market().rename_axis("Date").to_csv("p.csv")
+    learners = [f"--learner={name}" for name in ("poly", "fpl", "ftl", "adahedge", "uniform")]
+    assert command("invest", "p.csv", *learners, "--trials", 19, "--out", "o")[0] == 0
+    first, *_, last = pages_of("o/report.pdf")
+    assert f"{QUESTIONS[-1]} On poly: " in first
+    assert "The Sharpe ratio is the gain" in last and "The Sharpe ratio is the gain" not in first
+
+
+def test_a_sweep_that_checked_every_setting_says_so(command):
+    market().rename_axis("Date").to_csv("p.csv")
+    Path("rule.py").write_text("def above(prices):\n    return (prices > prices.rolling(9).mean()) * 1.0\n")
+    line = "sweep p.csv:AAA --expert rule.py --max-bars 2..4 --trials 1 --out o"
+    assert "Every setting was checked for look-ahead" in command(*line.split())[1]
+    assert "other settings" not in " ".join(pages_of("o/report.pdf"))

@@ -129,7 +129,7 @@ def test_no_drift_is_blamed_for_a_path_that_was_simulated_with_memory(make):
         return result._repr_html_()
 
     simulated = ll.simulate(0.7, 2520, 1)
-    assert "One path cannot show" in shown(simulated) and "steady drift" not in shown(simulated)
+    assert "one path cannot show" in shown(simulated) and "steady drift" not in shown(simulated)
     assert "steady drift" in shown(simulated.to_numpy())
 
 
@@ -192,7 +192,7 @@ def test_the_few_bars_that_decide_a_result_are_named(command, dated_prices):
     gains = (-np.sign(dated_prices.diff()).shift() * dated_prices.diff()).drop(dated_prices.index[200:202])
     assert "2 bars decide this result: 2020-10-06 to 2020-10-07, 2020-10-07 to 2020-10-08." in out
     assert f"Without them, the learner {'earned' if gains.sum() > 0 else 'lost'} {abs(gains.sum()):.2f}" in out
-    assert "`leaderlab invest`" in out
+    assert "the command leaderlab invest" in out
 
 
 def test_the_few_rows_that_decide_a_table_are_named():

@@ -227,7 +227,14 @@ class Account(OnPrices):
         from leaderlab.report.tear_sheet import tear_sheet
 
         ledger.book_account(self._universe, self._history, self._plan.terms)  # a report never shows disputed books
-        return tear_sheet(self._review, contest, self._evening)
+        return tear_sheet(self._review, self._while_open()._review, contest, self._evening)
+
+    def _while_open(self) -> Self:
+        """Until the bar after any ruin, as the last bar of an account has no trades."""
+        if (ruin := self._history.books.ruin) is None or ruin + 2 >= len(self._times):
+            return self
+        cut = (self._played or self)._until(self._skipped + ruin + 1)
+        return cut._scoring_only(self._part) if self._part else cut
 
     def _plots(self, rivals: Sequence[Self] = ()) -> Plots:
         from leaderlab.report import account_plots as plots

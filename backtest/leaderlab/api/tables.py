@@ -14,7 +14,7 @@ from leaderlab.engine.run import Player
 from leaderlab.engine.tables import play_table
 from leaderlab.learners import Learner
 from leaderlab.markets.inputs import as_gains
-from leaderlab.markets.intake.options import Options
+from leaderlab.markets.intake.options import RETURNS, Options
 from leaderlab.stats.calendar import checked_periods
 
 
@@ -70,7 +70,7 @@ def play(
     periods_per_year: the bars in a year, for the Sharpe ratio. By default, from the dates.
     values: running totals and prices are refused, unless this is "totals", which plays their differences.
         "gains" plays the table exactly as it is. "returns" shows the sums in percent, as is done by default for
-        numbers of that size.
+        numbers of that size. "percent" says that they are returns in which 1 means 1%.
     missing: "refuse" an empty cell, or with "asleep", let that expert sit the step out.
     columns, reading: as in `read_table`. The role "ignore" leaves a column out, and "asset" keeps it.
 
@@ -82,6 +82,6 @@ def play(
     player = Player.checked(learner, mode, seed)
     table = as_gains(gains, losses, values, missing, Options.given_to(play, columns=columns, **reading))
     run = play_table(player.favouring(prior, table.names), -table.values if losses else table.values, table.awake())
-    are_returns = values == "returns" or (values is None and _look_like_returns(table.values))
+    are_returns = values in RETURNS or (values is None and _look_like_returns(table.values))
     kind = GameOfLosses if losses else GameOfReturns if are_returns else Game
     return kind(run, table, table.names, table.index, checked_periods(periods_per_year))

@@ -33,9 +33,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--values",
         dest="table_values",
-        choices=("gains", "totals", "returns"),
+        choices=("gains", "totals", "returns", "percent"),
         help="totals: play the differences of running totals; gains: play the table exactly as it is; "
-        "returns: show the sums in percent",
+        "returns: show the sums in percent; percent: likewise, where 1 means 1%%",
     )
     game_options.add(parser)
     file_options.add(parser, prices=False)

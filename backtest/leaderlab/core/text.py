@@ -1,6 +1,7 @@
 """Numbers and users' text, made fit for a terminal, a page or a spreadsheet."""
 
 import os
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -23,11 +24,12 @@ def cell_text(text: object) -> str:
 
 
 def shorten(text: str, width: int) -> str:
-    """Cut from the middle: names in a family often differ only at the end."""
+    """Cut from the middle: names in a family often differ only at the end. No setting's number is cut in two."""
     if len(text) <= width:
         return text
     tail = (width - 1) // 2
-    return f"{text[: width - 1 - tail]}…{text[-tail:]}"
+    head = re.sub(r"(?<==)[\d.]{2,}\Z|.\Z", "", text[: width - tail], count=1, flags=re.DOTALL)
+    return f"{head}…{text[-tail:]}"
 
 
 def told_apart(names: Sequence[str], width: int) -> list[str]:

@@ -19,6 +19,7 @@ from leaderlab.markets.suspect import roughness
 from leaderlab.markets.suspect import time_text as time_text
 from leaderlab.stats import calendar
 
+_VALUES = ("gains", "totals", "returns", "percent")
 MISSING = ("refuse", "asleep")
 ASLEEP_REMEDY = (
     "A gap may hide a loss, so fill it in. If that expert took no part, "
@@ -57,7 +58,7 @@ def distinct_names(given: Any) -> list[str]:
 
 def as_gains(gains: Any, losses: bool, values: str | None, missing: str, options: Options) -> Table:
     """A table of each step's gains or losses, where NaN is asleep. With values="gains" it is taken as it is."""
-    told = {} if values is None else {"values": checks.one_of("values", values, ("gains", "totals", "returns"))}
+    told = {} if values is None else {"values": checks.one_of("values", values, _VALUES)}
     told |= {"missing": missing} if checks.one_of("missing", missing, MISSING) == "asleep" else {}
     table = as_table(gains, "losses" if losses else "gains", options)
     check_size(len(table.index) - 1, len(table.names))
@@ -71,6 +72,8 @@ def as_gains(gains: Any, losses: bool, values: str | None, missing: str, options
         table.refuse(~awake, "a missing value (NaN)", ASLEEP_REMEDY)
     if values == "totals":
         table = _differences(table)
+    if values == "percent":
+        table = replace(table, values=table.values / 100)
     return table if values == "gains" else _without_total(table)
 
 

@@ -67,8 +67,16 @@ def is_shown(summary: AccountSummary, benchmark: str) -> bool:
     """Any mix of one expert is that expert, and holding is often the same however it is sized."""
     if benchmark in ("equal_weights", "best_mix"):
         return has_choice(summary)
+    if benchmark == "hold_at_same_volatility" and _has_better_rival(summary):
+        return False
     own, held = summary.benchmarks[benchmark], summary.benchmarks["buy_and_hold"]
     return not (benchmark.startswith("hold_") and figures_of(summary, own) == figures_of(summary, held))
+
+
+def _has_better_rival(summary: AccountSummary) -> bool:
+    """Than holding at the same volatility: holding at equal risk or, where it cannot borrow to match, plain holding."""
+    is_sized = bool(summary.investing and summary.investing.risk)
+    return is_sized or (summary.leverage == 1 and _cannot_match_volatility(summary))
 
 
 def has_choice(summary: AccountSummary) -> bool:
@@ -153,7 +161,7 @@ def answers(contest: Accounts) -> list[Verdict]:
     trust = [
         phrases.unchecked(summary),
         _few_steps(summary),
-        luck,
+        phrases.of_first(contest, luck),
         how and doubts_on_exits(how.exits),
         broker_words.untold_costs(summary),
         choosing and strategy_words.what_was_left_out(summary, choosing),
@@ -214,7 +222,8 @@ def _result(summary: AccountSummary) -> str:
     elif summary.years < phrases.SHORTEST_YEARS:
         text += f", or {own.total_return_pct:+,.1f}%, in too short a time for the yearly figures to mean much"
     else:
-        text += f" in {summary.years:,.1f} years, or {rate(own.cagr)} a year"
+        of_bars = f" of {summary.periods_per_year:,.6g} bars" * summary.start.isdigit()
+        text += f" in {summary.years:,.1f} years{of_bars}, or {rate(own.cagr)} a year"
     text += (
         f", after costs of {amount(own.costs)}"
         if own.costs
@@ -250,7 +259,7 @@ def _against(summary: AccountSummary, key: str, name: str) -> str:
         end += f" (lots left it {rate(1 - other.mean_leverage, 0)} in cash)"
     if own.ran_out:
         return f"With the same withdrawals, {name} {end}."
-    if abs(lead) <= 1e-9 * own.final_equity:
+    if phrases.look_equal(own.final_equity, other.final_equity):
         return f"It matched {name}, which also {end}."
     text = f"It {'beat' if lead > 0 else 'trailed'} {name}, which {end}"
     if own.sharpe is None or other.sharpe is None or other.ran_out:
@@ -272,7 +281,8 @@ def _against_own(summary: AccountSummary) -> str | None:
 def _benchmarks(summary: AccountSummary) -> str | None:
     own, against = summary.performance, partial(_against, summary)
     if own.lost_all:
-        return None
+        held = summary.benchmarks["buy_and_hold"]
+        return "Buying and holding was ruined too." if held.lost_all else against("buy_and_hold", "buying and holding")
     # Strategies may leave out assets that this benchmark holds.
     which = " all the assets" * bool(summary.choosing and len(summary.assets) > 1)
     said, how = [against("buy_and_hold", f"buying and holding{which}")], summary.investing

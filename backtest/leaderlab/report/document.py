@@ -95,9 +95,9 @@ class SideBySide(Block):
 
 
 class Section(Block):
-    def __init__(self, title: str, *blocks: Block | None) -> None:
-        """It shares a page with the section before, if all of it fits."""
-        self.title, self.blocks = title, list(filter(None, blocks))
+    def __init__(self, title: str, *blocks: Block | None, appendix: Sequence[Block] = ()) -> None:
+        """It shares a page with the section before, if all of it fits. Its `appendix` ends the document."""
+        self.title, self.blocks, self.appendix = title, list(filter(None, blocks)), appendix
 
 
 @dataclass

@@ -26,8 +26,8 @@
 #let draw-table(it) = {
   let count = it.rows.at(0).len()
   set text(font: sans, size: it.size * 1pt)
-  table(
-    columns: range(count).map(i => if it.stretch == none or it.stretch == i { 1fr } else { auto }),
+  let with-columns(columns) = table(
+    columns: columns,
     align: (x, _) => if x < it.left { left } else { right },
     inset: (x: it.size * if it.stretch == none { 0.3pt } else { 0.7pt }, y: it.size * 0.42pt),
     stroke: (_, y) => (bottom: hairline),
@@ -40,6 +40,9 @@
     ..if it.header != none { (table.header(..it.header.map(cell => text(fill: quiet, cell))),) },
     ..it.rows.flatten(),
   )
+  // A column that takes the spare width gets none when the others fill the page, and its text runs into theirs.
+  context if it.stretch != none and measure(with-columns(count)).width > 170mm { with-columns(count) }
+  else { with-columns(range(count).map(i => if it.stretch == none or it.stretch == i { 1fr } else { auto })) }
 }
 
 #let draw(it) = {
@@ -78,3 +81,4 @@
   if number == 0 { body }
   else { context if number == 1 and here().page() == 1 { pagebreak(); body } else { together } }
 }
+#for section in doc.sections { section.appendix.map(draw).join() }

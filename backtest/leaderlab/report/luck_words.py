@@ -68,8 +68,8 @@ def _finding(luck: Luck) -> str:
         said = [f"This may be luck: {_ON_RANDOM_PRICES}, {who} did as well too often to rule that out."]
     elif Doubt.DRIFT in doubts and luck.score.figures.is_simulated and Doubt.NO_MEMORY not in doubts:
         said = [
-            "It did better than luck alone would. One path cannot show whether the gain came from the memory in these "
-            "prices or from where they happened to end. `leaderlab study` plays many paths, and can."
+            "It did better than luck alone would, but one path cannot show whether the gain came from the memory in "
+            "these prices or from where they happened to end. The command leaderlab study plays many paths, and can."
         ]
     elif Doubt.DRIFT in doubts:
         said = [

@@ -95,7 +95,7 @@ def waiting_exits(table: pd.DataFrame | None, fill: str, most: int) -> list[Line
     if table is None or table.empty:
         return []
     table = table.iloc[(-table["shares"].abs() * table["stop"].fillna(table["target"]).abs()).fillna(0).argsort()]
-    table = table.assign(expert=told_apart(table["expert"].tolist(), 44))
+    table = table.assign(expert=told_apart(table["expert"].tolist(), 64))
     rows = [
         [
             shorten(asset, 16),

@@ -22,6 +22,7 @@ _PAGE_INCHES, _LINE_INCHES = 8.85, 0.176
 _TERMS = {
     "learner|regret": "A learner shifts its weight between experts, such as trading rules, as their results come in.",
     "regret": "Its regret is how far it trails the best of them, and the regret bound is a proven limit on that.",
+    "H = ": "On simulated fBm prices, moves tend to persist when H is above 0.5, and to reverse when it is below.",
     "Sharpe": "The Sharpe ratio is the gain for each unit of risk.",
     "an edge|No edge": "An edge is a gain that neither luck nor the market's drift explains.",
 }
@@ -37,7 +38,7 @@ def first_page(
     *notes: str,
     least: float = 2.1,
 ) -> doc.Section:
-    """`draw` makes the chart, in the inches that the text leaves. Where it leaves the `least`, terms go unexplained."""
+    """`draw` makes the chart, in the inches that the text leaves. If those are few, terms are explained at the end."""
     said = " ".join(sentence for answer in answers for sentence in answer.sentences)
     terms = " ".join(meaning for word, meaning in _TERMS.items() if re.search(word, said))
     lines = sum(1.7 + sum(len(each) // 104 + 1.25 for each in answer.sentences) for answer in answers)
@@ -46,9 +47,10 @@ def first_page(
     def room(small: Sequence[str]) -> float:
         return _PAGE_INCHES - _LINE_INCHES * (lines + 0.86 * sum(len(each) // 120 + 1.2 for each in small if each))
 
-    small = [*notes, terms] if room([*notes, terms]) >= least else notes
+    fits = not terms or room([*notes, terms]) >= least
+    small, later = ([*notes, terms], []) if fits else (notes, [doc.Heading("Terms"), doc.Paragraph(terms)])
     chart = draw(min(max(room(small), least), 4.6))
-    return doc.Section("Verdict", *answers, figures, chart, *map(doc.Note, filter(None, small)))
+    return doc.Section("Verdict", *answers, figures, chart, *map(doc.Note, filter(None, small)), appendix=later)
 
 
 def adding_up(rows: Sequence[tuple[str, float]], size: Callable[[float], str] = amount) -> doc.Table:

@@ -28,6 +28,16 @@ def answers(earned: Said, against: Said, trust: Said, first: str = "What did it 
     return [Verdict(sentences, question) for question, sentences in texts.items() if sentences]
 
 
+def of_first(contest: Contest[Any], luck: str | None) -> str | None:
+    """Among several learners, a finding on luck needs its owner's name."""
+    return f"On {contest.first.learner}: {luck}" if luck and len(contest.summaries) > 1 else luck
+
+
+def look_equal(one: float, other: float) -> bool:
+    """Neither is said to beat the other where a reader sees no difference."""
+    return amount(one) == amount(other) or abs(one - other) <= 1e-9 * abs(one)
+
+
 def promises_nothing(whose: str) -> str:
     return f"is more than the best {whose}'s whole gain, so it promises nothing here"
 
@@ -143,8 +153,9 @@ def old_series(data: Mapping[str, Any]) -> str | None:
 def few_steps(named: Sequence[str], unit: str, outcome: str) -> str:
     opening, them = (f"One {unit} decides", "it") if len(named) == 1 else (f"{len(named)} {unit}s decide", "them")
     return (
-        f"{opening} this result: {', '.join(named)}. Without {them}, {outcome}. "
-        "Check the data there. Even if they are right, such a result says little about other periods."
+        f"{opening} this result: {listed(named, 4, 80)}. Without {them}, {outcome}. "
+        f"Check the data there{' (summary.json lists them all)' * (len(named) > 4)}. "
+        "Even if they are right, such a result says little about other periods."
     )
 
 

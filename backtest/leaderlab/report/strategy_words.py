@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from leaderlab.analysis.performance import AccountSummary, Choosing, Performance
 from leaderlab.core.text import amount, counted, listed, shorten, told_apart
 from leaderlab.report.document import Table
-from leaderlab.report.phrases import every_phrase, figures_of, headings, moment, prior_phrase, rate
+from leaderlab.report.phrases import every_phrase, figures_of, headings, look_equal, moment, prior_phrase, rate
 
 
 def strategies(how: Choosing) -> str:
@@ -26,13 +26,13 @@ def trading(how: Choosing, is_only_regular: bool) -> str:
 
 
 def alone_table(
-    summary: AccountSummary, noun: str, rows: Iterable[tuple[str, Performance, float, float]], most: int
+    summary: AccountSummary, noun: str, rows: Iterable[tuple[str, Performance, float, float]], most: int, width: int
 ) -> Table:
     """The experts, best first, with their mean and next weights. Of very many, the best and the worst."""
     rows = list(rows)
     cells = [
         [name, *figures_of(summary, own), rate(own.turnover, 0), rate(mean, 0), rate(coming, 0)]
-        for name, (_, own, mean, coming) in zip(told_apart([row[0] for row in rows], 40), rows, strict=True)
+        for name, (_, own, mean, coming) in zip(told_apart([row[0] for row in rows], width), rows, strict=True)
     ]
     header = [f"{noun}, alone", *headings(summary), "Turnover", "Mean weight", "Next"]
     if len(cells) > most:
@@ -44,16 +44,17 @@ def ranking(summary: AccountSummary, most: int) -> list[Table]:
     if not (how := summary.choosing) or len(how.experts) == 1:
         return []
     ranked = ((name, how.experts[name]) for name in how.ranking)
-    return [alone_table(summary, "Strategy", ((n, s.alone, s.mean_weight, s.next_weight) for n, s in ranked), most)]
+    rows = ((name, each.alone, each.mean_weight, each.next_weight) for name, each in ranked)
+    return [alone_table(summary, "Strategy", rows, most, 40)]
 
 
 def against_best(summary: AccountSummary, how: Choosing) -> str | None:
     if len(how.experts) == 1 or summary.ruined_on:
         return None
     own, ends = summary.performance.final_equity, [how.experts[name].alone.final_equity for name in how.ranking]
-    ahead = sum(own > end * (1 + 1e-9) for end in ends)
+    ahead = sum(own > end and not look_equal(own, end) for end in ends)
     place = f"{'trailed' if ends[0] > own else 'beat'} it by {amount(abs(ends[0] - own))}"
-    place = "matched it" if abs(ends[0] - own) <= 1e-9 * own else place
+    place = "matched it" if look_equal(own, ends[0]) else place
     ruined = [name for name in how.ranking if how.experts[name].alone.ruined_on]
     opening = "Even the" if ends[0] < summary.stake else "The"
     return (

@@ -1,6 +1,8 @@
 """A study's summary in plain sentences and in a table, for the terminal and the PDF alike."""
 
 import math
+from collections.abc import Sequence
+from operator import attrgetter
 
 from leaderlab.core.text import amount, counted, percent
 from leaderlab.report.document import Lines, Table, Verdict
@@ -78,19 +80,25 @@ def _grid(summary: StudySummary) -> list[str]:
     outcomes = [outcome(cell) for cell in cells]
     unclear = outcomes.count("unclear")
     sentences = [
-        f"Of {len(cells):,} cells, each a learner in one market, "
+        f"Of {len(cells):,} cases, each a learner in one simulated market, "
         f"{outcomes.count('gain'):,} gained on average and {outcomes.count('loss'):,} lost, "
         f"judged by 95% intervals."
         + (f" In {unclear:,} the mean cannot be told from zero: any gain there may be luck." if unclear else "")
     ]
+    least, most = (f"{amount(cell.gain)} ({cell_name(summary, cell)})" for cell in _ends(cells, "gain"))
+    sentences[0] += f" The mean gain on a path ranges from {least} to {most}."
     measured = [cell for cell in cells if cell.share_low is not None and cell.hurst != CONTROL]
     if measured:
-        ends = sorted(measured, key=lambda cell: cell.share or 0.0)
-        shares = [f"{percent(cell.share)} ({cell_name(summary, cell)})" for cell in (ends[0], ends[-1])]
-        extent = f"ranges from {shares[0]} to {shares[1]}" if len(ends) > 1 else f"is {shares[0]}"
+        shares = [f"{percent(cell.share)} ({cell_name(summary, cell)})" for cell in _ends(measured, "share")]
+        extent = f"ranges from {shares[0]} to {shares[1]}" if len(measured) > 1 else f"is {shares[0]}"
         aside = ", leaving the control aside" if CONTROL in summary.plan.hurst else ""
         sentences.append(f"The captured share of the best expert's gain {extent}{aside}.")
     return sentences
+
+
+def _ends(cells: Sequence[Cell], figure: str) -> list[Cell]:
+    ranked = sorted(cells, key=attrgetter(figure))
+    return [ranked[0], ranked[-1]]
 
 
 def _bounds(summary: StudySummary) -> str:
@@ -102,7 +110,7 @@ def _bounds(summary: StudySummary) -> str:
         return f"The regret bound was broken in {summary.broken_bounds:,} of {runs}. That is a fault: report it."
     loose = sum((cell.regret_bound or 0.0) >= cell.best_gain for cell in bounded)
     held = f"The regret bound held at every step of {runs}."
-    where = f"In {loose:,} of {len(bounded):,} cells" if len(bounded) > 1 else "But"
+    where = f"In {loose:,} of {len(bounded):,} cases" if len(bounded) > 1 else "But"
     return f"{held} {where} its mean {promises_nothing('expert')}." if loose else held
 
 

@@ -110,7 +110,8 @@ def _choices_page(review: SweepReview) -> doc.Section:
 def _method(review: SweepReview) -> list[tuple[str, str]]:
     summary, own = review.figures, review.best.figures
     how = "invest plays it with no target of risk and no band" if own.investing else "allocate plays it"
-    which = f" on {listed(summary.lookahead or (), 30, 80)}. The other settings were not checked"
+    checked = summary.lookahead or ()
+    which = f" on {listed(checked, 30, 80)}" + ". The other settings were not checked" * (len(checked) < summary.rules)
     return [
         ("Settings", words.settings(review).removeprefix("Settings: ")),
         ("Rows", f"Each setting is an account of its own, played as {how}. The best has the highest Sharpe ratio."),

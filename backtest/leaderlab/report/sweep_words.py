@@ -168,7 +168,8 @@ def overfitting(summary: SweepSummary) -> str | None:
 
 def surroundings(summary: SweepSummary) -> str | None:
     near = summary.surroundings
-    edge = near.at_edge and f"The best lies at the edge of the grid in {' and '.join(map(printable, near.at_edge))}."
+    settings = " and ".join(map(printable, near.at_edge))
+    edge = settings and f"The best lies at the edge of the grid, with the least or the greatest value of {settings}."
     if near.is_plateau is None:
         return edge if edge and (summary.best.sharpe or 0.0) > 0 else None
     shape = "stands on a plateau" if near.is_plateau else "is a spike"
@@ -228,6 +229,8 @@ def _pairs_left_out(review: SweepReview) -> str | None:
 def lookahead(summary: SweepSummary) -> str | None:
     if not summary.lookahead or summary.unchecked:
         return None
+    if len(summary.lookahead) == summary.rules:
+        return "Every setting was checked for look-ahead, and none was found."
     return (
         f"No look-ahead was found in the {counted(len(summary.lookahead), 'setting')} that had the check, which are "
         f"the leaders, the yearly picks and a fixed sample: {listed(summary.lookahead, 10, 60)}."

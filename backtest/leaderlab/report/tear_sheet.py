@@ -21,45 +21,48 @@ from leaderlab.report import order_words, pages, strategy_words, trade_words
 from leaderlab.report.account_plots import Data
 from leaderlab.report.account_words import Accounts
 from leaderlab.report.charts import chart, moves, stacked
-from leaderlab.report.phrases import assets_named, moment, rate, ratio
+from leaderlab.report.phrases import SHORTEST_YEARS, assets_named, moment, rate, ratio
 
 _MOST_ROWS = 40
 _MOST_RANKED = 22
 _MOST_MARKED = 3
 
 
-def tear_sheet(data: Data, contest: Accounts, orders: NextOrders) -> doc.Document:
-    summary, how = data.figures, data.figures.investing
+def tear_sheet(whole: Data, data: Data, contest: Accounts, orders: NextOrders) -> doc.Document:
+    """`data` is the `whole`, or as much of it as the account lasted."""
+    summary, how = whole.figures, data.figures.investing
     turnovers = [{"Turnover, a year": rate(each.performance.turnover, 0)} for each in contest.summaries]
     no_sharpe = Untested("The account has no Sharpe ratio to test, so no edge is claimed.")
     exits = order_words.waiting_exits(orders.exits, summary.fill, _MOST_ROWS)
     on_results = _experts_page, _returns_page, _risk_page, _trading_page, _trades_page, _contribution_page
     evening = doc.Section("Next orders", *order_words.next_orders(summary, orders, _MOST_ROWS), *exits)
     sections = [
-        _verdict_page(data, contest),
+        _verdict_page(whole, contest, data is not whole),
         pages.learners_compared(contest, turnovers) if contest.histories else None,
         pages.walk_forward(contest, words.walk_forward(contest)),
         *(page(data) for page in on_results),
         pages.luck_page(no_sharpe if summary.performance.sharpe is None else contest.evidence[0], {}),
         _guarantee_page(data, how) if how else None,
         _allocation_page(data) if isinstance(data, AllocationReview) else None,
-        pages.audit(contest, _method(data)),
+        pages.audit(contest, _method(whole)),
     ]
     sections.insert(-1 if orders.are_simulated else 0, evening)
     return doc.Document("Tear sheet", words.subject(summary, assets_named(summary.data, summary.assets)), sections)
 
 
-def _verdict_page(data: Data, contest: Accounts) -> doc.Section:
+def _verdict_page(data: Data, contest: Accounts, ends_early: bool) -> doc.Section:
     first, *more = data.figures.data["notes"] or [""]
     notes = " ".join([first, *more])
     if len(notes) > 300:
         notes = shorten(first, 300) + f" The audit has {counted(len(more), 'more note')}." * bool(more)
+    if ends_early:
+        notes += " The pages on this account end where it was closed, and so do their benchmarks."
 
     def draw(inches: float) -> doc.Block | None:
         return stacked("The equity, beside the benchmarks", data, {partial(plots.equity, contest=contest): inches})
 
     return pages.first_page(
-        words.answers(contest), words.headline_table(contest), draw, words.settings(data.figures), notes
+        words.answers(contest), words.headline_table(contest), draw, words.settings(data.figures), notes.strip()
     )
 
 
@@ -76,7 +79,7 @@ def _experts_page(data: Data) -> doc.Section | None:
     return doc.Section(
         "The learner and its experts",
         figure,
-        strategy_words.alone_table(summary, "Rule" if summary.investing else "Strategy", rows, _MOST_RANKED),
+        strategy_words.alone_table(summary, "Rule" if summary.investing else "Strategy", rows, _MOST_RANKED, 80),
         doc.Note(f"{note} Which one is best is known only in hindsight."),
     )
 
@@ -97,7 +100,7 @@ def _returns_page(data: Data) -> doc.Section | None:
     shades = np.nan_to_num(table.to_numpy() / np.repeat(scales, [12, 2])).clip(-1, 1)
     return doc.Section(
         "Returns",
-        stacked("Returns by year", data, {plots.yearly: 2.4}),
+        stacked("Returns by year", data, {plots.yearly: 2.4 * (len(years) > 1)}),
         doc.Heading("Return in each month, in percent"),
         doc.Table(
             rows,
@@ -118,10 +121,11 @@ def _risk_page(data: Data) -> doc.Section:
     history = data.history
     panels = {plots.rolling_sharpe: 2.2 * (len(history.times) > 20), plots.drawdown: 2.2}
     figure = stacked("The rolling Sharpe ratio and the drawdown", data, panels if history.falls.any() else {})
+    unrecovered = "never" if data.figures.ruined_on else "not yet"
     falls = [
         [
             rate(fall.depth),
-            *("not yet" if bar is None else moment(time_text(history.times[bar])) for bar in fall[1:]),
+            *(unrecovered if bar is None else moment(time_text(history.times[bar])) for bar in fall[1:]),
             f"{(fall.recovery or len(history.times) - 1) - fall.peak:,}",
         ]
         for fall in history.drawdowns(5)
@@ -129,7 +133,7 @@ def _risk_page(data: Data) -> doc.Section:
     columns = [
         {
             "Total return": rate(each.total_return_pct / 100),
-            "CAGR": rate(each.cagr, 2),
+            **({"CAGR": rate(each.cagr, 2)} if data.figures.years >= SHORTEST_YEARS else {}),
             "Volatility": rate(each.volatility, 2),
             "Sharpe ratio": ratio(each.sharpe),
             "Sortino ratio": ratio(each.sortino),
@@ -296,7 +300,7 @@ def _allocation_page(data: AllocationReview) -> doc.Section | None:
     has_choice = words.has_choice(summary)
     panels = {plots.weights: 2.2 * moves(data.weights), plots.log_regret: 1.8 * has_choice}
     figure = stacked("The weights, and the regret against its bound", data, panels)
-    columns = {"Mean weight": how.mean_weights, "Next weight": how.next_weights}
+    columns = {"Mean weight": how.mean_weights} | ({} if summary.ruined_on else {"Next weight": how.next_weights})
     columns |= {} if summary.choosing else {"In the best mix": how.best_mix}
     sizes = {name: max(abs(column[name]) for column in columns.values()) for name in summary.assets}
     names = sorted(filter(sizes.get, sizes), key=lambda name: -sizes[name])

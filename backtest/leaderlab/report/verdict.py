@@ -16,7 +16,7 @@ from leaderlab.report.trade_words import doubts_on_exits, on_exits
 _FAR_MORE_EXPOSED = 1.5
 _SUMS_OF_RETURNS = (
     "The numbers are taken as returns. They are added up, with no compounding and no costs. For an account that has "
-    "both, use `leaderlab allocate --values returns`."
+    "both, use the command leaderlab allocate --values returns."
 )
 
 
@@ -70,7 +70,7 @@ def key_figures(summary: Summary) -> list[tuple[str, str]]:
         figures = {"Gain": size(standing.gain), "Best expert": size(standing.best_gain)}
     if summary.while_awake:  # experts that were awake on different steps have no one best figure
         del figures["Best expert"]
-    figures["Regret"] = size(standing.regret)
+    figures["Regret, summed" if forecasts else "Regret"] = size(standing.regret)
     # With draws, costs or late fills the bound is on another regret, which only a sentence can explain.
     is_late = forecasts and forecasts.horizon > 1
     has_frictions = trading and (trading.fees or trading.slippage or trading.delay)
@@ -125,7 +125,7 @@ def answers(contest: Contest[Summary]) -> list[Verdict]:
         phrases.unchecked(summary),
         forecasts and _too_exact(forecasts),
         _few_steps(summary),
-        luck,
+        phrases.of_first(contest, luck),
         trading and doubts_on_exits(trading.exits),
         forecasts and _timing(forecasts),
         bound_sentence(summary) if has_choice else NOTHING_TO_CHOOSE,
@@ -315,7 +315,7 @@ def _compared(loss: float, other: float) -> str:
     if loss > 10 * other >= 0:
         return "the combination did more than ten times worse"
     size = percent(abs(loss - other) / other, 1) if other > 0 else amount(abs(loss - other))
-    return f"the combination did {size} {'worse' if loss > other else 'better'}"
+    return f"the combination's loss was {size} {'higher' if loss > other else 'lower'}"
 
 
 class _Baseline(NamedTuple):
@@ -384,4 +384,4 @@ def _exposure(summary: Summary, trading: Trading) -> str:
         text += f": {amount(peak / account.capital)} times the capital"
     if summary.data["source"] in ("simulated", "python"):
         return f"{text}."
-    return f"{text}. For a real account, which compounds and limits its exposure, use `leaderlab invest`."
+    return f"{text}. For a real account, which compounds and limits its exposure, use the command leaderlab invest."

@@ -17,6 +17,10 @@ from leaderlab.markets.intake.vocabulary import role
 from leaderlab.markets.provenance import Origin
 
 COUNTS = ("missing_dropped", "zeros_dropped", "duplicates_dropped", "outside_period")
+_COMPOUNDED = (
+    "The returns were compounded into prices, starting from 100. Trading starts when the first return has ended. "
+    "To earn that one too, put a row with a return of 0 before it."
+)
 _NOTES = {
     "other_series": "Left out {} of other series than EQ, BE and BZ.",
     "outside_period": "Left out {} outside the period.",
@@ -57,7 +61,7 @@ class Opened(NamedTuple):
         if log.guessed_encoding and not all(role(name) or name.isascii() for name in self.columns.names):
             notes.append(f"The text was taken for {log.guessed_encoding}. If names look wrong, give --encoding.")
         if log.options.values in RETURNS and log.options.values != facts.get("values"):
-            notes.append("The returns were compounded into prices, starting from 100.")
+            notes.append(_COMPOUNDED)
         found = schema.facts() | {key: counts[key] for key in COUNTS}
         found["reordered"] = counts["reversed"] + counts["sorted"] > 0
         told = {name: value for name in ("values", "keep_zeros") if (value := getattr(log.options, name))}
