@@ -1,4 +1,4 @@
-"""The engine's jobs on one thread, beside another checkout's: python benchmarks/engine.py OTHER/backtest
+"""The engine's jobs on one thread, alone or beside another checkout's: engine.py [OTHER/backtest]
 
 Each checkout runs in a process of its own, and the two take turns.
 """
@@ -48,7 +48,10 @@ def jobs():
     yield "One Online step, 20 experts", (partial(online_steps, rows), len(rows) / 1e6, "µs")
 
 
-if sys.argv[1] == "--serve":
+if len(sys.argv) == 1:
+    for name, (job, count, unit) in jobs():
+        print(f"{name:38} {best_seconds(job, repeats=3)[0] / count:8.3g} {unit}", flush=True)
+elif sys.argv[1] == "--serve":
     for name, (job, count, unit) in jobs():
         input()
         print(json.dumps([name, best_seconds(job, repeats=1 if "Twenty" in name else 3)[0] / count, unit]), flush=True)

@@ -18,7 +18,7 @@ import leaderlab as ll
 from invest import market
 from timing import best_seconds
 
-BARS, ASSETS, FEES, CAPITAL = sp500.load().iloc[:5000, :4], market(50, 5000), 0.0005, 1e9
+BARS, ASSETS, FEES, CAPITAL = sp500.load().iloc[:5000, :4], market(50, 5000), 0.0005, 1e6
 ONE, GRID = [(10, 50)], list(product(range(5, 55, 5), range(110, 210, 10)))
 
 
