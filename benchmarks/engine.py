@@ -48,13 +48,17 @@ def jobs():
     yield "One Online step, 20 experts", (partial(online_steps, rows), len(rows) / 1e6, "µs")
 
 
+def time_for_each(job, count):
+    return best_seconds(job, repeats=3)[0] / count
+
+
 if len(sys.argv) == 1:
     for name, (job, count, unit) in jobs():
-        print(f"{name:38} {best_seconds(job, repeats=3)[0] / count:8.3g} {unit}", flush=True)
+        print(f"{name:38} {time_for_each(job, count):8.3g} {unit}", flush=True)
 elif sys.argv[1] == "--serve":
     for name, (job, count, unit) in jobs():
         input()
-        print(json.dumps([name, best_seconds(job, repeats=1 if "Twenty" in name else 3)[0] / count, unit]), flush=True)
+        print(json.dumps([name, time_for_each(job, count), unit]), flush=True)
 else:
     command = [sys.executable, __file__, "--serve"]
     ours, theirs = (
